@@ -1,0 +1,1 @@
+"""Model providers, command seats and the router that picks between them."""

@@ -1,0 +1,1 @@
+"""The sole writer: schedule, settle, resume, certify and verify."""

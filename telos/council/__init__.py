@@ -1,0 +1,1 @@
+"""Seats at work: teams, prompts, and asking several seats at once."""

@@ -1,0 +1,1 @@
+"""Policy, packets, concerns, `decide()` and `done()`: facts in, verdict out. Pure."""

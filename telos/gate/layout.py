@@ -1,0 +1,21 @@
+"""Tells tests, with their fixtures and data, from the code that they test."""
+
+import re
+
+# A file that a runner collects tests from.
+_TEST_FILE = re.compile(
+    r"(^|/)(test_[^/]*\.py|[^/]*_tests?\.py|tests?\.py|[^/]*_test\.go|[^/]*[._-](test|spec)\.[cm]?[jt]sx?"
+    r"|test(-[^/]*)?\.[cm]?[jt]s|[^/]*Tests?\.(java|kt|cs|php)|[^/]*_(spec|test)\.(rb|exs|sh))$"
+)
+_SUPPORT = re.compile(
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|spec|e2e|testdata|test[_-]data|fixtures)/"
+    r"|^testing/|(^|/)conftest\.py$|\.snap$"
+)
+
+
+def is_test_file(path: str) -> bool:
+    return _TEST_FILE.search(path) is not None
+
+
+def is_test_side(path: str) -> bool:
+    return is_test_file(path) or _SUPPORT.search(path) is not None

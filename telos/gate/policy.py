@@ -1,0 +1,164 @@
+"""`telos.toml`: whom the base trusts, who reviews, how tests run and what is protected."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, get_args
+
+import msgspec
+from msgspec import Meta, field
+
+from telos.merkle_dag import limits
+from telos.merkle_dag.documents import Malformed, checked, parse
+from telos.merkle_dag.hashing import Shape
+from telos.merkle_dag.paths import pattern_problems, suite_problems
+from telos.merkle_dag.plan import Name, Suite
+
+FILE = "telos.toml"
+
+Provider = Literal["anthropic", "openai", "xai", "gemini", "openai-compatible", "command", "agent", "rules"]
+Role = Literal["controller", "owner", "reviewer"]
+RiskClass = Literal[
+    "documentation-only", "application", "data", "authentication", "authorization", "secrets", "infrastructure",
+    "deployment", "payments", "privacy", "governance",
+]  # fmt: skip
+RISK_CLASSES: tuple[RiskClass, ...] = get_args(RiskClass)
+Team = Literal[
+    "planning", "architecture", "frontend", "backend", "evals", "security", "business", "breakout", "ops", "integrity"
+]  # fmt: skip
+Minutes = Annotated[int, Meta(ge=1, le=7 * 24 * 60)]
+
+
+class Signer(Shape):
+    key: Annotated[str, Meta(pattern=r"^(ed25519:[0-9a-f]{64}|(ssh-|ecdsa-|sk-)\S+ [A-Za-z0-9+/=]+( .*)?)$")]
+    role: Role
+
+    @property
+    def identity(self) -> str:
+        """The key without its comment."""
+        return " ".join(self.key.split()[:2])
+
+
+class Seat(Shape):
+    provider: Provider | None = None
+    model: str = ""
+    base_url: str = ""
+    api_key_env: str = ""
+    command: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    timeout: Annotated[int, Meta(ge=1, le=86_400)] = 1200
+    max_tokens: Annotated[int, Meta(ge=1)] = 32_000
+    prompt_chars: Annotated[int, Meta(ge=8_000)] = limits.PROMPT_CHARS
+
+
+USUAL_SEATS = {
+    "claude": Seat("anthropic", "claude-opus-5-6"),
+    "codex": Seat("openai", "gpt-6.3-astra"),
+    "grok": Seat("xai", "grok-4"),
+    "gemini": Seat("gemini", "gemini-4-argon"),
+    "agy": Seat("rules"),
+}
+
+
+class Council(Shape):
+    required: Annotated[tuple[str, ...], Meta(min_length=1)] = ("agy",)
+    advisory: tuple[str, ...] = ()
+
+
+class Build(Shape):
+    attempts: Annotated[int, Meta(ge=1, le=100)] = 3
+
+
+class Paths(Shape):
+    protected: tuple[str, ...] = ()
+    require_proof: tuple[str, ...] = ()
+
+
+class Sandbox(Shape):
+    mount: tuple[str, ...] = ()
+    memory_mb: Annotated[int, Meta(ge=64)] = 4096
+    processes: Annotated[int, Meta(ge=8)] = 1024
+
+
+class Risk(Shape):
+    paths: dict[RiskClass, tuple[str, ...]] = field(default_factory=dict)
+    teams: dict[str, RiskClass] = field(default_factory=dict)
+    hold_minutes: dict[RiskClass, Minutes] = field(default_factory=dict)
+
+
+class Policy(Shape):
+    """The shape of `telos.toml`."""
+
+    version: Literal[1]
+    signers: dict[str, Signer]
+    council: Council = Council()
+    seats: dict[Name, Seat] = field(default_factory=dict)
+    teams: dict[str, str] = field(default_factory=dict)
+    suites: tuple[Suite, ...] = ()
+    build: Build = Build()
+    paths: Paths = Paths()
+    sandbox: Sandbox = Sandbox()
+    risk: Risk = field(default_factory=Risk)
+
+    def seat(self, name: str) -> Seat | None:
+        """A seat's settings. One of the usual five keeps the provider and model that its table leaves out."""
+        own, usual = self.seats.get(name), USUAL_SEATS.get(name)
+        if own and usual and own.provider in (None, usual.provider):
+            return msgspec.structs.replace(own, provider=usual.provider, model=own.model or usual.model)
+        return own or usual
+
+    def is_model(self, name: str) -> bool:
+        """Whether the seat answers prompts."""
+        seat = self.seat(name)
+        return seat is not None and seat.provider not in ("rules", "agent")
+
+    def keys(self, *roles: Role) -> dict[str, str]:
+        """The signers' names by their keys."""
+        return {signer.identity: name for name, signer in self.signers.items() if signer.role in roles}
+
+    @property
+    def reviewers(self) -> tuple[str, ...]:
+        return (*self.council.required, *self.council.advisory)
+
+
+def read_policy(data: bytes) -> Policy:
+    value = parse(data, toml=True, limit=limits.POLICY_BYTES)
+    try:
+        policy = msgspec.convert(value, Policy)
+    except msgspec.ValidationError:
+        # jsonschema is slow to import, so it is called only to list the faults.
+        policy = checked(value, Policy)
+    if problems := list(_problems(policy)):
+        raise Malformed(*problems)
+    return policy
+
+
+def _problems(policy: Policy) -> Iterator[str]:
+    for name, signer in policy.signers.items():
+        if (signer.role == "controller") != signer.key.startswith("ed25519:"):
+            yield f"signers.{name}: a controller has an `ed25519:` key, and a person an SSH public key"
+    for name in (*policy.reviewers, *policy.teams.values()):
+        seat = policy.seat(name)
+        if seat is None:
+            yield f"the seat {name!r} is not one of {', '.join(USUAL_SEATS)} and has no [seats.{name}] table"
+        elif seat.provider == "agent" and name in policy.reviewers:
+            yield f"the seat {name!r} is an agent: it builds, so it cannot sit on the council"
+    if len(set(policy.reviewers)) < len(policy.reviewers):
+        yield "council: a seat is listed twice"
+    for name in policy.seats:
+        yield from (f"seats.{name}: {problem}" for problem in _seat_problems(policy.seat(name) or Seat()))
+    yield from suite_problems(policy.suites)
+    for patterns in (policy.paths.protected, policy.paths.require_proof, *policy.risk.paths.values()):
+        yield from pattern_problems(patterns)
+
+
+def _seat_problems(seat: Seat) -> Iterator[str]:
+    if seat.provider is None:
+        yield "it needs a `provider`"
+    elif seat.provider in ("command", "agent"):
+        if not seat.command:
+            yield "it needs a `command`"
+    elif seat.provider != "rules" and not seat.model:
+        yield "it needs a `model`"
+    if seat.provider == "openai-compatible" and not seat.base_url:
+        yield "it needs a `base_url`"
+    if any(name.startswith("TELOS_") for name in (*seat.env, seat.api_key_env)):
+        yield "telos's own variables are never handed to a seat"

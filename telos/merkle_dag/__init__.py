@@ -1,0 +1,1 @@
+"""Canonical bytes, hashes, the plan compiler and the ledger chain. Pure."""

@@ -1,0 +1,102 @@
+"""Reads what people and models hand in, and checks it against the JSON Schema of its type."""
+
+import json
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from . import limits
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
+T = TypeVar("T")
+
+
+class Malformed(ValueError):
+    """A document that cannot be read. The caller knows its name and what to do about it."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("; ".join(problems))
+        self.problems = list(problems)
+
+
+def parse(data: bytes, *, toml: bool, limit: int) -> Any:
+    """The plain data in a TOML or JSON document."""
+    if len(data) > limit:
+        raise Malformed(f"it is larger than the limit of {limit:,} bytes")
+    try:
+        text = data.decode("utf-8-sig")
+        value = tomllib.loads(text) if toml else json.loads(text, object_pairs_hook=_unique_keys)
+    except RecursionError:
+        raise Malformed(f"it nests deeper than {limits.NESTING} levels") from None
+    except UnicodeDecodeError as error:
+        raise Malformed(f"it is not UTF-8 (byte {error.start}); save it as UTF-8") from None
+    except ValueError as error:
+        raise Malformed(f"it is not valid {'TOML' if toml else 'JSON'}: {error}") from None
+    _check_depth(value)
+    return value
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"duplicate key {key!r}")
+        found[key] = value
+    return found
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(limits.NESTING):
+        level = [
+            child
+            for node in level
+            if isinstance(node, dict | list)
+            for child in (node.values() if isinstance(node, dict) else node)
+        ]
+        if not level:
+            return
+    raise Malformed(f"it nests deeper than {limits.NESTING} levels")
+
+
+@cache
+def schema_of(shape: type) -> dict[str, Any]:
+    return msgspec.json.schema(shape)
+
+
+def checked(value: Any, shape: type[T]) -> T:
+    """`value` as a `shape`, or `Malformed` with every way in which it does not fit."""
+    from jsonschema import Draft202012Validator
+
+    errors = Draft202012Validator(schema_of(shape)).iter_errors(value)
+    if problems := [problem for error in errors for problem in _describe(error)]:
+        raise Malformed(*problems)
+    try:
+        result = msgspec.convert(value, shape)
+        msgspec.json.encode(result)  # JSON can spell half a surrogate pair, which nothing could store
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Malformed(str(error)) from None
+    return result
+
+
+def _describe(error: "ValidationError") -> Iterator[str]:
+    from difflib import get_close_matches
+
+    where = error.json_path.removeprefix("$").removeprefix(".") or "the top level"
+    if inner := [e for e in error.context or () if e.validator_value != "null"]:
+        for cause in inner:
+            yield from _describe(cause)
+    elif error.validator == "additionalProperties" and isinstance(error.schema, dict):
+        known = list(error.schema.get("properties", ()))
+        keys: Any = error.instance
+        for key in (key for key in keys if key not in known):
+            nearest = get_close_matches(key, known, 1, cutoff=0)
+            yield f"unknown key {key!r} in {where}" + (f" (the nearest known key is {nearest[0]!r})" if nearest else "")
+    else:
+        message = error.message if len(error.message) < 240 else f"{error.message[:100]} … {error.message[-120:]}"
+        yield f"{where}: {message}"

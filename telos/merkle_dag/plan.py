@@ -1,0 +1,113 @@
+"""The shapes of a plan: as it is handed in, and as it is compiled."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from .hashing import Shape
+from .tree import Entry
+
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=80)]
+Text = Annotated[str, Meta(min_length=1)]
+Command = Annotated[tuple[str, ...], Meta(min_length=1)]
+Proof = Literal["new", "preserve"]
+Runner = Literal["pytest", "unittest", "node", "vitest", "jest", "go", "junit", "command"]
+
+
+class Suite(Shape):
+    """One way to run a project's tests."""
+
+    runner: Runner
+    command: Command
+    name: str = ""
+    setup: str = ""
+    cwd: str = ""
+    paths: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    timeout: Annotated[int, Meta(ge=1, le=86_400)] = 3600
+
+    @property
+    def label(self) -> str:
+        return self.name or (f"{self.runner} in {self.cwd}" if self.cwd else self.runner)
+
+
+class Task(Shape):
+    """One piece of work: the paths that it may write, and what proves it."""
+
+    id: Name
+    requirements: Text
+    writes: tuple[str, ...]
+    tests: tuple[str, ...] = ()
+    held_out: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    team: str = ""
+    proof: Proof = "new"
+    check: tuple[str, ...] = ()
+    verifies: tuple[str, ...] = ()
+
+
+class Obligation(Shape):
+    """A reviewer's concern, and the test that must pass to answer it."""
+
+    concern: Text
+    check: Text
+    result: Literal["passed"] = "passed"
+
+
+class FileSource(Shape):
+    """A frozen file: its `content`, or the file beside the plan that it comes `from`."""
+
+    path: str
+    content: str | None = None
+    source: str | None = field(default=None, name="from")
+    executable: bool = False
+
+
+class PlanSource(Shape):
+    """A plan as a person or a model writes it."""
+
+    goal: Text
+    tasks: tuple[Task, ...]
+    files: tuple[FileSource, ...] = ()
+    retires: tuple[str, ...] = ()
+    suites: tuple[Suite, ...] = ()
+    obligations: tuple[Obligation, ...] = ()
+
+
+class Node(Shape):
+    """A task with its place in the graph."""
+
+    task: Task
+    spec: str
+    effective: str
+    parents: tuple[str, ...] = ()
+
+
+class Plan(Shape):
+    """A compiled plan, as stored in `plan.json`. Parents come before their children."""
+
+    format: Literal[1]
+    hash: str
+    goal: str
+    nodes: tuple[Node, ...]
+    files: dict[str, Entry] = field(default_factory=dict)
+    retires: tuple[str, ...] = ()
+    suites: tuple[Suite, ...] = ()
+    obligations: tuple[Obligation, ...] = ()
+    # The tree hash of the work, where the work came before the plan.
+    change: str = ""
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [node.task for node in self.nodes]
+
+    @property
+    def paths(self) -> list[str]:
+        """All that the plan may write."""
+        return sorted({*self.files, *(path for task in self.tasks for path in task.writes)})
+
+
+def file_of(selector: str) -> str:
+    """The file or folder that a test's id or selector names."""
+    return selector.partition("::")[0]

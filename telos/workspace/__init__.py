@@ -1,0 +1,1 @@
+"""Git, scratch checkouts, the sandbox, test runners, keys and run storage."""
