@@ -1,0 +1,170 @@
+"""The only module that starts git. It keeps the user's hooks, signing, pager and variables out of the way."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from telos.merkle_dag.errors import Invalid, Unavailable
+
+if TYPE_CHECKING:
+    from .objects import Objects
+
+_KEPT = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
+_VARIABLES = {
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_GRAFT_FILE": os.devnull + "/none",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1",
+    "GIT_AUTHOR_NAME": "telos",
+    "GIT_AUTHOR_EMAIL": "telos@localhost",
+    "GIT_COMMITTER_NAME": "telos",
+    "GIT_COMMITTER_EMAIL": "telos@localhost",
+    "LC_ALL": "C",
+}
+_SETTINGS = [
+    word
+    for setting in (
+        f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "core.splitIndex=false", "core.untrackedCache=false",
+        "core.ignoreStat=false", "core.trustctime=true", "core.checkStat=default", "core.safecrlf=false",
+        "commit.gpgSign=false", "log.showSignature=false", "gc.auto=0", "submodule.recurse=false",
+    )
+    for word in ("-c", setting)
+]  # fmt: skip
+
+
+def _environment(extra: Mapping[str, str]) -> dict[str, str]:
+    own = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _KEPT}
+    return own | _VARIABLES | dict(extra)
+
+
+def _call(cwd: Path, args: tuple[str, ...], stdin: bytes, env: Mapping[str, str]) -> "subprocess.CompletedProcess[bytes]":
+    try:
+        return subprocess.run(
+            ["git", "--no-pager", *_SETTINGS, *args], cwd=cwd, env=_environment(env), input=stdin, capture_output=True
+        )
+    except FileNotFoundError:
+        raise Unavailable("HISTORY_UNAVAILABLE", "git was not found", "install git 2.38 or later") from None
+
+
+@dataclass(frozen=True)
+class Git:
+    """A repository. With an `overlay`, new objects go to that folder and the repository's own store stays as it is."""
+
+    root: Path
+    git_dir: Path
+    common_dir: Path
+    overlay: Path | None = None
+
+    @staticmethod
+    def discover(start: Path) -> "Git":
+        args = ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        result = _call(start, args, b"", {})
+        if result.returncode:
+            cause = result.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+            raise Invalid("NOT_A_REPOSITORY", str(start), [cause], "run telos inside a git checkout")
+        return Git(*(Path(line) for line in os.fsdecode(result.stdout).splitlines()))
+
+    @staticmethod
+    def create(folder: Path) -> "Git":
+        _call(folder, ("init", "--quiet", "--initial-branch=main", "--template="), b"", {})
+        return Git.discover(folder)
+
+    def writing_to(self, overlay: Path | None) -> "Git":
+        if overlay:
+            (overlay / "pack").mkdir(parents=True, exist_ok=True)
+        return replace(self, overlay=overlay)
+
+    def reading_variables(self, objects: Path) -> dict[str, str]:
+        """Variables under which git writes to `objects` and reads from all of our stores."""
+        stores = [store for store in (self.overlay, self.common_dir / "objects") if store and store != objects]
+        quoted = ('"' + str(store).replace("\\", "\\\\").replace('"', '\\"') + '"' for store in stores)
+        return {"GIT_OBJECT_DIRECTORY": str(objects), "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)}
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        own = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.root)}
+        return own | (self.reading_variables(self.overlay) if self.overlay else {})
+
+    def attempt(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> "subprocess.CompletedProcess[bytes]":
+        variables = self._variables | dict(env or {})
+        return _call(Path(variables["GIT_WORK_TREE"]), args, stdin, variables)
+
+    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        result = self.attempt(*args, stdin=stdin, env=env)
+        if result.returncode:
+            cause = result.stderr.decode(errors="replace").strip()[-1000:]
+            raise Unavailable("HISTORY_UNAVAILABLE", f"git failed: {cause}", "mend what git reports, then run this again")
+        return result.stdout
+
+    def line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin, env=env)).strip()
+
+    def maybe(self, *args: str) -> str | None:
+        """What git prints, or None where it fails."""
+        result = self.attempt(*args)
+        return None if result.returncode else os.fsdecode(result.stdout).strip()
+
+    def dialogue(self, *args: str) -> "Dialogue":
+        return Dialogue(["git", *_SETTINGS, *args], self.root, _environment(self._variables))
+
+
+@dataclass
+class Dialogue:
+    """A long-lived git process that answers one request at a time. It starts on first use."""
+
+    command: list[str]
+    cwd: Path
+    env: dict[str, str]
+    process: "subprocess.Popen[bytes] | None" = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @contextmanager
+    def ask(self, request: bytes) -> Iterator[IO[bytes]]:
+        with self.lock:
+            if self.process is None:
+                pipe = subprocess.PIPE
+                self.process = subprocess.Popen(
+                    self.command, cwd=self.cwd, env=self.env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+                )
+            assert self.process.stdin and self.process.stdout
+            self.process.stdin.write(request)
+            self.process.stdin.flush()
+            yield self.process.stdout
+
+    def close(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.communicate()
+            self.process = None
+
+
+def names(output: bytes) -> list[str]:
+    """The fields of git's `-z` output."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+@dataclass(frozen=True)
+class Files:
+    """A tree's files, for reading."""
+
+    objects: "Objects"
+    tree: str
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self.objects.listing(self.tree))
+
+    def data(self, path: str) -> bytes | None:
+        item = self.objects.find(self.tree, path)
+        return self.objects.read(item.object) if item and item.is_blob else None
+
+    def text(self, path: str) -> str:
+        return (self.data(path) or b"").decode("utf-8-sig", errors="replace")

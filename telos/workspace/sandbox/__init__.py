@@ -1,0 +1,98 @@
+"""Runs a command in a jail and holds it to its limits. There is no way to run one outside."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from telos.merkle_dag import limits
+from telos.merkle_dag.errors import Unavailable
+from telos.workspace.runners.protocol import Finished
+
+from . import bubblewrap, seatbelt
+from .jail import Backend, Jail
+
+backend: Backend = seatbelt if sys.platform == "darwin" else bubblewrap
+SYSTEM = seatbelt.SYSTEM if sys.platform == "darwin" else bubblewrap.SYSTEM
+
+_TAIL = 64 * limits.KIB
+_WATCH_SECONDS = 0.2
+
+
+def unavailable(cause: str) -> Unavailable:
+    return Unavailable("SANDBOX_UNAVAILABLE", f"the sandbox does not work here: {cause}", backend.REMEDY)
+
+
+def execute(command: list[str], jail: Jail, scratch: Path, stdin: bytes, cancelled: threading.Event) -> Finished:
+    """`scratch` is a folder of this call's own, which the command cannot see."""
+    import shutil
+
+    line = backend.wrap(command, jail, scratch)
+    program = shutil.which(line[0])
+    if program is None:
+        raise unavailable(f"`{line[0]}` was not found")
+    (scratch / "input").write_bytes(stdin)
+    with open(scratch / "input", "rb") as source, open(scratch / "output", "w+b") as sink:
+        process = subprocess.Popen(
+            [program, *line[1:]], stdin=source, stdout=sink, stderr=sink, env=jail.env, start_new_session=True
+        )
+        ended, stopped = threading.Event(), list[str]()
+        watcher = threading.Thread(target=_watch, args=(process.pid, jail, sink.fileno(), ended, cancelled, stopped))
+        watcher.daemon = True
+        watcher.start()
+        try:
+            status = process.wait()
+        finally:
+            ended.set()
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+        size = os.fstat(sink.fileno()).st_size
+        output = os.pread(sink.fileno(), _TAIL, max(0, size - _TAIL)).decode(errors="replace")
+    if cancelled.is_set():
+        raise KeyboardInterrupt
+    return Finished(status, output, stopped[0] if stopped else "")
+
+
+def _watch(
+    pid: int, jail: Jail, output: int, ended: threading.Event, cancelled: threading.Event, stopped: list[str]
+) -> None:
+    # Resource limits will not do: the one on processes does not bind root, and the one on memory breaks Node.
+    deadline = time.monotonic() + jail.seconds
+    while not ended.wait(_WATCH_SECONDS):
+        import psutil
+
+        with suppress(psutil.Error, OSError):
+            top = psutil.Process(pid)
+            family = top.children(recursive=True)
+            if cancelled.is_set():
+                stopped.append("it was interrupted")
+            elif time.monotonic() > deadline:
+                stopped.append(f"it timed out, and was stopped at its time limit of {jail.seconds} s")
+            elif len(family) > jail.processes:
+                stopped.append(f"it was stopped at its limit of {jail.processes} processes")
+            elif _memory([member.pid for member in (top, *family)], jail.memory_mb * limits.MIB):
+                stopped.append(f"it was stopped at its memory limit of {jail.memory_mb} MB")
+            elif os.fstat(output).st_size > limits.OUTPUT_BYTES:
+                stopped.append(f"it was stopped at its output limit of {limits.OUTPUT_BYTES // limits.MIB} MB")
+            for member in (family if backend.RELOCATES and family else [*family, top]) if stopped else ():
+                with suppress(psutil.Error):
+                    member.kill()
+
+
+def _memory(pids: list[int], limit: int) -> bool:
+    """Whether these processes hold more than `limit`. Shared pages count once, which is slower to find out."""
+    import psutil
+
+    def total(exact: bool) -> int:
+        used = 0
+        for pid in pids:
+            with suppress(psutil.Error):
+                info = psutil.Process(pid).memory_full_info() if exact else psutil.Process(pid).memory_info()
+                used += getattr(info, "pss", info.rss)
+        return used
+
+    return total(exact=False) > limit and total(exact=True) > limit

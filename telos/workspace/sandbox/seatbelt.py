@@ -1,0 +1,56 @@
+"""The macOS backend. Seatbelt filters access and cannot move a folder, so everything stays at its own path."""
+
+import json
+from pathlib import Path
+
+from .jail import Jail
+
+RELOCATES = False
+REMEDY = "telos needs /usr/bin/sandbox-exec, and cannot run inside another sandbox; or run it in a Linux machine"
+SYSTEM = (
+    "/usr", "/bin", "/sbin", "/System", "/Library/Developer", "/Library/Frameworks", "/Library/Apple",
+    "/Applications/Xcode.app", "/opt/homebrew", "/private/etc", "/private/var/db/dyld", "/private/var/db/timezone",
+    "/private/var/select",
+)  # fmt: skip
+
+_BASE = """\
+(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm pseudo-tty)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/") (literal "/dev/urandom") (literal "/dev/random") (literal "/dev/zero"))
+(allow file-read* file-write-data (literal "/dev/null") (subpath "/dev/fd"))
+"""
+_LOOPBACK = """\
+(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))
+"""
+_NETWORK = """\
+(allow network-bind network-inbound (local ip))
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
+"""
+
+
+def profile(jail: Jail) -> str:
+    """Later rules win, so the private folders are denied before the mounts that may lie inside them."""
+
+    def rule(verdict: str, path: Path | str) -> str:
+        return f"({verdict} (subpath {json.dumps(str(path), ensure_ascii=False)}))\n"
+
+    outer = [m for m in jail.mounts if any(m.source in path.parents for path in jail.private)]
+    rules = [rule("allow file-read*", path) for path in (*SYSTEM, *(m.source for m in outer))]
+    rules += [rule("deny file-read* file-write*", path) for path in jail.private]
+    rules += [
+        rule("allow file-read* file-write* network-bind network-outbound" if m.writable else "allow file-read*", m.source)
+        for m in jail.mounts
+        if m not in outer
+    ]
+    return _BASE + (_NETWORK if jail.network else _LOOPBACK) + "".join(rules)
+
+
+def wrap(command: list[str], jail: Jail, scratch: Path) -> list[str]:
+    (scratch / "profile.sb").write_text(profile(jail))
+    enter = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', jail.cwd]
+    return ["/usr/bin/sandbox-exec", "-f", str(scratch / "profile.sb"), *enter, *command]

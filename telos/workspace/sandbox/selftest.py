@@ -1,0 +1,41 @@
+"""Proves that the sandbox runs a command and confines it, before anything untrusted goes in."""
+
+import os
+import threading
+from pathlib import Path
+
+from . import backend, execute, unavailable
+from .jail import Jail, Mount
+
+_SCRIPT = """\
+echo written > mine || exit 9
+cat "$1" 2>/dev/null
+(echo changed > "$1") 2>/dev/null
+(echo changed > "$2/file") 2>/dev/null
+if [ -r /proc/self/status ]; then
+  [ "$(readlink /proc/self/ns/net)" = "$3" ] && echo shares the network
+  while read -r name value; do
+    [ "$name" = CapEff: ] && [ "$value" != 0000000000000000 ] && echo has capabilities
+  done < /proc/self/status
+fi
+exit 0
+"""
+
+
+def self_test(scratch: Path) -> None:
+    work, shown, secret = scratch / "work", scratch / "shown", scratch / "secret"
+    for folder in (work, shown):
+        folder.mkdir(parents=True)
+    secret.write_text("can read files outside\n")
+    (shown / "file").write_text("")
+    mounts = (Mount(work, str(work), writable=True), Mount(shown, str(shown)))
+    jail = Jail(mounts, (), str(work), {"PATH": "/usr/bin:/bin"}, False, seconds=30, memory_mb=256, processes=16)
+    network = os.readlink("/proc/self/ns/net") if backend.RELOCATES and os.path.exists("/proc/self/ns/net") else ""
+    command = ["/bin/sh", "-c", _SCRIPT, "sh", str(secret), str(shown), network]
+    finished = execute(command, jail, scratch, b"", threading.Event())
+    if finished.status or not (work / "mine").exists():
+        raise unavailable(finished.output.strip() or f"it ended with status {finished.status} and ran nothing")
+    if finished.output.strip():
+        raise unavailable(f"a command in it {finished.output.strip().splitlines()[0]}")
+    if (shown / "file").read_text() or "changed" in secret.read_text():
+        raise unavailable("a command in it can write outside its folder")
