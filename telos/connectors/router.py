@@ -1,0 +1,73 @@
+"""Hands a question to the backend of a seat's provider."""
+
+import threading
+from importlib import import_module
+from types import ModuleType
+
+from msgspec.structs import replace
+
+from telos.gate.policy import Seat
+from telos.merkle_dag import limits
+
+from . import command, faults
+from .protocol import Line, NoAnswer, Question, Reply
+from .vendors import VENDORS, Backend, endpoint, missing_key
+from .wire import wire_schema
+
+__all__ = ["ask", "missing_key", "warm"]
+
+# The SDKs import parts of themselves on first use, in cycles that two threads could enter from opposite ends.
+_LOADING = threading.Lock()
+_BACKENDS: dict[tuple[str, str, str], Backend] = {}
+
+
+def ask(line: Line, question: Question) -> Reply:
+    """One attempt. The caller asks again after `NoAnswer.wait`, and checks the reply's text and id."""
+    try:
+        reply = _route(line, replace(question, schema=wire_schema(question.schema)))
+        if not reply.text.strip():
+            raise faults.unusable("the reply is empty")
+        if len(reply.text.encode(errors="replace")) > limits.REPLY_BYTES:
+            raise faults.too_large()
+        return replace(reply, model=reply.model or line.seat.model)
+    except NoAnswer as error:
+        fault = NoAnswer(faults.printable(error.cause, line.seat), error.remedy, error.wait)
+    # Raised out here so that no traceback leads back to an error that quotes a key.
+    raise fault
+
+
+def warm(seat: Seat) -> None:
+    """Imports the seat's SDK, if it has one."""
+    if seat.provider in VENDORS:
+        with _LOADING:
+            _module(VENDORS[seat.provider].module)
+
+
+def _route(line: Line, question: Question) -> Reply:
+    seat = line.seat
+    if seat.provider == "command":
+        return command.ask(line, question)
+    if seat.provider not in VENDORS:
+        raise NoAnswer(
+            f"the provider {seat.provider!r} answers no prompts",
+            f"set `provider` in [seats.{line.name}] to one of {', '.join(VENDORS)} or command",
+            None,
+        )
+    address = (VENDORS[seat.provider].module, *endpoint(line))
+    from .transport import explained
+
+    with explained(line):
+        return _backend(address)(seat, question)
+
+
+def _backend(address: tuple[str, str, str]) -> Backend:
+    if address not in _BACKENDS:
+        module, url, key = address
+        with _LOADING:
+            if address not in _BACKENDS:
+                _BACKENDS[address] = _module(module).connect(url, key)
+    return _BACKENDS[address]
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f".{name}", __package__)

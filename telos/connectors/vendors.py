@@ -1,0 +1,79 @@
+"""Where each HTTP provider is reached, and with which key. Imports no SDK."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from telos.gate.policy import Seat
+
+from .protocol import Line, NoAnswer, Question, Reply
+
+Backend = Callable[[Seat, Question], Reply]
+
+
+class Vendor(NamedTuple):
+    """`module` has a `connect(url, key)` that gives a `Backend`."""
+
+    module: str
+    key_variable: str = ""
+    url_variable: str = ""
+    url: str = ""
+
+
+VENDORS = {
+    "anthropic": Vendor("anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+    "openai": Vendor("openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    "xai": Vendor("chat", "XAI_API_KEY", "XAI_BASE_URL", "https://api.x.ai/v1"),
+    "gemini": Vendor("gemini", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
+    "openai-compatible": Vendor("chat"),
+}
+
+# Given no key at all, the openai SDK would send OPENAI_API_KEY.
+_DUMMY_KEY = "no-key"
+
+
+def setting(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def key_variable(seat: Seat) -> str:
+    """The variable that holds the seat's key, or "" if it needs none."""
+    vendor = VENDORS.get(seat.provider or "")
+    return (seat.api_key_env or vendor.key_variable) if vendor else ""
+
+
+def missing_key(seat: Seat) -> str | None:
+    """The variable that the seat needs, if it is unset or blank."""
+    variable = key_variable(seat)
+    return variable if variable and not setting(variable) else None
+
+
+def endpoint(line: Line) -> tuple[str, str]:
+    """The URL and the key. Both are always given to the SDK, so that it falls back on nothing of its own."""
+    if variable := missing_key(line.seat):
+        raise NoAnswer(f"{variable} is not set", f"set {variable} to the API key of the seat {line.name}", None)
+    variable = key_variable(line.seat)
+    key = setting(variable) or _DUMMY_KEY
+    if not re.fullmatch(r"[!-~]+", key):
+        raise NoAnswer(f"{variable} holds characters that no key has", f"set {variable} to the key alone", None)
+    vendor = VENDORS[line.seat.provider or ""]
+    url = line.seat.base_url or setting(vendor.url_variable) or vendor.url
+    if not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
+        raise NoAnswer("the base URL is not an http or https URL", f"set {url_setting(line)}", None)
+    return url, key
+
+
+def url_setting(line: Line) -> str:
+    """Where a person changes the seat's URL."""
+    variable = VENDORS[line.seat.provider or ""].url_variable
+    own = f"`base_url` in [seats.{line.name}]"
+    return variable if setting(variable) and not line.seat.base_url else own
+
+
+def typed_reply(model: object, response_id: object, text: object, tokens_in: object, tokens_out: object) -> Reply:
+    """The SDKs pass on whatever a server sent, whatever their types say."""
+    values = (model or "", response_id or "", text or "", tokens_in or 0, tokens_out or 0)
+    return msgspec.convert(dict(zip(Reply.__struct_fields__, values, strict=True)), Reply)
