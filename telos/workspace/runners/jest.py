@@ -1,0 +1,38 @@
+"""Jest."""
+
+import re
+
+from telos.gate.outcomes import Report
+
+from . import javascript
+from .command import is_whole, without
+from .javascript import owns
+from .protocol import Box, Job
+
+__all__ = ["owns", "run"]
+
+_TRAILER = "CANARY([globalThis.test, globalThis.it], globalThis.expect);"
+_IMPORTED = "if (!globalThis.test) CANARY([require('@jest/globals').test], require('@jest/globals').expect);"
+_SWITCHES = (
+    "--watch",
+    "--watchAll",
+    "--watchman",
+    "--bail",
+    "-b",
+    "--updateSnapshot",
+    "-u",
+    "--onlyChanged",
+    "-o",
+    "--ci",
+)
+
+
+def run(job: Job, box: Box) -> Report:
+    def command(prepared: javascript.Prepared) -> list[str]:
+        options = ["--reporters=default", f"--reporters={box.probe}/jest-reporter.cjs", "--bail=0", "--watchman=false"]
+        options += ["--watch=false", "--watchAll=false", "--updateSnapshot=false", "--ci=true"]
+        if not is_whole(job):
+            options += ["/" + re.escape(path) + "$" for path in prepared.wanted]
+        return javascript.with_options(without(job.suite.command, _SWITCHES, ("--reporters",)), options)
+
+    return javascript.run(job, box, f"{_TRAILER}\n{_IMPORTED}", command)

@@ -1,0 +1,30 @@
+"use strict";
+
+const fs = require("node:fs");
+
+const { TELOS_REPORT: destination, TELOS_CANARY: canary } = process.env;
+delete process.env.TELOS_REPORT;
+delete process.env.TELOS_CANARY;
+
+function state(test) {
+  if (test.status === "passed") return test.failing ? "declared" : "passed";
+  return test.status === "failed" ? "failed" : "declared";
+}
+
+module.exports = class Reporter {
+  onRunComplete(contexts, results) {
+    const entries = [];
+    for (const result of results.testResults) {
+      const file = result.testFilePath;
+      const failed = Boolean(result.testExecError);
+      entries.push({ file, names: [], state: failed ? "failed" : "passed", output: (failed && result.failureMessage) || "" });
+      for (const test of result.testResults) {
+        const names = [...test.ancestorTitles, test.title];
+        entries.push({ file, names, state: state(test), output: test.failureMessages.join("\n") });
+        // The exit status is left to speak of everything but the canary.
+        if (test.title === canary && test.status === "failed") results.numFailedTests -= 1;
+      }
+    }
+    fs.writeFileSync(destination, JSON.stringify(entries));
+  }
+};

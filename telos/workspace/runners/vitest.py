@@ -1,0 +1,27 @@
+"""Vitest."""
+
+from telos.gate.outcomes import Report
+
+from . import javascript
+from .command import is_whole, without
+from .javascript import owns
+from .protocol import Box, Job
+
+__all__ = ["owns", "run"]
+
+_TRAILER = """\
+import { test as __test, expect as __expect } from "vitest";
+CANARY([__test, globalThis.test, globalThis.it], __expect);"""
+_SWITCHES = ("--watch", "-w", "--run", "--ui", "--update", "-u", "--changed", "--no-cache")
+
+
+def run(job: Job, box: Box) -> Report:
+    def command(prepared: javascript.Prepared) -> list[str]:
+        words = without(job.suite.command, _SWITCHES, ("--bail", "--reporter"))
+        options = [] if is_whole(job) else [f"./{path}" for path in prepared.wanted]
+        options += ["--run", "--bail=0", "--no-cache", f"--reporter={box.probe}/vitest-reporter.mjs"]
+        return javascript.with_options(words, options)
+
+    preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{box.probe}/vitest-preload.cjs"'
+    # `CI` is the only switch that stops vitest from writing a missing snapshot, and so passing its test.
+    return javascript.run(job, box, _TRAILER, command, {"CI": "true", "NODE_OPTIONS": preload})
