@@ -11,6 +11,7 @@ _SUPPORT = re.compile(
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|spec|e2e|testdata|test[_-]data|fixtures)/"
     r"|^testing/|(^|/)conftest\.py$|\.snap$"
 )
+TEST_SIDE = f"{_TEST_FILE.pattern}|{_SUPPORT.pattern}"
 
 
 def is_test_file(path: str) -> bool:

@@ -9,14 +9,15 @@ from telos.merkle_dag.hashing import Shape
 
 # marked:  skipped, or expected to fail, by a marker in the test's own source.
 # skipped: any other skip that the test's own source asked for. A skip raised by the code under test is `failed`.
+# suspect: passed, but by an object that equals everything, or with a part of the runner replaced.
 # listed:  found but not run.
-Outcome = Literal["passed", "failed", "marked", "skipped", "listed"]
+Outcome = Literal["passed", "failed", "marked", "skipped", "suspect", "listed"]
 
 # The id of a case that stands for a whole run which failed although none of its tests did.
 WHOLE_RUN = "(the suite's exit status)"
 
 
-class Case(Shape):
+class Case(Shape, frozen=True):
     """One test. Its id is `path::name` from the repository's root, or just `path` for a file that did not load."""
 
     outcome: Outcome
@@ -25,7 +26,7 @@ class Case(Shape):
     values: tuple[str, ...] = ()
 
 
-class Report(Shape):
+class Report(Shape, frozen=True):
     """One run of a suite. With a `fault` it did not start, did not finish or was forged, and nothing in it passed."""
 
     cases: dict[str, Case] = field(default_factory=dict)

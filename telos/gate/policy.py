@@ -27,7 +27,7 @@ Team = Literal[
 Minutes = Annotated[int, Meta(ge=1, le=7 * 24 * 60)]
 
 
-class Signer(Shape):
+class Signer(Shape, frozen=True):
     key: Annotated[str, Meta(pattern=r"^(ed25519:[0-9a-f]{64}|(ssh-|ecdsa-|sk-)\S+ [A-Za-z0-9+/=]+( .*)?)$")]
     role: Role
 
@@ -37,7 +37,7 @@ class Signer(Shape):
         return " ".join(self.key.split()[:2])
 
 
-class Seat(Shape):
+class Seat(Shape, frozen=True):
     provider: Provider | None = None
     model: str = ""
     base_url: str = ""
@@ -58,33 +58,33 @@ USUAL_SEATS = {
 }
 
 
-class Council(Shape):
+class Council(Shape, frozen=True):
     required: Annotated[tuple[str, ...], Meta(min_length=1)] = ("agy",)
     advisory: tuple[str, ...] = ()
 
 
-class Build(Shape):
+class Build(Shape, frozen=True):
     attempts: Annotated[int, Meta(ge=1, le=100)] = 3
 
 
-class Paths(Shape):
+class Paths(Shape, frozen=True):
     protected: tuple[str, ...] = ()
     require_proof: tuple[str, ...] = ()
 
 
-class Sandbox(Shape):
+class Sandbox(Shape, frozen=True):
     mount: tuple[str, ...] = ()
     memory_mb: Annotated[int, Meta(ge=64)] = 4096
     processes: Annotated[int, Meta(ge=8)] = 1024
 
 
-class Risk(Shape):
+class Risk(Shape, frozen=True):
     paths: dict[RiskClass, tuple[str, ...]] = field(default_factory=dict)
     teams: dict[str, RiskClass] = field(default_factory=dict)
     hold_minutes: dict[RiskClass, Minutes] = field(default_factory=dict)
 
 
-class Policy(Shape):
+class Policy(Shape, frozen=True):
     """The shape of `telos.toml`."""
 
     version: Literal[1]

@@ -3,7 +3,6 @@
 import json
 import tomllib
 from collections.abc import Iterator
-from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -64,7 +63,6 @@ def _check_depth(value: Any) -> None:
     raise Malformed(f"it nests deeper than {limits.NESTING} levels")
 
 
-@cache
 def schema_of(shape: type) -> dict[str, Any]:
     return msgspec.json.schema(shape)
 

@@ -14,7 +14,7 @@ Proof = Literal["new", "preserve"]
 Runner = Literal["pytest", "unittest", "node", "vitest", "jest", "go", "junit", "command"]
 
 
-class Suite(Shape):
+class Suite(Shape, frozen=True):
     """One way to run a project's tests."""
 
     runner: Runner
@@ -31,7 +31,7 @@ class Suite(Shape):
         return self.name or (f"{self.runner} in {self.cwd}" if self.cwd else self.runner)
 
 
-class Task(Shape):
+class Task(Shape, frozen=True):
     """One piece of work: the paths that it may write, and what proves it."""
 
     id: Name
@@ -47,7 +47,7 @@ class Task(Shape):
     verifies: tuple[str, ...] = ()
 
 
-class Obligation(Shape):
+class Obligation(Shape, frozen=True):
     """A reviewer's concern, and the test that must pass to answer it."""
 
     concern: Text
@@ -55,7 +55,7 @@ class Obligation(Shape):
     result: Literal["passed"] = "passed"
 
 
-class FileSource(Shape):
+class FileSource(Shape, frozen=True):
     """A frozen file: its `content`, or the file beside the plan that it comes `from`."""
 
     path: str
@@ -64,7 +64,7 @@ class FileSource(Shape):
     executable: bool = False
 
 
-class PlanSource(Shape):
+class PlanSource(Shape, frozen=True):
     """A plan as a person or a model writes it."""
 
     goal: Text
@@ -75,7 +75,7 @@ class PlanSource(Shape):
     obligations: tuple[Obligation, ...] = ()
 
 
-class Node(Shape):
+class Node(Shape, frozen=True):
     """A task with its place in the graph."""
 
     task: Task
@@ -84,7 +84,7 @@ class Node(Shape):
     parents: tuple[str, ...] = ()
 
 
-class Plan(Shape):
+class Plan(Shape, frozen=True):
     """A compiled plan, as stored in `plan.json`. Parents come before their children."""
 
     format: Literal[1]

@@ -1,0 +1,164 @@
+"""Tells a test that is really gone from one that was moved, renamed or parametrized, and shows it to a person."""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+
+from telos.merkle_dag.plan import file_of
+
+from .assertions import asserts_something
+from .layout import is_test_file
+from .outcomes import Case
+from .requests import Edit, Request
+
+_VALUE = re.compile(
+    r"""(?P<text>"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`\n]*`)|(?P<comment>(?:#|//).*)"""
+    r"|(?P<word>\b(?:\d+(?:\.\d+)?|True|False|None|true|false|null|nil)\b|\b[A-Za-z_]\w*(?=\())"
+)
+_START = re.compile(
+    r"^\s*(?:(?:async\s+)?def\s+(test\w*)|func\s+(Test\w*)|(?:it|test)\b[\w.]*\(\s*['\"`](.*?)['\"`]\s*,)"
+)
+
+
+def function_of(test: str) -> str:
+    """A test's id without its parameters."""
+    path, separator, name = test.partition("::")
+    return path + separator + name.partition("[")[0]
+
+
+def leaf_of(test: str) -> str:
+    return function_of(test).rpartition("::")[2]
+
+
+@lru_cache(maxsize=64)
+def _spans(text: str) -> dict[str, list[tuple[int, int, int]]]:
+    """For each test's name: where its decorators start, where it starts, and where it ends. Indentation tells."""
+    lines = text.splitlines()
+    spans: dict[str, list[tuple[int, int, int]]] = {}
+    for start, line in enumerate(lines):
+        if match := _START.match(line):
+            depth, end, top = _indent(line), start + 1, start
+            while end < len(lines) and _continues(lines[end], depth):
+                end += 1
+            for above in range(start - 1, -1, -1):
+                if lines[above].strip().startswith("@") and _indent(lines[above]) == depth:
+                    top = above
+                elif not lines[above].strip() or not _continues(lines[above], depth):
+                    break
+            spans.setdefault(next(filter(None, match.groups()), ""), []).append((top, start, end))
+    return spans
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _continues(line: str, depth: int) -> bool:
+    return not line.strip() or _indent(line) > depth or (_indent(line) == depth and line.lstrip()[0] in ")]}")
+
+
+def _span(test: str, text: str) -> tuple[int, int, int] | None:
+    names = function_of(test).split("::")[1:]
+    spans = next((found for name in reversed(names) if (found := _spans(text).get(name))), [])
+    if len(spans) > 1 and len(names) > 1 and (owner := re.search(rf"(?m)^.*\b{re.escape(names[-2])}\b", text)):
+        first = text.count("\n", 0, owner.start())
+        return next((span for span in spans if span[1] >= first), spans[-1])
+    return spans[-1] if spans else None
+
+
+def source_of(test: str, text: str | None, *, whole: bool = False) -> str:
+    """A test's body, or with `whole` its decorators and first line too."""
+    span = _span(test, text or "")
+    if span is None:
+        return ""
+    lines = (text or "").splitlines()
+    return "\n".join(
+        lines[span[0] : span[2]] if whole else lines[span[1] + 1 : span[2]] or lines[span[1] : span[2]]
+    ).rstrip()
+
+
+def _values(source: str) -> frozenset[str]:
+    """The literals in some code, and the names that it calls."""
+    found = set()
+    for match in _VALUE.finditer(source):
+        if text := match["text"]:
+            with suppress(ValueError, SyntaxError):
+                text = f"'{ast.literal_eval(text) if chr(92) in text else text[1:-1]}'"
+            found.add(text[1:-1][:200])
+        elif match["word"] and not match["word"].startswith("assert"):
+            found.add(match["word"])
+    return frozenset(found)
+
+
+class Successors:
+    """The passing tests of the judged tree that could have taken over an old test's case."""
+
+    def __init__(self, passing: Mapping[str, Case], old_tests: Iterable[str], edits: Mapping[str, Edit]) -> None:
+        self._edits = edits
+        self._passing = {test: case for test, case in passing.items() if file_of(test) in edits}
+        self._old = set(old_tests)
+        self._cases: list[tuple[str, str, frozenset[str], frozenset[str]]] | None = None
+
+    def keep(self, test: str, case: Case) -> bool:
+        """Whether what the old test checked, with its values, is still checked."""
+        edit = self._edits.get(file_of(test), Edit(None, None))
+        body, values = source_of(test, edit.before), frozenset(case.values)
+        now = self._passing.get(test)
+        if now and values <= set(now.values) | _values(source_of(test, edit.after)):
+            return not self._was_emptied(test, edit)
+        own = [c for c in self._successors() if c[0] == function_of(test)]
+        if values and any(values <= given for _, _, given, _ in own):
+            return True
+        fresh = [c for c in self._successors() if c[0] != function_of(test) or not values]
+        squeezed = "".join(body.split())
+        for name, code, given, _ in fresh:
+            is_same = code == squeezed if body else leaf_of(name) == leaf_of(test)
+            if is_same and values <= given:
+                return True
+        lines = [found | values for line in body.splitlines() if (found := _values(line))]
+        return bool(lines) and all(any(line <= every for _, _, _, every in fresh) for line in lines)
+
+    def _was_emptied(self, test: str, edit: Edit) -> bool:
+        if source_of(test, edit.before) == source_of(test, edit.after):
+            return False
+        path, name = file_of(test), leaf_of(test)
+        old, new = (t if path.endswith(".py") else source_of(test, t) for t in (edit.before, edit.after))
+        return asserts_something(path, old or "", name) and not asserts_something(path, new or "", name)
+
+    def _successors(self) -> list[tuple[str, str, frozenset[str], frozenset[str]]]:
+        if self._cases is None:
+            self._cases = []
+            for test, case in self._passing.items():
+                edit = self._edits[file_of(test)]
+                body, given = source_of(test, edit.after), frozenset(case.values)
+                if given or test not in self._old or body != source_of(test, edit.before):
+                    # Without the runner's word on a case's values, its table in the source stands for them.
+                    written = _values(body if given else source_of(test, edit.after, whole=True))
+                    self._cases.append((function_of(test), "".join(body.split()), given, written | given))
+        return self._cases
+
+
+def amendment(path: str, tests: Iterable[str], edits: Mapping[str, Edit], support: Iterable[str]) -> Request:
+    """The old and new tests of one file, with every other changed line that they could depend on."""
+    edit, tests = edits.get(path, Edit(None, None)), sorted(tests)
+    functions = sorted({function_of(test) for test in tests})
+    before = ["\n".join(tests), *(source_of(test, edit.before, whole=True) for test in functions)]
+    after = [source_of(test, edit.after, whole=True) for test in functions]
+    for name in dict.fromkeys([path, *sorted(support)]):
+        other = edits.get(name, Edit(None, None))
+        if name == path and other.after is None:
+            continue
+        old, new = (
+            Edit(_outside_tests(other.before), _outside_tests(other.after)) if is_test_file(name) else other
+        ).lines(0)
+        if old or new:
+            before.append(old and f"# {name}\n{old}")
+            after.append(new and f"# {name}\n{new}")
+    return Request("tests", path, "\n\n".join(filter(None, before)), "\n\n".join(filter(None, after)))
+
+
+def _outside_tests(text: str | None) -> str:
+    inside = {n for spans in _spans(text or "").values() for top, _, end in spans for n in range(top, end)}
+    return "".join(f"{line}\n" for n, line in enumerate((text or "").splitlines()) if n not in inside and line.strip())

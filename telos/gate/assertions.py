@@ -1,0 +1,85 @@
+"""Reads a test's source to see whether it could ever fail on a wrong answer."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+_CHECKS = re.compile(r"(?i)assert|expect|raises|warns|fail|should|verify|^check|_check|match|snapshot|approx|regress")
+_OTHER_LANGUAGES = re.compile(
+    r"(?i)assert|expect|should|\b[tb]\.(error|fatal|fail|is|deepEqual)|require\.|throw |exit|\[ |grep|diff|cmp"
+)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def asserts_something(path: str, source: str, name: str = "") -> bool:
+    """Whether the test `name`, or else any test in the file, checks a result."""
+    if not path.endswith(".py"):
+        code = re.sub(r"(?m)^\s*(//|#|import\b|.*\brequire\().*$", "", source)
+        return ">>> " in source or _OTHER_LANGUAGES.search(code) is not None
+    try:
+        module = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        # It may be written for a newer Python than ours. If it is simply broken, it can never pass.
+        return "assert" in source
+    functions = [node for node in ast.walk(module) if isinstance(node, _Function)]
+    helpers = {function.name: function for function in functions}
+    leaf = name.partition("[")[0].rpartition("::")[2]
+    tests = [f for f in functions if f.name == leaf] or [f for f in functions if f.name.lower().startswith("test")]
+    scopes: list[ast.AST] = [*tests] or [module]
+    return ">>> " in source or any(_checks(scope, helpers, {id(scope)}) for scope in scopes)
+
+
+def _checks(scope: ast.AST, helpers: dict[str, _Function], seen: set[int]) -> bool:
+    for node in _reachable(scope):
+        if isinstance(node, ast.Raise) or (isinstance(node, ast.Assert) and not _is_certain(node.test)):
+            return True
+        if isinstance(node, ast.Call):
+            called = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+            helper = helpers.get(called)
+            if helper is not None and id(helper) not in seen and _checks(helper, helpers, seen | {id(helper)}):
+                return True
+            if helper is None and _CHECKS.search(called) and not _is_certain_call(called, node.args):
+                return True
+            if any(keyword.arg == "check" for keyword in node.keywords):
+                return True
+    return False
+
+
+def _reachable(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes under `node`, less those after a return, under `if False`, or in a `try` that swallows failures."""
+    for name, value in ast.iter_fields(node):
+        if name == "body" and (_swallows(node) or (isinstance(node, ast.If) and _is_false(node.test))):
+            continue
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST):
+                yield child
+                yield from _reachable(child)
+                if isinstance(child, ast.Return):
+                    break
+
+
+def _swallows(node: ast.AST) -> bool:
+    return isinstance(node, ast.Try) and any(
+        (handler.type is None or re.search(r"\b(Base)?Exception\b|AssertionError", ast.unparse(handler.type)))
+        and not any(isinstance(inner, ast.Raise) for inner in ast.walk(handler))
+        for handler in node.handlers
+    )
+
+
+def _is_false(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and not node.value
+
+
+def _is_certain(node: ast.expr) -> bool:
+    """Whether an assertion holds whatever the code does."""
+    if isinstance(node, ast.BoolOp):
+        return (any if isinstance(node.op, ast.Or) else all)(map(_is_certain, node.values))
+    if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name):
+        return all(ast.dump(node.left) == ast.dump(other) for other in node.comparators)
+    if isinstance(node, ast.Tuple):
+        return bool(node.elts)
+    return not _is_false(node) and not any(isinstance(inner, ast.Name) for inner in ast.walk(node))
+
+
+def _is_certain_call(name: str, arguments: list[ast.expr]) -> bool:
+    return name.startswith("assert") and bool(arguments) and all(isinstance(a, ast.Constant) for a in arguments)

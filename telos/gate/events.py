@@ -1,0 +1,166 @@
+"""All that a ledger can record."""
+
+from typing import Literal
+
+from msgspec import field
+
+from telos.merkle_dag.hashing import Shape, digest
+from telos.merkle_dag.tree import Artifact, ObjectId
+
+from .judgment import Call, Concern, Packet, Sent, Stage
+from .policy import RiskClass
+from .verdict import Decision, Finding, MergeStatus
+
+RunKind = Literal["idea", "plan", "certify"]
+Disposition = Literal[
+    "verified", "dismissed", "waived", "superseded", "verification-required", "expired-unresolved", "unresolved"
+]  # fmt: skip
+
+
+class _Event(Shape, frozen=True, tag_field="type", tag=str.lower):
+    pass
+
+
+class Opened(_Event, frozen=True):
+    """The first record. `base` is the merge base and `start` the commit that the work began from."""
+
+    kind: RunKind
+    title: str
+    nonce: str
+    base: ObjectId
+    start: ObjectId
+    # The hashes of the idea, the documents, the constraints and the policy, as given.
+    inputs: dict[str, str]
+    previous: str = ""
+    protected: tuple[str, ...] = ()
+
+
+class Objection(Shape, frozen=True):
+    scope: str
+    claim: str
+    evidence: str = ""
+
+    @property
+    def id(self) -> str:
+        return digest("objection", [self.scope, self.claim, self.evidence])
+
+
+class Drafted(_Event, frozen=True):
+    """A planning call. With a `candidate`, the seat answered for the plan of that hash."""
+
+    call: Call
+    candidate: str = ""
+    workshop: bool = False
+    raised: tuple[Objection, ...] = ()
+    closed: dict[str, Literal["resolved", "superseded", "withdrawn"]] = field(default_factory=dict)
+
+
+class Planned(_Event, frozen=True):
+    """From here on, this is the run's plan. `proofs` lists its tests and checks.
+
+    A plan made from a breakout's tests has a `fallback`: the plan to return to if the review refuses those tests.
+    """
+
+    plan: str
+    frozen: tuple[Artifact, ...] = ()
+    proofs: tuple[str, ...] = ()
+    fallback: str = ""
+
+
+class Tracked(Shape, frozen=True):
+    """A concern and where it stands. `since` is the number of the record that last changed that."""
+
+    concern: Concern
+    seat: str
+    model: str
+    stage: Stage
+    state: Disposition | Literal["open"] = "open"
+    since: int = 0
+    # Set for a hold: the paths that it is about, and its terms.
+    paths: tuple[str, ...] = ()
+    risk: RiskClass | None = None
+    until: float = 0
+    second_reviewer: bool = False
+
+
+class Carried(_Event, frozen=True):
+    """What this controller's earlier runs said of the current plan, or of the paths that it writes."""
+
+    concerns: tuple[Tracked, ...] = ()
+    refusals: tuple[Packet, ...] = ()
+
+
+class Briefed(_Event, frozen=True):
+    """What reviewers were sent. A packet names it by hash."""
+
+    manifest: tuple[Sent, ...]
+
+
+class Reviewed(_Event, frozen=True):
+    packet: Packet
+    hmac: str
+
+
+class Held(_Event, frozen=True):
+    concern: str
+    paths: tuple[str, ...]
+    risk: RiskClass
+    until: float
+    team: str = ""
+    second_reviewer: bool = False
+
+
+class Disposed(_Event, frozen=True):
+    """`subject` is the plan, or in a breakout the work, that the concern was checked against."""
+
+    concern: str
+    state: Disposition
+    subject: str
+    detail: str = ""
+    risk: RiskClass | None = None
+    team: str = ""
+
+
+class Decided(_Event, frozen=True):
+    plan: str
+    decision: Decision
+
+
+class Failed(_Event, frozen=True):
+    """An attempt that did not settle, or a settlement withdrawn. `log` is the hash of what the worker is told."""
+
+    task: str
+    effective: str
+    worker: str
+    code: str
+    log: str
+    calls: tuple[Call, ...] = ()
+
+
+class Settled(_Event, frozen=True):
+    task: str
+    effective: str
+    worker: str
+    artifacts: tuple[Artifact, ...]
+    # Some of the task's tests that failed before the work.
+    failed_before: tuple[str, ...] = ()
+    calls: tuple[Call, ...] = ()
+
+
+class Judged(_Event, frozen=True):
+    """How a command ended. It is a record for people and for replay; no verdict rests on it."""
+
+    status: MergeStatus | None
+    findings: tuple[Finding, ...] = ()
+
+
+class Closed(_Event, frozen=True):
+    """The last record, so that a cut-off tail shows."""
+
+    plan: str
+
+
+Event = (
+    Opened | Drafted | Planned | Carried | Briefed | Reviewed | Held | Disposed | Decided | Failed | Settled | Judged
+    | Closed
+)  # fmt: skip

@@ -1,0 +1,48 @@
+"""What a task's own tests prove."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from telos.merkle_dag.plan import Task, file_of
+
+from .outcomes import Case, selected
+from .verdict import Finding
+
+CHECK = "check"
+
+
+def picked_cases(cases: Mapping[str, Case], selectors: Iterable[str]) -> dict[str, dict[str, Case]]:
+    """The cases of each selector. One whose file did not load gets that file's case."""
+    picked = {}
+    for selector, tests in selected(cases, selectors).items():
+        picked[selector] = {test: cases[test] for test in tests or [file_of(selector)] if test in cases}
+    return picked
+
+
+def task_findings(
+    task: Task, selectors: Iterable[str], picked: Mapping[str, Mapping[str, Case]], check: Case | None
+) -> Iterator[Finding]:
+    """Every test must pass, except that one skipped by its own marker is allowed beside another that passes."""
+    cases: dict[str, Case] = {}
+    for selector in selectors:
+        cases |= picked[selector]
+        if not picked[selector]:
+            yield Finding("VACUOUS_TEST", f"{selector} matches no test", "mend the plan", task.id, file_of(selector))
+    failing = {test: case for test, case in cases.items() if case.outcome not in ("passed", "marked")}
+    for test, case in list(failing.items())[:5]:
+        more = f" (one of {len(failing)})" if len(failing) > 5 else ""
+        yield Finding(
+            "TEST_FAILED",
+            f"{test} does not pass{more}",
+            "mend the code",
+            task.id,
+            file_of(test),
+            test,
+            output=case.output,
+        )
+    if cases and all(case.outcome == "marked" for case in cases.values()):
+        yield Finding("TEST_FAILED", "all of its tests are skipped", "give it a test that runs here", task.id)
+    if task.check and (check is None or check.outcome != "passed"):
+        message = f"its check fails: {' '.join(task.check)}"
+        yield Finding(
+            "TEST_FAILED", message, "mend the code", task.id, test=CHECK, output=check.output if check else None
+        )

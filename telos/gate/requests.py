@@ -1,0 +1,111 @@
+"""What a person is asked, and whether they have answered."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from telos.merkle_dag.hashing import Shape, digest, short
+
+from .policy import FILE, Policy
+from .verdict import Finding
+
+Kind = Literal["tests", "proof", "stalemate", "protected", "setup", "waiver"]
+_FOR_REVIEWERS = ("tests", "proof", "stalemate")
+_SHOWN_CHARS = 40_000
+
+
+class Request(Shape, frozen=True):
+    """Its hash is what a person signs, so it holds the exact lines and nothing that an unrelated commit changes."""
+
+    kind: Kind
+    subject: str
+    before: str
+    after: str
+
+    @property
+    def hash(self) -> str:
+        return digest("request", self)
+
+
+class Answer(Shape, frozen=True):
+    """What a person signs with their SSH `key`."""
+
+    format: Literal[1]
+    request: str
+    decision: Literal["approve", "reject"]
+    reason: str
+    key: str
+    at: float
+
+
+@dataclass(frozen=True)
+class People:
+    """The policy's people, and the answers whose signatures hold."""
+
+    policy: Policy
+    answers: Iterable[Answer]
+    # The requests that were found answered, so that a verdict can say which answers it rests on.
+    answered: set[str] = field(default_factory=set)
+
+    def _latest(self, request: Request) -> dict[str, Answer]:
+        keys = self.policy.keys("owner", "reviewer") if request.kind in _FOR_REVIEWERS else self.policy.keys("owner")
+        identity = request.hash
+        own = [answer for answer in self.answers if answer.request == identity and answer.key in keys]
+        self.answered.update(answer.request for answer in own)
+        return {keys[answer.key]: answer for answer in sorted(own, key=lambda a: (a.at, a.decision))}
+
+    def approved(self, request: Request) -> bool:
+        return {answer.decision for answer in self._latest(request).values()} == {"approve"}
+
+    def ask(self, request: Request, why: str, *, path: str | None = None, failure: str = "") -> Iterator[Finding]:
+        """The finding that stands until the request is approved."""
+        if self.approved(request):
+            return
+        role: Literal["owner", "reviewer"] = "reviewer" if request.kind in _FOR_REVIEWERS else "owner"
+        code, remedy = "APPROVAL_REQUIRED", self._remedy(request, role)
+        for name, answer in self._latest(request).items():
+            if answer.decision == "reject":
+                code, why, remedy = (
+                    "NOT_AUTHORIZED",
+                    f"{why}; {name} rejected it: {answer.reason}",
+                    "change those lines",
+                )
+        yield Finding(code, why, remedy, path=path, request=request.hash, role=role, output=_shown(request, failure))
+
+    def _remedy(self, request: Request, role: str) -> str:
+        command = f"`telos approve {short(request.hash)} --reason TEXT`"
+        if self.policy.keys("owner") or (role == "reviewer" and self.policy.keys("reviewer")):
+            return f"{'an owner' if role == 'owner' else 'a reviewer or an owner'} runs {command}"
+        return (
+            "the policy names no owner: run `telos signer add NAME ~/.ssh/id_ed25519.pub --role owner` "
+            f"(or `telos init --owner` with that file), commit {FILE} straight to the base, then run {command}"
+        )
+
+
+def _shown(request: Request, failure: str) -> str:
+    parts = {"before": request.before, "after": request.after, "failure": failure}
+    if request.before and not request.after:
+        parts["after"] = "(nothing)"
+    shown = "\n".join(f"--- {title}\n{text.rstrip()}" for title, text in parts.items() if text)
+    rest = len(shown) - _SHOWN_CHARS
+    return shown if rest <= 0 else f"{shown[:_SHOWN_CHARS]}\n[{rest:,} more characters: read them with `git diff`]"
+
+
+class Edit(Shape, frozen=True):
+    """A file's text on the base and in the judged tree. A binary file or a link is a line that holds its hash."""
+
+    before: str | None
+    after: str | None
+    modes: tuple[str, str] = ("", "")
+
+    def lines(self, context: int = 3) -> tuple[str, str]:
+        """The changed lines with their context, before and after. Line numbers are left out, since they drift."""
+        from difflib import SequenceMatcher
+
+        old, new = ((text or "").splitlines(keepends=True) for text in (self.before, self.after))
+        groups = list(SequenceMatcher(None, old, new).get_grouped_opcodes(context))
+        before = "…\n".join("".join(old[group[0][1] : group[-1][2]]) for group in groups)
+        after = "…\n".join("".join(new[group[0][3] : group[-1][4]]) for group in groups)
+        if self.modes[0] != self.modes[1] and ((not before and not after) or set(self.modes) != {"", "100644"}):
+            return f"(mode {self.modes[0] or 'none'})\n{before}", f"(mode {self.modes[1] or 'none'})\n{after}"
+        return before, after

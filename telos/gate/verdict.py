@@ -1,0 +1,80 @@
+"""Findings, and the verdict that they add up to."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from telos.merkle_dag.errors import TelosError
+from telos.merkle_dag.hashing import Shape
+
+MergeStatus = Literal["ready", "blocked", "unknown", "error"]
+Decision = Literal["authorized", "revise", "blocked", "human-review-required"]
+TaskState = Literal["pending", "settled", "failed"]
+
+_UNKNOWN = ("NO_POLICY", "KEY_UNAVAILABLE", "INTERNAL_ERROR", "INTERRUPTED", "RUN_BUSY")
+
+
+class Finding(Shape, frozen=True):
+    """Why a change is not ready. `output` is a test's failure, or the lines that a person is asked about."""
+
+    code: str
+    message: str
+    remedy: str
+    task: str | None = None
+    path: str | None = None
+    test: str | None = None
+    request: str | None = None
+    role: Literal["owner", "reviewer"] | None = None
+    output: str | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return self.code not in _UNKNOWN and not self.code.endswith("_UNAVAILABLE")
+
+    @property
+    def awaits_person(self) -> bool:
+        return self.code == "APPROVAL_REQUIRED"
+
+
+def finding_of(error: TelosError, path: str | None = None) -> Finding:
+    return Finding(error.code, error.message, error.remedy, path=path)
+
+
+def status_of(findings: Iterable[Finding]) -> MergeStatus:
+    kinds = {finding.blocks for finding in findings}
+    return "blocked" if True in kinds else "unknown" if kinds else "ready"
+
+
+class TaskStatus(msgspec.Struct, frozen=True):
+    id: str
+    state: TaskState
+
+
+class Assurance(msgspec.Struct, frozen=True):
+    """What a verdict rests on."""
+
+    proof: Literal["new", "preserve"]
+    tests_by_author: bool
+    model_reviewers: tuple[str, ...]
+    hmac_checked: bool
+    breakout: str | None = None
+    tests_passed: int = 0
+    # The requests that people answered.
+    answered: tuple[str, ...] = ()
+
+
+class Verdict(msgspec.Struct, frozen=True, kw_only=True):
+    """What the commands print with `--json`. `merge_status` is null where no change was judged."""
+
+    format: Literal[1] = 1
+    merge_status: MergeStatus | None
+    run: str | None = None
+    branch: str | None = None
+    plan_hash: str | None = None
+    decision: Decision | None = None
+    tasks: tuple[TaskStatus, ...] = ()
+    assurance: Assurance | None = None
+    findings: tuple[Finding, ...] = ()
+    # What is worth knowing and does not block.
+    notes: tuple[str, ...] = ()

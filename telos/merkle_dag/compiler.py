@@ -1,0 +1,100 @@
+"""Turns a plan as written into a plan with edges and hashes, or lists all that is wrong with it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+
+from . import limits
+from .documents import Malformed
+from .lineage import Frozen, hashed, obligation_hash, parents_of
+from .paths import folders_of, path_problem, suite_problems
+from .plan import Obligation, Plan, PlanSource, Task, file_of
+from .tree import Entry
+
+
+def compile_plan(source: PlanSource, files: Mapping[str, Entry]) -> Plan:
+    """`files` holds the content of the frozen files. Raises `Malformed`."""
+    import networkx
+
+    tasks = [_with_hashes(task, source.obligations) for task in source.tasks]
+    if problems := [*problems_of(source), *unanchored(tasks, source.obligations)]:
+        raise Malformed(*problems)
+    graph: networkx.DiGraph[str] = networkx.DiGraph()
+    graph.add_nodes_from(task.id for task in tasks)
+    graph.add_edges_from((parent, task) for task, parents in parents_of(tasks).items() for parent in parents)
+    try:
+        order = list(networkx.lexicographical_topological_sort(graph))
+    except networkx.NetworkXUnfeasible:
+        knots = (sorted(group) for group in networkx.strongly_connected_components(graph))
+        cycles = [group for group in knots if len(group) > 1 or graph.has_edge(group[0], group[0])]
+        raise Malformed(*(f"a cycle: the tasks {', '.join(group)} wait on each other" for group in cycles)) from None
+    by_id = {task.id: task for task in tasks}
+    obligations = tuple(sorted(set(source.obligations), key=obligation_hash))
+    plan = Plan(1, "", source.goal, (), dict(files), tuple(sorted(set(source.retires))), source.suites, obligations)
+    return hashed(plan, [by_id[name] for name in order])
+
+
+def _with_hashes(task: Task, obligations: Sequence[Obligation]) -> Task:
+    """`verifies` may name an obligation by its concern, since a writer cannot be asked to compute a hash."""
+    if not task.verifies:
+        return task
+    named = {obligation_hash(o) for o in obligations if o.concern in task.verifies and _runs(task, o.check)}
+    others = set(task.verifies) - {o.concern for o in obligations}
+    return msgspec.structs.replace(task, verifies=tuple(sorted(named | others)))
+
+
+def _runs(task: Task, test: str) -> bool:
+    own = (selector.removesuffix("/") for selector in (*task.tests, *task.held_out))
+    return any(
+        test == selector or test.startswith((selector + "::", selector + "/", selector + "[")) for selector in own
+    )
+
+
+def unanchored(tasks: Sequence[Task], obligations: Sequence[Obligation]) -> Iterator[str]:
+    """An obligation needs a task that lists it and runs its test."""
+    known = {obligation_hash(obligation): obligation for obligation in obligations}
+    listing = [task for task in tasks if task.verifies]
+    for identity, obligation in known.items():
+        if not any(identity in task.verifies and _runs(task, obligation.check) for task in listing):
+            yield f"no task both runs {obligation.check} and lists {obligation.concern!r} in `verifies`"
+    for task in listing:
+        yield from (f"task {task.id}: verifies {v!r}, which is no obligation" for v in task.verifies if v not in known)
+
+
+def problems_of(source: PlanSource) -> Iterator[str]:
+    """What is wrong with a plan, short of its graph."""
+    if not source.tasks:
+        yield "it has no tasks"
+    if len(source.tasks) > limits.TASKS:
+        yield f"it has more than the limit of {limits.TASKS:,} tasks"
+        return
+    ids = Counter(task.id for task in source.tasks)
+    yield from (f"duplicate id: {count} tasks are called {name!r}" for name, count in ids.items() if count > 1)
+    paths = Counter(file.path for file in source.files)
+    yield from (f"duplicate file: {path!r} is frozen {count} times" for path, count in paths.items() if count > 1)
+    for file in source.files:
+        if problem := path_problem(file.path) or ("is a folder" if file.path.endswith("/") else None):
+            yield f"the frozen file {file.path!r} {problem}"
+        if any(folder[:-1] in paths for folder in folders_of(file.path)):
+            yield f"the frozen file {file.path!r} lies inside another frozen file"
+        if (file.content is None) == (file.source is None):
+            yield f"the frozen file {file.path!r} needs exactly one of `content` and `from`"
+    frozen = Frozen(source.tasks, paths)
+    for task in source.tasks:
+        yield from (f"task {task.id}: {problem}" for problem in _task_problems(task, ids, paths, frozen))
+    yield from (f"retires {t!r}, which {problem}" for t in source.retires if (problem := path_problem(file_of(t))))
+    yield from suite_problems(source.suites)
+
+
+def _task_problems(task: Task, ids: Counter[str], files: Counter[str], frozen: Frozen) -> Iterator[str]:
+    if not task.writes:
+        yield "it writes nothing"
+    for path in (*task.writes, *task.reads, *map(file_of, (*task.tests, *task.held_out))):
+        if problem := path_problem(path):
+            yield f"the path {path!r} {problem}"
+    yield from (f"it needs {name!r}, which is no task" for name in task.needs if name not in ids)
+    yield from (f"it writes {path!r}, which is frozen" for path in task.writes if path in files)
+    yield from (f"{path!r} is both shown and held out" for path in frozen.picked(task.tests) if path in frozen.held_out)
+    if any("\0" in word for word in task.check):
+        yield "its check holds a NUL character"
