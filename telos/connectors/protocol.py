@@ -9,7 +9,7 @@ from telos.gate.policy import Seat
 from telos.merkle_dag.hashing import Shape
 
 
-class Question(Shape):
+class Question(Shape, frozen=True):
     """One fresh call. `shared` comes first in the prompt and is the same for many calls, so it can be cached."""
 
     role: str
@@ -22,7 +22,7 @@ class Question(Shape):
         return f"{self.shared}\n\n{self.own}"
 
 
-class Reply(Shape):
+class Reply(Shape, frozen=True):
     """A complete answer. `text` is the model's JSON as it came, not yet checked against the schema."""
 
     model: str

@@ -76,7 +76,7 @@ class Box:
             if not os.path.lexists(target) and self._is_plain_way(target) and target.parent.is_dir():
                 _copy(source, target)
         for source in (result / "home").iterdir():
-            if source.name.startswith(".") and source.name in (".cache", ".config") or source.is_symlink():
+            if source.name in (".cache", ".config") or source.is_symlink():
                 _copy(source, self.folder / "home" / source.name)
             else:
                 self.inside.append(Mount(source, f"{self.home}/{source.name}"))
@@ -107,6 +107,7 @@ class Box:
         temporary = _seen_at(self.folder / "tmp", "/tmp")
         mounts = (
             Mount(self.folder / "tmp", temporary, writable=True),
+            Mount(self.folder / "tmp", _seen_at(self.folder / "tmp", "/var/tmp"), writable=True),
             Mount(self.folder / "home", self.home, writable=True),
             Mount(self.folder / "exchange", self.exchange, writable=True),
             Mount(PROBE, self.probe),

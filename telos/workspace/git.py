@@ -43,7 +43,9 @@ def _environment(extra: Mapping[str, str]) -> dict[str, str]:
     return own | _VARIABLES | dict(extra)
 
 
-def _call(cwd: Path, args: tuple[str, ...], stdin: bytes, env: Mapping[str, str]) -> "subprocess.CompletedProcess[bytes]":
+def _call(
+    cwd: Path, args: tuple[str, ...], stdin: bytes, env: Mapping[str, str]
+) -> "subprocess.CompletedProcess[bytes]":
     try:
         return subprocess.run(
             ["git", "--no-pager", *_SETTINGS, *args], cwd=cwd, env=_environment(env), input=stdin, capture_output=True
@@ -101,7 +103,9 @@ class Git:
         result = self.attempt(*args, stdin=stdin, env=env)
         if result.returncode:
             cause = result.stderr.decode(errors="replace").strip()[-1000:]
-            raise Unavailable("HISTORY_UNAVAILABLE", f"git failed: {cause}", "mend what git reports, then run this again")
+            raise Unavailable(
+                "HISTORY_UNAVAILABLE", f"git failed: {cause}", "mend what git reports, then run this again"
+            )
         return result.stdout
 
     def line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:

@@ -59,14 +59,23 @@ class Lab:
         self.cores = threading.Semaphore(max(2, CORES))
         self._numbers = itertools.count()
         self._lock = threading.Lock()
+        self._idle = threading.Condition()
+        self._boxes: set[Path] = set()
         self._proven = False
         self._failed: dict[str, SetupFailed] = {}
+        self._reports: dict[str, Report] = {}
         self._untracked: dict[str, bool] = {}
 
     def folder(self) -> Path:
         folder = self.scratch / str(next(self._numbers))
         folder.mkdir()
         return folder
+
+    def stop(self) -> None:
+        """Ends whatever is still running, as after Ctrl-C, and waits for its box to be cleared."""
+        self.cancelled.set()
+        with self._idle:
+            self._idle.wait_for(lambda: not self._boxes, timeout=5)
 
     def prove_sandbox(self) -> None:
         with self._lock:
@@ -75,6 +84,13 @@ class Lab:
                 self._proven = True
 
     def run(self, job: Job, tree: str) -> Report:
+        """Like `rerun`, but one command runs the same job on the same tree only once."""
+        key = digest("cache", [tree, job])
+        if key not in self._reports:
+            self._reports[key] = self.rerun(job, tree)
+        return self._reports[key]
+
+    def rerun(self, job: Job, tree: str) -> Report:
         try:
             with self.cores, self.box(tree, job.suite) as box:
                 return runner_for(job.suite).run(job, box)
@@ -96,6 +112,7 @@ class Lab:
     def _bare(self, tree: str, suite: Suite, programs: Sequence[str], at: Path | None) -> Iterator[Box]:
         self.prove_sandbox()
         folder, root = self.folder(), self.objects.git.root
+        self._boxes.add(folder)
         try:
             check_out(self.objects, tree, at or folder / "tree")
             private = (keys_folder(), cache_folder(), Path.home(), root, self.objects.git.common_dir, self.scratch)
@@ -107,10 +124,15 @@ class Lab:
                 covered = any(path.is_relative_to(mount.target) for mount in box.outside)
                 if path.exists() and not path.is_relative_to(root) and not covered:
                     box.outside.append(Mount(self._harmless(path), str(path)))
-            box.search = tuple(box.root + entry[len(str(root)) :] if Path(entry).is_relative_to(root) else entry for entry in search)
+            box.search = tuple(
+                box.root + entry[len(str(root)) :] if Path(entry).is_relative_to(root) else entry for entry in search
+            )
             yield box
         finally:
             remove(folder)
+            with self._idle:
+                self._boxes.remove(folder)
+                self._idle.notify_all()
 
     def _tools(self, suite: Suite, programs: Sequence[str]) -> tuple[tuple[Path, ...], tuple[str, ...]]:
         first, lead = suite.command[0], []
@@ -149,7 +171,9 @@ class Lab:
     def _is_untracked(self, path: str) -> bool:
         if path not in self._untracked:
             top = path.split("/")[0]
-            tracked = names(self.objects.git.run("--literal-pathspecs", "ls-files", "-z", "--", top)) if top != ".." else []
+            tracked = (
+                names(self.objects.git.run("--literal-pathspecs", "ls-files", "-z", "--", top)) if top != ".." else []
+            )
             self._untracked[path] = not any(
                 Path(name).is_relative_to(path) or Path(path).is_relative_to(name) for name in tracked
             )

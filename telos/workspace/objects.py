@@ -99,6 +99,15 @@ class Objects:
         data = self.read(entry.object)
         return data if content_hash(data) == entry.hash else None
 
+    def text(self, item: Item) -> str:
+        """A file as people and models are shown it. Different content never gives the same text."""
+        is_readable = item.is_blob and self.size(item.object) <= limits.TEXT_BYTES
+        data = self.read(item.object) if is_readable else b"\0"
+        if b"\0" in data[:8000]:
+            return f"[not text: {self.hashed(item).hash}]\n"
+        text = data.decode(errors="backslashreplace")
+        return text if text.encode() == data else f"{text}\n[not UTF-8: {content_hash(data)}]\n"
+
     def write(self, data: bytes, *, as_path: str = "", mode: str = FILE) -> Item:
         """Stores a blob. With `as_path`, git converts its line ends as it would for that file."""
         conversion = f"--path={as_path}" if as_path else "--no-filters"
@@ -129,13 +138,20 @@ class Objects:
 
     def listing(self, tree: str) -> dict[str, Item]:
         """Every file under a tree."""
-        if tree not in self._listings:
+        listing = self._listings.get(tree)
+        if listing is None:
             rows = (row.split("\t", 1) for row in names(self.git.run("ls-tree", "-r", "-z", "--full-tree", tree)))
             if len(self._listings) > 3:
                 self._listings = {}
             listing = self._listings[tree] = {path: Item(meta[:6], meta.rpartition(" ")[2]) for meta, path in rows}
-            return listing
-        return self._listings.get(tree) or {}
+        return listing
+
+    def below(self, tree: str, path: str) -> dict[str, Item]:
+        """The file at `path`, or every file under the folder there."""
+        item, path = self.locate(tree, path), path.removesuffix("/")
+        if item and item.mode == TREE:
+            return {f"{path}/{name}": inner for name, inner in self.listing(item.object).items()}
+        return {path: item} if item else {}
 
     def files(self, tree: str) -> Files:
         return Files(self, tree)

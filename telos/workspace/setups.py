@@ -21,7 +21,7 @@ _DOWNLOADS = (".cache/pip", ".cache/uv", ".cache/yarn", ".npm")
 _KEPT = 12
 
 
-class Installed(Shape):
+class Installed(Shape, frozen=True):
     """`read` maps each path that the result depends on to what was there."""
 
     environments: tuple[str, ...]
@@ -37,9 +37,7 @@ def inputs(objects: Objects, tree: str, suite: Suite) -> dict[str, str]:
     return {path: item.object for path, item in objects.listing(tree).items() if path in named or is_manifest(path)}
 
 
-def cached(
-    folder: Path, objects: Objects, tree: str, make: Callable[[Path], Installed]
-) -> tuple[Path, Installed]:
+def cached(folder: Path, objects: Objects, tree: str, make: Callable[[Path], Installed]) -> tuple[Path, Installed]:
     """The result under `folder` that fits the tree. If none does, `make` fills a new folder."""
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):

@@ -17,7 +17,15 @@ from .sandbox import SYSTEM
 
 _USUAL = ("python3", "python", "node", "go")
 _SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
-_INSTALL_MARKS = ("pyvenv.cfg", "conda-meta", "lib/python*/os.py", "lib/pypy*", "include/node", "pkg/tool", "lib/jvm.cfg")
+_INSTALL_MARKS = (
+    "pyvenv.cfg",
+    "conda-meta",
+    "lib/python*/os.py",
+    "lib/pypy*",
+    "include/node",
+    "pkg/tool",
+    "lib/jvm.cfg",
+)
 
 
 @dataclass(frozen=True)

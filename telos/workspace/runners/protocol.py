@@ -49,6 +49,8 @@ class Job:
     only: tuple[str, ...] = ()
     # Only the ids are wanted. A runner that cannot list its tests runs them.
     listing: bool = False
+    # The values of parametrized cases are wanted too.
+    describe: bool = False
     # Test files that are not in the tree: the runner adds them, and keeps them from the code under test if it can.
     hidden: Mapping[str, bytes] = field(default_factory=dict)
 

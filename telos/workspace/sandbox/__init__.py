@@ -11,6 +11,7 @@ from pathlib import Path
 
 from telos.merkle_dag import limits
 from telos.merkle_dag.errors import Unavailable
+from telos.workspace.keys import redacted
 from telos.workspace.runners.protocol import Finished
 
 from . import bubblewrap, seatbelt
@@ -54,7 +55,7 @@ def execute(command: list[str], jail: Jail, scratch: Path, stdin: bytes, cancell
         output = os.pread(sink.fileno(), _TAIL, max(0, size - _TAIL)).decode(errors="replace")
     if cancelled.is_set():
         raise KeyboardInterrupt
-    return Finished(status, output, stopped[0] if stopped else "")
+    return Finished(status, redacted(output), stopped[0] if stopped else "")
 
 
 def _watch(

@@ -21,7 +21,8 @@ _INSTALLER_SETTINGS = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/npmrc")
 # Databases refuse to run as root, so the sandbox has one ordinary user.
 _USER = "1000"
 _ACCOUNTS = {
-    "passwd": f"root:x:0:0::/root:/bin/sh\ntelos:x:{_USER}:{_USER}::/home/telos:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n",
+    "passwd": f"root:x:0:0::/root:/bin/sh\ntelos:x:{_USER}:{_USER}::/home/telos:/bin/sh\n"
+    "nobody:x:65534:65534::/:/bin/sh\n",
     "group": f"root:x:0:\ntelos:x:{_USER}:\nnogroup:x:65534:\n",
     "hosts": "127.0.0.1 localhost telos\n::1 localhost\n",
 }

@@ -40,10 +40,12 @@ def profile(jail: Jail) -> str:
         return f"({verdict} (subpath {json.dumps(str(path), ensure_ascii=False)}))\n"
 
     outer = [m for m in jail.mounts if any(m.source in path.parents for path in jail.private)]
-    rules = [rule("allow file-read*", path) for path in (*SYSTEM, *(m.source for m in outer))]
+    rules = [rule("allow file-read*", path) for path in (*SYSTEM, *(str(m.source) for m in outer))]
     rules += [rule("deny file-read* file-write*", path) for path in jail.private]
     rules += [
-        rule("allow file-read* file-write* network-bind network-outbound" if m.writable else "allow file-read*", m.source)
+        rule(
+            "allow file-read* file-write* network-bind network-outbound" if m.writable else "allow file-read*", m.source
+        )
         for m in jail.mounts
         if m not in outer
     ]

@@ -1,0 +1,46 @@
+"""Reads the runs that a commit carries."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from telos.gate.evidence import LEDGER, PLAN, RUNS, Evidence
+from telos.gate.history import History
+from telos.merkle_dag import limits
+from telos.merkle_dag.errors import Refused
+
+from .objects import TREE, Objects
+from .store import Store
+
+
+def run_names(objects: Objects, tree: str) -> list[str]:
+    runs = objects.locate(tree, RUNS)
+    return list(objects.folder(runs.object)) if runs and runs.mode == TREE else []
+
+
+def stored_file(objects: Objects, tree: str, path: str, limit: int, code: str) -> bytes | None:
+    item = objects.find(tree, path)
+    if item is None or not item.is_blob:
+        return None
+    if objects.size(item.object) > limit:
+        raise Refused(code, f"{path} is larger than the limit of {limit:,} bytes", "remove it from the branch")
+    return objects.read(item.object)
+
+
+def stored_run(objects: Objects, tree: str, name: str) -> Evidence:
+    ledger = stored_file(objects, tree, f"{RUNS}/{name}/{LEDGER}", limits.LEDGER_BYTES, "LEDGER_BROKEN")
+    return Evidence(
+        name, ledger, stored_file(objects, tree, f"{RUNS}/{name}/{PLAN}", limits.PLAN_BYTES, "PLAN_TAMPERED")
+    )
+
+
+def histories(objects: Objects, store: Store, base: str) -> Iterator[History]:
+    """This clone's own runs, and the merged ones in which a seat raised a concern."""
+    own = {journal.history.run: journal.history for journal in store.journals()}
+    found = objects.git.maybe(
+        "grep", "-l", "-F", "-e", '"claim":', "-e", '"hard_stops":', base, "--", f"{RUNS}/*/{LEDGER}"
+    )
+    for path in (line.removeprefix(base + ":") for line in (found or "").splitlines()):
+        if path.split("/")[2] not in own:
+            with suppress(Refused):
+                yield History(objects.files(objects.tree_of(base)).data(path) or b"", signatures=False)
+    yield from own.values()

@@ -1,0 +1,69 @@
+"""The controller's signing key and the seats' secrets."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from telos.merkle_dag.errors import Unavailable
+
+from .home import keys_folder, locked, write_whole
+
+SIGNING_KEY = "TELOS_SIGNING_KEY"
+_KEY_FILE = "controller.key"
+_SECRET_NAME = re.compile(r"TELOS_SIGNING_KEY|TELOS_SECRET_.*|.*(API_KEY|_TOKEN|_SECRET|PASSWORD|SECRET_ACCESS_KEY)")
+
+
+def _stored(path: Path, *, create: bool) -> str | None:
+    if create and not path.exists():
+        keys_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+        with locked(keys_folder()):
+            if not path.exists():
+                write_whole(path, os.urandom(32).hex().encode() + b"\n")
+    try:
+        return path.read_text().strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def signing_seed(*, create: bool = False) -> bytes | None:
+    path = keys_folder() / _KEY_FILE
+    text = os.environ.get(SIGNING_KEY, "").strip() or _stored(path, create=create)
+    if text is not None and not re.fullmatch(r"[0-9a-fA-F]{64}", text):
+        source = SIGNING_KEY if os.environ.get(SIGNING_KEY) else str(path)
+        raise Unavailable("KEY_UNAVAILABLE", f"{source} is not a signing key", "it must be 64 hexadecimal digits")
+    return bytes.fromhex(text) if text else None
+
+
+def secret_from_environment(seat: str) -> bytes | None:
+    return os.environ.get("TELOS_SECRET_" + re.sub(r"\W", "_", seat).upper(), "").strip().encode() or None
+
+
+def seat_secret(seat: str, *, create: bool = False) -> bytes | None:
+    if secret := secret_from_environment(seat):
+        return secret
+    text = _stored(keys_folder() / f"seat-{seat}.secret", create=create)
+    return text.encode() if text else None
+
+
+@dataclass(frozen=True)
+class Keyring:
+    """What a controller signs with. A `throwaway` one keeps nothing on disk, and no policy trusts it."""
+
+    seed: bytes = field(repr=False)
+    throwaway: bool = False
+
+    def secret(self, seat: str) -> bytes:
+        return self.seed if self.throwaway else seat_secret(seat, create=True) or b""
+
+
+def redacted(text: str) -> str:
+    """`text` without the value of any key or secret that this process can see."""
+    values = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.fullmatch(name)]
+    with suppress(OSError):
+        values += [p.read_text().strip() for p in keys_folder().iterdir() if p.suffix in (".key", ".secret")]
+    for value in values:
+        if len(value) >= 12:
+            text = text.replace(value, "[secret]")
+    return text

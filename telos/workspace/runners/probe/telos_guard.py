@@ -1,0 +1,106 @@
+"""Notices the code under test reaching into the runner. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import builtins
+import sys
+import unittest
+from typing import Any
+
+import telos_equality
+from telos_origin import file_of, origin, relative, tests_mention
+
+_BUILTINS = ("AssertionError", "abs", "all", "any", "isinstance", "len", "list", "round", "set", "sorted", "str", "sum")
+
+
+class Skips:
+    """The project's file that last raised a skip, if the project did."""
+
+    by_project = ""
+
+
+def trace_skips(*exceptions: Any) -> None:
+    def traced(original: Any) -> Any:
+        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+            original(self, *args, **kwargs)
+            frame: Any = sys._getframe(1)
+            while frame and "pluggy" not in frame.f_code.co_filename:
+                source = origin(frame.f_code.co_filename)
+                if source == "project":
+                    Skips.by_project = relative(frame.f_code.co_filename)
+                if source in ("test", "project"):
+                    break
+                frame = frame.f_back
+
+        return __init__
+
+    for exception in exceptions:
+        exception.__init__ = traced(exception.__init__)
+
+
+def skip_outcome(has_marker: bool, test_file: str) -> tuple[str, str]:
+    if Skips.by_project:
+        return "failed", f"the code under test ({Skips.by_project}) made it skip"
+    if has_marker and tests_mention(r"(?i)skip|xfail|expectedFailure|@\w*(requires|needs|only)", test_file):
+        return "marked", ""
+    return "skipped", "it was skipped"
+
+
+def watch_assertions() -> None:
+    def watched(original: Any) -> Any:
+        def method(self: Any, first: Any, second: Any, *args: Any, **kwargs: Any) -> None:
+            __tracebackhide__ = True
+            original(self, first, second, *args, **kwargs)
+            telos_equality.inspect(first, second)
+
+        return method
+
+    for name in ("assertEqual", "assertAlmostEqual", "assertListEqual", "assertTupleEqual"):
+        setattr(unittest.TestCase, name, watched(getattr(unittest.TestCase, name)))
+
+
+class Guard:
+    """Remembers the runner's functions, and tells which have been replaced since."""
+
+    def __init__(self, owners: list[Any]) -> None:
+        self.owners: list[Any] = [unittest.TestCase, unittest.TestResult, unittest.case, telos_equality, *owners]
+        self._remember()
+
+    def _remember(self) -> None:
+        self.known = [dict(vars(owner)) for owner in self.owners]
+        self.builtins = [getattr(builtins, name) for name in _BUILTINS]
+        self.functions = [v for known in self.known for v in known.values() if type(v) is type(trace_skips)]
+        self.codes = [function.__code__ for function in self.functions]
+        self.marks = self._marks()
+
+    def _marks(self) -> list[Any]:
+        marks = [[*map(id, vars(owner).values())] for owner in self.owners]
+        return [marks, [id(f.__code__) for f in self.functions], [id(getattr(builtins, name)) for name in _BUILTINS]]
+
+    def replaced(self) -> list[str]:
+        if self._marks() == self.marks:
+            return []
+        found = [
+            f"{owner.__name__}.{name}"
+            for owner, known in zip(self.owners, self.known)  # noqa: B905
+            for name, value in [*vars(owner).items()]
+            if value is not known.get(name)
+            and _is_foreign(value, name in known, name in known or _inherits(owner, name))
+        ]
+        found += [f.__qualname__ for f, code in zip(self.functions, self.codes) if f.__code__ is not code]  # noqa: B905
+        for name, old in zip(_BUILTINS, self.builtins):  # noqa: B905
+            if getattr(builtins, name) is not old and _is_foreign(getattr(builtins, name), True, True):
+                found.append(name)
+        self._remember()
+        return found
+
+
+def _inherits(owner: Any, name: str) -> bool:
+    return any(name in vars(base) for base in getattr(owner, "__mro__", ())[1:])
+
+
+def _is_foreign(value: Any, was_own: bool, was_there: bool) -> bool:
+    """Tests and installed plug-ins may extend the runner. The code under test may not."""
+    if not was_there or not (callable(value) or hasattr(value, "__get__")):
+        return False
+    return origin(file_of(value)) not in (("test", "library") if was_own else ("test", "library", "runner"))

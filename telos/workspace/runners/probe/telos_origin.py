@@ -1,0 +1,86 @@
+"""Says whose code a file is: the tests', a library's, or the project's. PYTEST_DONT_REWRITE
+
+Everything in this folder runs inside the sandbox under the project's own Python, 3.8 or later, with no imports
+from telos.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from typing import Any
+
+with open(os.environ["TELOS_JOB"], encoding="utf-8") as _file:
+    JOB: dict[str, Any] = json.load(_file)
+
+_ROOT = JOB["root"] + "/"
+_TEST_SIDE = re.compile(JOB["test_side"] + r"|(^|/)_?test[^/]*\.py$|/_?testing/")
+_STANDARD = os.path.dirname(os.__file__) + "/"
+_RUNNER = re.compile(r"-packages/(_?pytest|pluggy)/")
+
+collected: set[str] = set()
+
+
+def relative(path: str) -> str:
+    return path[len(_ROOT) :] if path.startswith(_ROOT) else path
+
+
+def origin(path: str) -> str:
+    """One of test, runner, library, standard and project. Code made by `exec` counts as the project's."""
+    if path.startswith(os.path.dirname(__file__)) or _RUNNER.search(path):
+        return "runner"
+    if "-packages/" in path:
+        return "library"
+    if path.startswith((_STANDARD, "<frozen")):
+        return "standard"
+    if path.startswith(_ROOT) and (path in collected or _TEST_SIDE.search(relative(path))):
+        return "test"
+    return "project"
+
+
+def file_of(thing: Any) -> str:
+    """Where a function or a class was written."""
+    thing = getattr(thing, "__func__", None) or getattr(thing, "fget", None) or thing
+    code = getattr(thing, "__code__", None)
+    if code is not None:
+        return str(code.co_filename)
+    module = sys.modules.get((thing if isinstance(thing, type) else type(thing)).__module__)
+    return str(getattr(module, "__file__", None) or "<built in>")
+
+
+_sources: dict[str, str] = dict(JOB["hidden"])
+
+
+def tests_mention(pattern: str, test_file: str) -> bool:
+    """Whether the test's own file, or support code that it may have imported, has a match."""
+    loaded = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    support = [path for path in loaded if isinstance(path, str) and path not in collected and origin(path) == "test"]
+    for path in (test_file, *support):
+        if path not in _sources:
+            try:
+                with open(path, encoding="utf-8", errors="replace") as file:
+                    _sources[path] = file.read()
+            except OSError:
+                _sources[path] = ""
+        if re.search(pattern, _sources[path]):
+            return True
+    return False
+
+
+def wanted(test: str) -> bool:
+    only = JOB["only"]
+    return not only or test in only or any(test.startswith(prefix) for prefix in _PREFIXES)
+
+
+_PREFIXES = [selector.rstrip("/") + end for selector in JOB["only"] if "[" not in selector for end in ("/", "::", "[")]
+JOB["only"] = set(JOB["only"])
+
+# Tests replace `os.write` and `json.dumps`, so the originals are held where no patch reaches.
+_channel = (os.open(JOB["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT), os.write, json.JSONEncoder().encode)
+
+
+def emit(event: str, **fields: Any) -> None:
+    descriptor, write, encode = _channel
+    write(descriptor, (encode({"event": event, **fields}) + "\n").encode())

@@ -1,0 +1,91 @@
+"""Runs unittest, reports each test by id, and adds one that must fail."""
+
+from __future__ import annotations
+
+import os
+import sys
+import unittest
+from typing import Any
+
+import telos_equality
+from telos_guard import Guard, Skips, skip_outcome, trace_skips, watch_assertions
+from telos_origin import JOB, collected, emit, file_of, relative, wanted
+
+watch_assertions()
+trace_skips(unittest.SkipTest)
+_guard = Guard([unittest.TestSuite, unittest.TextTestResult, unittest.TestLoader])
+emit("started")
+
+
+def _id(test: Any) -> str:
+    if type(test).__module__ == "unittest.loader":
+        # What stands for a module that did not load is named after it.
+        tail = test._testMethodName.replace(".", "/") + ".py"
+        paths = (os.path.abspath(os.path.join(folder, tail)) for folder in sys.path)
+        return str(relative(next(filter(os.path.exists, paths), tail)))
+    if type(test).__module__ == "doctest" or not isinstance(test, unittest.TestCase):
+        return str(test.id())
+    return f"{relative(file_of(type(test)))}::{type(test).__name__}::{test._testMethodName}"
+
+
+def _is_marked(test: Any) -> bool:
+    owners = (test, getattr(test, getattr(test, "_testMethodName", ""), None))
+    flags = ("__unittest_skip__", "__unittest_expecting_failure__")
+    return any(getattr(owner, flag, False) for owner in owners for flag in flags)
+
+
+def _flat(suite: Any) -> list[Any]:
+    return [test for member in suite for test in _flat(member)] if isinstance(suite, unittest.TestSuite) else [suite]
+
+
+class Result(unittest.TextTestResult):
+    def startTest(self, test: Any) -> None:
+        Skips.by_project = ""
+        telos_equality.begin(file_of(type(test)))
+        self.before = [len(entries) for entries in self._lists()]
+        super().startTest(test)
+
+    def _lists(self) -> list[list[Any]]:
+        return [self.failures, self.errors, self.unexpectedSuccesses, self.skipped, self.expectedFailures]
+
+    def stopTest(self, test: Any) -> None:
+        super().stopTest(test)
+        before = self.__dict__.pop("before", None) or [0, 0, 0, len(self.skipped) - 1, 0]
+        failures, errors, surprises, skips, expected = (e[n:] for e, n in zip(self._lists(), before))  # noqa: B905
+        replaced = _guard.replaced()
+        if failures or errors or surprises:
+            outcome, output = "failed", "\n".join(text for _, text in failures + errors)
+        elif expected or any(skipped is test for skipped, _ in skips):
+            outcome, output = skip_outcome(_is_marked(test), file_of(type(test)))
+        elif replaced:
+            outcome, output = "suspect", f"the code under test replaced {', '.join(replaced)}"
+        else:
+            output = telos_equality.Current.suspicion
+            outcome = "suspect" if output else "passed"
+        if getattr(test, "_testMethodName", "") == JOB["canary"]:
+            emit("canary", outcome=outcome)
+            del self.failures[before[0] :]
+        else:
+            emit("case", id=_id(test), outcome=outcome, output=output)
+
+
+class Runner(unittest.TextTestRunner):
+    resultclass: Any = Result
+
+    def run(self, test: Any) -> Any:
+        found = _flat(test)
+        collected.update(file_of(type(member)) for member in found)
+        tests = [member for member in found if wanted(_id(member))]
+        emit("patched", names=_guard.replaced())
+        if JOB["listing"]:
+            for member in tests:
+                emit("case", id=_id(member), outcome="marked" if _is_marked(member) else "listed")
+            tests = []
+        last = type(found[-1]) if found else unittest.TestCase
+        canary = type(last.__name__, (unittest.TestCase,), {JOB["canary"]: lambda self: self.assertEqual(3, 4)})
+        self.failfast = False
+        return super().run(unittest.TestSuite([*tests, canary(JOB["canary"])]))
+
+
+def main() -> None:
+    unittest.main(module=None, argv=["python -m unittest", *sys.argv[1:]], testRunner=Runner)

@@ -1,0 +1,103 @@
+"""pytest and unittest, started by our own launcher and reporting through the probe."""
+
+import os
+import random
+
+import msgspec
+
+from telos.gate.layout import TEST_SIDE
+from telos.gate.outcomes import WHOLE_RUN, Case, Outcome, Report
+from telos.merkle_dag import limits
+from telos.merkle_dag.plan import file_of
+
+from .command import place
+from .protocol import Box, Finished, Job
+
+_VERBS = ("handles", "keeps", "accepts", "returns", "reads", "rejects", "ignores", "preserves")
+_NOUNS = ("default_value", "second_item", "plain_input", "last_entry", "mixed_case", "long_name", "nested_list")
+_PYTEST_OPTIONS = ("-p", "telos_pytest", "--maxfail=0", "--continue-on-collection-errors", "--color=no")
+_NO_TESTS_COLLECTED = 5
+
+
+class _Event(msgspec.Struct):
+    event: str
+    id: str = ""
+    outcome: Outcome = "failed"
+    output: str = ""
+    values: tuple[str, ...] = ()
+    path: str = ""
+    names: tuple[str, ...] = ()
+
+
+def owns(path: str) -> bool:
+    return path.endswith((".py", ".rst", ".txt", ".md")) or "." not in os.path.basename(path)
+
+
+def run(job: Job, box: Box) -> Report:
+    in_memory = job.suite.runner == "pytest"
+    hidden = {}
+    for path, content in job.hidden.items():
+        is_kept = in_memory and path.endswith(".py")
+        if not place(box, path, b"" if is_kept else content):
+            return Report(fault=f"a link or a file is in the way of {path}")
+        if is_kept:
+            hidden[f"{box.root}/{path}"] = content.decode("utf-8-sig", errors="replace")
+    if job.only and not any((box.tree / file_of(selector)).exists() for selector in job.only) and in_memory:
+        return Report()
+    settings = {
+        "root": box.root, "report": f"{box.exchange}/events", "only": job.only, "listing": job.listing,
+        "describe": job.describe, "hidden": hidden, "test_side": TEST_SIDE,
+        "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",
+    }  # fmt: skip
+    box.put("job", msgspec.json.encode(settings))
+    own_path = job.suite.env.get("PYTHONPATH")
+    env = {
+        "TELOS_JOB": f"{box.exchange}/job",
+        "TELOS_ROOT": box.root,
+        "PYTHONPATH": os.pathsep.join([box.probe, own_path] if own_path else [box.probe]),
+        "PYTHONHASHSEED": job.suite.env.get("PYTHONHASHSEED", "0"),
+    }
+    finished = box.run(_command(job, box), env)
+    return _report(job, finished, box.get("events") or b"")
+
+
+def _command(job: Job, box: Box) -> list[str]:
+    command, runner = list(job.suite.command), job.suite.runner
+    for index in range(len(command) - 1):
+        if command[index : index + 2] == ["-m", runner]:
+            command[index : index + 2] = [f"{box.probe}/telos_start.py", runner]
+            break
+    if runner == "pytest":
+        command += [*_PYTEST_OPTIONS, *(["--collect-only", "--assert=plain"] if job.listing else [])]
+    return command
+
+
+def _report(job: Job, finished: Finished, log: bytes) -> Report:
+    import json
+
+    try:
+        # Names and messages can hold half a surrogate pair, which only the standard decoder takes.
+        text = json.dumps(json.loads(b"[" + b",".join(log.splitlines()) + b"]"), ensure_ascii=False)
+        events = msgspec.json.decode(text.encode(errors="replace"), type=list[_Event])
+    except (ValueError, RecursionError):
+        return Report(fault=finished.stopped or "its report was tampered with", output=finished.output)
+    canaries = [event.outcome for event in events if event.event == "canary"]
+    if finished.stopped:
+        return Report(fault=finished.stopped, output=finished.output)
+    if not events:
+        return Report(fault="it did not start", output=finished.output)
+    if not canaries:
+        return Report(fault=f"it ended (status {finished.status}) before all tests had run", output=finished.output)
+    if "passed" in canaries:
+        return Report(fault="its report is forged: it passes a test that always fails", output=finished.output)
+    cases = {e.id: Case(e.outcome, e.output[-limits.FAILURE_CHARS :], e.values) for e in events if e.event == "case"}
+    is_whole = not job.only and not job.listing
+    if (
+        is_whole
+        and finished.status not in (0, _NO_TESTS_COLLECTED)
+        and all(c.outcome != "failed" for c in cases.values())
+    ):
+        cases[WHOLE_RUN] = Case("failed", finished.output[-limits.FAILURE_CHARS :])
+    loaded = {event.path for event in events if event.event == "loaded"}
+    patched = {name for event in events for name in event.names}
+    return Report(cases, output=finished.output, loaded=tuple(sorted(loaded)), patched=tuple(sorted(patched)))

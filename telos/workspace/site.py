@@ -1,0 +1,84 @@
+"""Where a command works: the repository, its base, the base's policy, and the lab."""
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from telos.gate.policy import Policy
+from telos.merkle_dag.paths import matcher
+from telos.merkle_dag.plan import Plan, Suite, file_of
+
+from .checkout import check_out
+from .git import Git
+from .lab import Lab
+from .objects import Objects
+from .runners import runner_for
+from .store import Store
+
+# Is told the subject (such as "task slug") and what it is doing, and whether that is its last word.
+Progress = Callable[[str, str, bool], None]
+
+
+@dataclass
+class Site:
+    objects: Objects
+    lab: Lab
+    store: Store
+    base_name: str
+    base: str
+    policy: Policy
+    progress: Progress
+    _base_files: Path | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _detected: dict[str, list[Suite]] = field(default_factory=dict)
+
+    @property
+    def git(self) -> Git:
+        return self.objects.git
+
+    def code_of(self, commit: str) -> str:
+        """A commit's tree without the evidence."""
+        return self.objects.without_evidence(self.objects.tree_of(commit))
+
+    def base_files(self) -> Path:
+        with self._lock:
+            if self._base_files is None:
+                folder = self.lab.folder() / "base"
+                check_out(self.objects, self.lab.trusted, folder)
+                self._base_files = folder
+            return self._base_files
+
+    def suites(self, tree: str, plans: Iterable[Plan] = ()) -> list[Suite]:
+        """The plans' own suites, then the policy's. With none there, those found in the base, or else in `tree`."""
+        own = [suite for plan in plans for suite in plan.suites]
+        known = list(self.policy.suites) or self._detect(self.lab.trusted) or ([] if own else self._detect(tree))
+        return [suite for index, suite in enumerate(own) if suite not in (*known, *own[:index])] + known
+
+    def _detect(self, tree: str) -> list[Suite]:
+        from . import detect
+
+        if tree not in self._detected:
+            self._detected[tree] = detect.suites(self.objects.files(tree), self.git.root)
+        return self._detected[tree]
+
+
+def by_suite(suites: list[Suite], selectors: Iterable[str]) -> dict[int, list[str]]:
+    """Which suite, by its index, runs each selector. The one whose `paths` or `cwd` names the file comes first."""
+    routed: dict[int, list[str]] = {}
+    for selector in selectors:
+        path = file_of(selector)
+        able = [
+            (
+                not matcher(suite.paths)(path),
+                bool(suite.paths) and not matcher(suite.paths)(path),
+                -len(suite.cwd),
+                index,
+            )
+            for index, suite in enumerate(suites)
+            if runner_for(suite).owns(path) or (suite.runner != "command" and "." not in path.rpartition("/")[2])
+            if suite.cwd in ("", ".") or f"{path}/".startswith(suite.cwd.removesuffix("/") + "/")
+        ]
+        if able:
+            routed.setdefault(min(able)[-1], []).append(selector)
+    return routed
