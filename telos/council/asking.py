@@ -1,0 +1,105 @@
+"""Asks a seat, a bounded number of times, and keeps the answer so that it is never paid for twice."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from telos.connectors import router
+from telos.connectors.protocol import Line, NoAnswer, Question, Reply
+from telos.gate.judgment import Call
+from telos.gate.packets import is_placeholder
+from telos.gate.policy import Seat
+from telos.merkle_dag import limits
+from telos.merkle_dag.documents import Malformed, checked, parse, schema_of
+from telos.merkle_dag.errors import Unavailable
+from telos.merkle_dag.hashing import canonical, digest, short
+from telos.workspace.home import locked, write_whole
+from telos.workspace.keys import redacted
+from telos.workspace.site import Site
+from telos.workspace.store import Journal
+
+T = TypeVar("T")
+
+
+def unavailable(seat: str, cause: str, remedy: str) -> Unavailable:
+    return Unavailable("SEAT_UNAVAILABLE", f"the seat {seat} gave no answer: {cause}", remedy)
+
+
+@dataclass(frozen=True)
+class Asker:
+    site: Site
+    journal: Journal
+
+    def seat(self, name: str) -> Seat:
+        return self.site.policy.seat(name) or Seat()
+
+    def require(self, name: str) -> None:
+        if variable := router.missing_key(self.seat(name)):
+            raise unavailable(
+                name, f"{variable} is not set", f"set {variable}, or take {name} off the council in telos.toml"
+            )
+
+    def ask(self, name: str, role: str, shared: str, own: str, shape: type[T]) -> tuple[T, Call]:
+        """An answer that is kept but not yet in the ledger is given again. One that is in the ledger is spent."""
+        question = Question(role, redacted(shared), redacted(own), schema_of(shape))
+        request = self.journal.keep(canonical({"role": role, "prompt": question.prompt}))
+        turn = digest("cache", [name, self.seat(name), request, self.journal.history.requests[name, request]])
+        kept = self.journal.folder / "replies" / short(turn)
+        if kept.exists():
+            reply = msgspec.json.decode(kept.read_bytes(), type=Reply)
+        else:
+            reply = self._obtain(name, question, shape, kept.name)
+            write_whole(kept, canonical(reply))
+        response = self.journal.keep(reply.text.encode())
+        provenance = (self.seat(name).provider or "", reply.model[:200], reply.response_id)
+        return understood(reply.text, shape), Call(
+            name, *provenance, request, response, reply.input_tokens, reply.output_tokens
+        )
+
+    def _obtain(self, name: str, question: Question, shape: type[T], turn: str) -> Reply:
+        self.require(name)
+        subject, line = f"seat {name}", Line(name, self.seat(name), self.site.base_files)
+        for attempt in range(1, limits.ASKS + 1):
+            self.site.progress(subject, question.role + (f", try {attempt}" if attempt > 1 else ""), False)
+            try:
+                reply = router.ask(line, question)
+                reply = msgspec.structs.replace(reply, text=redacted(reply.text))
+                understood(reply.text, shape)
+                self._claim_id(reply.response_id, turn)
+            except Malformed as error:
+                fault = NoAnswer(
+                    f"its answer does not fit the schema: {str(error)[:500]}", "try again, or use another model", 0
+                )
+            except NoAnswer as error:
+                fault = error
+            else:
+                self.site.progress(subject, f"{question.role} answered", True)
+                return reply
+            if fault.wait is None or attempt == limits.ASKS:
+                break
+            time.sleep(fault.wait)
+        self.site.progress(subject, "no answer", True)
+        raise unavailable(name, fault.cause, fault.remedy)
+
+    def _claim_id(self, response_id: str, turn: str) -> None:
+        remedy = "use a server that gives each response an id of its own"
+        if is_placeholder(response_id) or len(response_id) > 500 or not response_id.isprintable():
+            raise NoAnswer("it gave no real response id", remedy, 0)
+        claim = self.journal.folder / "response-ids" / short(digest("cache", response_id))
+        with locked(self.journal.folder):
+            if claim.exists() and claim.read_text() != turn:
+                raise NoAnswer(f"its response id {response_id!r} was used before in this run", remedy, 0)
+            write_whole(claim, turn.encode())
+
+
+def understood(text: str, shape: type[T]) -> T:
+    return checked(_without_nulls(parse(text.encode(errors="replace"), toml=False, limit=limits.REPLY_BYTES)), shape)
+
+
+def _without_nulls(value: Any) -> Any:
+    """Strict schemas make a model spell out every field, and null is how it leaves one out."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value

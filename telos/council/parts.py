@@ -1,0 +1,37 @@
+"""Packs what a reviewer must see into as many prompts as it takes. Nothing is cut off."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from telos.gate.judgment import Sent
+
+from .prompts import data
+
+# Room for the instructions, and for the goal that heads every part.
+_INSTRUCTIONS = 5_000
+
+
+@dataclass(frozen=True)
+class Part:
+    manifest: tuple[Sent, ...]
+    text: str
+
+
+def packed(items: Iterable[tuple[Sent, str]], prompt_chars: int) -> list[Part]:
+    room = prompt_chars - _INSTRUCTIONS
+    parts: list[list[tuple[Sent, str]]] = [[]]
+    used = 0
+    for sent, text in items:
+        size = max(500, room - len(sent.name) - 100)
+        pieces = [text[start : start + size] for start in range(0, len(text), size)] or [""]
+        for number, piece in enumerate(pieces):
+            title = f"{sent.kind} {sent.name}" + (f" (piece {number + 1} of {len(pieces)})" if len(pieces) > 1 else "")
+            block = data(title, piece)
+            if parts[-1] and used + len(block) > room:
+                parts.append([])
+                used = 0
+            parts[-1].append((replace(sent, piece=number, pieces=len(pieces)), block))
+            used += len(block) + 2
+    return [Part(tuple(sent for sent, _ in part), "\n\n".join(block for _, block in part)) for part in parts]

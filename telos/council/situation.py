@@ -1,0 +1,45 @@
+"""What kind of project this is. Reading it changes nothing."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from telos.merkle_dag.plan import Plan
+from telos.workspace.site import Site
+
+from .reading import shown_files
+
+_LANGUAGES = {
+    ".py": "Python", ".js": "JavaScript", ".mjs": "JavaScript", ".jsx": "JavaScript", ".ts": "TypeScript",
+    ".tsx": "TypeScript", ".go": "Go", ".rs": "Rust", ".java": "Java", ".kt": "Kotlin", ".rb": "Ruby", ".c": "C",
+    ".cc": "C++", ".cpp": "C++", ".cs": "C#", ".php": "PHP", ".swift": "Swift", ".sh": "shell",
+}  # fmt: skip
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".cursorrules", ".github/copilot-instructions.md")
+
+
+def headline(site: Site, tree: str, plans: Iterable[Plan] = ()) -> str:
+    paths = site.objects.listing(tree)
+    languages = Counter(filter(None, (_LANGUAGES.get(PurePosixPath(path).suffix) for path in paths)))
+    if not languages:
+        kind = "a new project, with no code yet"
+    else:
+        kind = f"an existing {' and '.join(name for name, _ in languages.most_common(2))} project of {len(paths)} files"
+    commands = [
+        f"`{shlex.join(suite.command)}`" + (f" in {suite.cwd}" if suite.cwd else "")
+        for suite in site.suites(tree, plans)
+    ]
+    return f"{kind}; " + (f"its tests run with {' and '.join(commands)}" if commands else "it has no tests yet")
+
+
+def situation(site: Site, tree: str, plans: Iterable[Plan] = ()) -> str:
+    """The headline, and the repository's own instructions for agents."""
+    own = [path for path in _INSTRUCTIONS if site.objects.find(tree, path)]
+    conventions = ["Its conventions, to follow where they do not conflict with the above:"] if own else []
+    return "\n".join(
+        [f"It is {headline(site, tree, plans)}.", *conventions, *shown_files(site.objects, tree, own, 12_000)]
+    )
+
+
+def existing_targets(site: Site, tree: str, plan: Plan) -> list[str]:
+    return [path for path in plan.paths if site.objects.locate(tree, path)]

@@ -1,0 +1,58 @@
+"""Only the controller disposes of a concern: it checks claims, sets the terms of holds, and records their end."""
+
+import time
+from collections.abc import Iterator
+
+from telos.gate.concerns import overlap, scope_paths, waiver
+from telos.gate.events import Disposed, Disposition, Event, Held, Tracked
+from telos.gate.judgment import Stage
+from telos.gate.risk import hold_seconds, risk_of
+from telos.gate.standing import Group, standing_of, tally
+from telos.workspace.archive import histories
+
+from .claims import Claim
+from .run import OpenRun
+
+
+def dispose(run: OpenRun, stage: Stage, subject: str, tree: str) -> None:
+    """`subject` is the hash of the plan or the work that `tree` holds."""
+    concerns = [
+        tracked for tracked in run.history.concerns.values() if tracked.stage == stage and tracked.state != "waived"
+    ]
+    if events := [event for tracked in concerns for event in _next(run, tracked, subject, tree)]:
+        run.append(*events)
+
+
+def _next(run: OpenRun, tracked: Tracked, subject: str, tree: str) -> Iterator[Event]:
+    concern, plan, policy = tracked.concern, run.plan, run.site.policy
+    if concern.kind == "consideration" and not concern.prove:
+        return
+    team = next((task.team for task in plan.tasks if task.id == concern.scope), "")
+    risk = risk_of(policy, plan, (review.packet.judgment.risk for _, review in run.history.reviews))
+
+    def disposed(state: Disposition, detail: str = "") -> Disposed:
+        return Disposed(concern.id, state, subject, detail, risk, team)
+
+    if run.people.approved(waiver(tracked)):
+        yield disposed("waived")
+    elif concern.kind == "consideration":
+        if tracked.state == "open" and tracked.stage == "review":
+            yield disposed("verification-required")
+    elif concern.kind == "evidence":
+        is_stale = tracked.state in ("verified", "unresolved") and run.history.checked.get(concern.id) != subject
+        if tracked.state == "open" or is_stale:
+            found = Claim(run, tracked.stage, tree, concern.evidence).reproduced() if concern.evidence else False
+            if found is None:
+                yield disposed("unresolved", "it could not be checked")
+            else:
+                yield disposed("verified" if found else "superseded" if tracked.state == "verified" else "dismissed")
+    elif not tracked.until:
+        group = Group(tracked.seat, tracked.model, tracked.stage, team, risk)
+        standing = standing_of(tally(histories(run.site.objects, run.site.store, run.site.base)), group)
+        until = round(time.time() + hold_seconds(policy, risk, standing.scale), 3)
+        yield Held(concern.id, scope_paths(plan, concern.scope), risk, until, team, standing.wants_second_reviewer)
+    elif not overlap(tracked.paths, plan.paths):
+        if tracked.state != "superseded":
+            yield disposed("superseded", "the plan no longer writes the paths that it was about")
+    elif tracked.state != "expired-unresolved" and time.time() > tracked.until + 0.001:
+        yield disposed("expired-unresolved")

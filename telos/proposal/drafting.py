@@ -1,0 +1,196 @@
+"""The planning team: a draft, the workshop on it, and revisions."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from telos.council import teams
+from telos.council.asking import unavailable
+from telos.council.prompts import data, prompt
+from telos.council.reading import repository_map, search, shown_files
+from telos.council.situation import situation
+from telos.gate import workshop
+from telos.gate.events import Drafted, Objection
+from telos.gate.judgment import Call
+from telos.gate.packets import DOCUMENT
+from telos.gate.verdict import Finding
+from telos.merkle_dag import limits
+from telos.merkle_dag.documents import Malformed
+from telos.merkle_dag.errors import Unavailable
+from telos.merkle_dag.hashing import Shape, short
+from telos.merkle_dag.paths import matcher
+from telos.merkle_dag.plan import Command, Obligation, Plan, PlanSource, Runner, Task
+
+from .plans import as_toml, compiled, rule_findings, source_of
+from .run import OpenRun
+
+_PARTS = (
+    "the architecture: is this the right change, in the right places?",
+    "feasibility: can each task be built and proven as written?",
+)
+
+
+class DraftFile(Shape, frozen=True):
+    path: str
+    content: str
+    executable: bool = False
+
+
+class DraftSuite(Shape, frozen=True):
+    runner: Runner
+    command: Command
+    cwd: str = ""
+
+
+class Closing(Shape, frozen=True):
+    id: str
+    state: Literal["resolved", "superseded", "withdrawn"]
+
+
+class Draft(Shape, frozen=True):
+    """A planner's answer: a plan, or what it wants to see first."""
+
+    read: tuple[str, ...] = ()
+    search: tuple[str, ...] = ()
+    goal: str = ""
+    tasks: tuple[Task, ...] = ()
+    files: tuple[DraftFile, ...] = ()
+    retires: tuple[str, ...] = ()
+    suites: tuple[DraftSuite, ...] = ()
+    obligations: tuple[Obligation, ...] = ()
+    objections: tuple[Objection, ...] = ()
+    closed: tuple[Closing, ...] = ()
+
+
+def no_planner() -> Unavailable:
+    remedy = (
+        "set ANTHROPIC_API_KEY, OPENAI_API_KEY, XAI_API_KEY or GEMINI_API_KEY and list that seat in telos.toml, or "
+        "add a local server as a seat. With no key you can still run `telos build --plan FILE --worker CMD`, "
+        "`telos check`, `telos certify` and `telos demo`"
+    )
+    return Unavailable("SEAT_UNAVAILABLE", "planning from an idea needs a model seat, and none has a key", remedy)
+
+
+def draft(run: OpenRun) -> None:
+    """Goes on from the turns in the ledger until the seats converge or stall, then adopts the candidate."""
+    seats = teams.planners(run.site.policy)
+    if not seats:
+        raise no_planner()
+    while True:
+        turns = [turn for turn in run.history.drafts if turn.candidate]
+        if turns and (not turns[0].workshop or workshop.state(turns) != "continue"):
+            return run.adopt(run.journal.plan(turns[-1].candidate))
+        seat = seats[len(turns) % len(seats)]
+        candidate = run.journal.plan(turns[-1].candidate) if turns else None
+        standing = workshop.open_objections(turns)
+        task = prompt("draft")
+        if candidate:
+            rows = [
+                f"{short(i)} ({'yours' if by == seat else 'theirs'}) on {o.scope}: {o.claim} {o.evidence}"
+                for i, (by, o) in standing.items()
+            ]
+            task = prompt(
+                "workshop",
+                part=_PARTS[len(turns) % 2],
+                candidate=_shown(run, candidate),
+                objections=data("objections", "\n".join(rows) or "none"),
+            )
+        answer, plan, calls = _converse(run, seat, task, candidate)
+        closed = {i: closing.state for closing in answer.closed for i in standing if closing.id in (i, short(i))}
+        run.journal.keep_plan(plan)
+        run.append(
+            *map(Drafted, calls[:-1]),
+            Drafted(calls[-1], plan.hash, len(seats) > 1 or bool(turns), answer.objections, closed),
+        )
+
+
+def revise(run: OpenRun, findings: Sequence[Finding]) -> bool:
+    """Sends the plan back to the planner. False if it comes back unchanged."""
+    seats = teams.planners(run.site.policy)
+    if not seats:
+        return False
+    reasons = (
+        f"{f'task {f.task}: ' if f.task else ''}{f.message}\n{f.output or ''}\nTo mend it: {f.remedy}" for f in findings
+    )
+    task = prompt(
+        "revise", candidate=_shown(run, run.plan), reasons="\n\n".join(data("reason", reason) for reason in reasons)
+    )
+    _, plan, calls = _converse(run, seats[0], task, run.plan)
+    if plan.hash == run.plan.hash:
+        run.append(*map(Drafted, calls))
+        return False
+    run.adopt(plan, *map(Drafted, calls[:-1]), Drafted(calls[-1], plan.hash))
+    return True
+
+
+def _shown(run: OpenRun, plan: Plan) -> str:
+    return data("the plan", as_toml(source_of(run.site.objects, plan)))
+
+
+def _shared(run: OpenRun, chars: int) -> str:
+    opened, site = run.history.opened, run.site
+    inputs = [run.journal.kept(opened.inputs["idea"]).decode()]
+    inputs += [
+        data(f"required {name}", run.journal.kept(hashed).decode("utf-8-sig", errors="replace"))
+        for name, hashed in opened.inputs.items()
+        if name.startswith(DOCUMENT)
+    ]
+    if opened.protected:
+        inputs.append(f"The plan must not write to: {', '.join(opened.protected)}")
+    if guarded := site.policy.paths.protected:
+        inputs.append(f"A change to these has to wait for an owner: {', '.join(guarded)}")
+    layout = data("map", repository_map(list(site.objects.listing(run.start)), chars // 8))
+    return prompt("plan", situation=f"{situation(site, run.start)}\n{layout}", inputs="\n\n".join(inputs))
+
+
+def _converse(run: OpenRun, seat: str, task: str, kept: Plan | None) -> tuple[Draft, Plan, list[Call]]:
+    """Asks until the seat gives a valid plan, showing it what it wants to read and all that was wrong."""
+    objects, chars = run.site.objects, run.asker.seat(seat).prompt_chars
+    shared, calls = _shared(run, chars), list[Call]()
+    read, searched, correction, problems = list[str](), list[str](), "", ["it only ever asked to read more"]
+    for turn in range(1, limits.PLANNER_TURNS + 1):
+        results = [search(objects, run.start, text) for text in dict.fromkeys(searched[:20])]
+        room = chars - sum(map(len, (shared, task, correction, *results)))
+        own = [
+            *shown_files(objects, run.start, read, room),
+            *results,
+            task,
+            correction,
+            f"Turn {turn} of {limits.PLANNER_TURNS}.",
+        ]
+        answer, call = run.asker.ask(seat, "plan", shared, "\n\n".join(filter(None, own)), Draft)
+        calls.append(call)
+        if not answer.tasks and (answer.read or answer.search):
+            # The latest wishes come first, in case there is no room for all.
+            read, searched = [*answer.read, *read], [*answer.search, *searched]
+        elif not answer.tasks and kept:
+            return answer, kept, calls
+        else:
+            plan, problems = _compiled(run, answer)
+            if plan:
+                return answer, plan, calls
+            last = data("your last plan", msgspec.json.encode(answer).decode())
+            correction = f"{last}\n\nThat plan is invalid. Mend all of this:\n" + "\n".join(
+                f"- {p}" for p in problems[:100]
+            )
+    run.append(*map(Drafted, calls))
+    raise unavailable(
+        seat,
+        f"it gave no valid plan: {'; '.join(problems[:5])}",
+        "try a stronger model, or write the plan and use `--plan`",
+    )
+
+
+def _compiled(run: OpenRun, answer: Draft) -> tuple[Plan | None, list[str]]:
+    fields = {
+        name: value for name, value in msgspec.to_builtins(answer).items() if name in PlanSource.__struct_fields__
+    }
+    source = msgspec.convert({"goal": run.history.opened.title, "tasks": (), **fields}, PlanSource)
+    try:
+        plan = compiled(run.site.objects, run.start, source)
+    except Malformed as error:
+        return None, error.problems
+    problems = [f"task {f.task}: {f.message}; {f.remedy}" for f in rule_findings(run.site.objects, run.start, plan)]
+    problems += [f"{path} must be left alone" for path in plan.paths if matcher(run.history.opened.protected)(path)]
+    return (None if problems else plan), problems

@@ -1,0 +1,98 @@
+"""Puts a plan or a built change before seats, all at once, and signs what they say into packets."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from telos.council.parts import Part, packed
+from telos.council.prompts import data, prompt
+from telos.gate import rules
+from telos.gate.events import Briefed, Event, Reviewed
+from telos.gate.judgment import Call, Judgment, Packet, Sent, Stage
+from telos.gate.verdict import Finding
+from telos.merkle_dag.errors import Unavailable
+from telos.merkle_dag.hashing import Shape, canonical, content_hash, digest, packet_hmac
+from telos.merkle_dag.tree import Artifact, tree_hash
+from telos.workspace.threads import together
+
+from .material import material
+from .run import OpenRun
+
+# Calls to one seat at a time, when a review has many parts.
+_AT_ONCE = 8
+
+
+class OfferedTest(Shape, frozen=True):
+    task: str
+    path: str
+    content: str
+
+
+class Attack(Judgment, frozen=True):
+    """A breakout's answer."""
+
+    tests: tuple[OfferedTest, ...] = ()
+
+
+@dataclass
+class Hearing:
+    """`work` is the change under review, where there is one already."""
+
+    run: OpenRun
+    stage: Stage
+    work: Sequence[Artifact] = ()
+    _parts: dict[int, list[Part]] = field(default_factory=dict)
+
+    def hear(self, seats: Sequence[str]) -> dict[str, Unavailable]:
+        """Records each seat's packets, and returns why the others gave none."""
+        for chars in {self.run.asker.seat(seat).prompt_chars for seat in seats} - self._parts.keys():
+            self._parts[chars] = packed(material(self.run, self.stage, self.work, chars // 2), chars)
+        outcomes = dict(zip(seats, together(partial(self._ask, seat) for seat in seats), strict=True))
+        self._record([answer for outcome in outcomes.values() if isinstance(outcome, list) for answer in outcome])
+        return {seat: outcome for seat, outcome in outcomes.items() if isinstance(outcome, Unavailable)}
+
+    def hear_rules(self, seat: str, findings: list[Finding]) -> None:
+        plan, judgment = self.run.plan, rules.judgment_of(findings)
+        checked = digest("rules", [rules.VERSION, plan.hash, self.run.start])
+        call = Call(seat, "rules", rules.VERSION, checked, plan.hash, content_hash(canonical(judgment)))
+        self._record([((Sent("plan", "plan", plan.hash),), judgment, call)])
+
+    def _ask(self, seat: str) -> list[tuple[tuple[Sent, ...], Judgment, Call]] | Unavailable:
+        parts, turns = self._parts[self.run.asker.seat(seat).prompt_chars], threading.Semaphore(_AT_ONCE)
+        subject = "a finished change, given as a diff," if self.work else "the plan of a change, before it is built,"
+
+        def one(number: int, part: Part) -> tuple[tuple[Sent, ...], Judgment, Call]:
+            text = part.text if number == 1 else f"{data('goal', self.run.plan.goal[:1500])}\n\n{part.text}"
+            shared = prompt(self.stage, subject=subject, concerns=prompt("concerns"), material=text)
+            own = prompt("part", number=str(number), count=str(len(parts))) if len(parts) > 1 else "Give your judgment."
+            with turns:
+                judgment, call = self.run.asker.ask(
+                    seat, self.stage, shared, own, Attack if self.stage == "breakout" else Judgment
+                )
+            return part.manifest, judgment, call
+
+        try:
+            return together(partial(one, number, part) for number, part in enumerate(parts, 1))
+        except Unavailable as error:
+            return error
+
+    def _record(self, answers: Sequence[tuple[tuple[Sent, ...], Judgment, Call]]) -> None:
+        run, known = self.run, set(self.run.history.manifests)
+        events: list[Event] = []
+        for manifest, answer, call in answers:
+            named = digest("manifest", manifest)
+            events += [] if named in known else [Briefed(manifest)]
+            known.add(named)
+            judgment = Judgment(*(getattr(answer, name) for name in Judgment.__struct_fields__))
+            offered = (
+                tuple(test.path for test in answer.tests) if isinstance(answer, Attack) and not answer.approves else ()
+            )
+            work = tree_hash(self.work) if self.stage == "breakout" else ""
+            packet = Packet(
+                run.history.run, run.plan.hash, self.stage, os.urandom(8).hex(), named, call, judgment, work, offered
+            )
+            events.append(Reviewed(packet, packet_hmac(run.keys.secret(call.seat), packet)))
+        if events:
+            run.append(*events)

@@ -1,0 +1,64 @@
+"""What a reviewer is sent. It never includes the workshop, or another reviewer's answer in this run."""
+
+from collections.abc import Iterator, Sequence
+
+from telos.council.reading import diff_of
+from telos.council.situation import existing_targets
+from telos.gate.events import Carried
+from telos.gate.judgment import Sent, Stage
+from telos.gate.packets import DOCUMENT
+from telos.merkle_dag.hashing import content_hash
+from telos.merkle_dag.lineage import Frozen
+from telos.merkle_dag.plan import file_of
+from telos.merkle_dag.tree import Artifact
+from telos.workspace.objects import Item
+
+from .plans import as_toml, source_of
+from .run import OpenRun
+
+Items = Iterator[tuple[Sent, str]]
+
+
+def material(run: OpenRun, stage: Stage, work: Sequence[Artifact], chars: int) -> Items:
+    """The plan, its tests and the documents; then the `work` as diffs, or else the code that it will touch."""
+    objects, plan = run.site.objects, run.plan
+    notes = (
+        [] if work else [f"# These exist already: {', '.join(existing_targets(run.site, run.start, plan)) or 'none'}\n"]
+    )
+    yield Sent("plan", "plan", plan.hash), "".join([*notes, as_toml(source_of(objects, plan, contents=False))])
+    for name, hashed in run.history.opened.inputs.items():
+        if name.startswith(DOCUMENT):
+            yield (
+                Sent("document", name.removeprefix(DOCUMENT), hashed),
+                run.journal.kept(hashed).decode("utf-8-sig", errors="replace"),
+            )
+    withheld = Frozen(plan.tasks, plan.files).held_out if stage == "breakout" else ()
+    for path, entry in plan.files.items():
+        if path not in withheld:
+            yield Sent("test", path, entry.hash), objects.text(Item(entry.mode, entry.object))
+    earlier = [t for _, _, event in run.history.records if isinstance(event, Carried) for t in event.concerns]
+    if text := "\n".join(dict.fromkeys(f"{t.seat} on {t.concern.scope}: {t.concern.claim}" for t in earlier)):
+        yield Sent("concern", "left open by earlier plans for these paths", content_hash(text.encode())), text
+    for artifact in work:
+        if artifact.path not in plan.files:
+            text = diff_of(objects, artifact)
+            yield Sent("diff", artifact.path, content_hash(text.encode())), text
+    yield from () if work else _code(run, chars)
+
+
+def _code(run: OpenRun, chars: int) -> Items:
+    """Context, up to one prompt's worth. What does not fit is named."""
+    objects, plan = run.site.objects, run.plan
+    tests = (file_of(selector) for task in plan.tasks for selector in (*task.tests, *task.held_out))
+    files: dict[str, Item] = {}
+    for path in (*tests, *plan.paths, *(path for task in plan.tasks for path in task.reads)):
+        files |= objects.below(run.start, path)
+    left_out = []
+    for path, item in files.items():
+        if item.is_blob and (size := objects.size(item.object)) <= chars:
+            chars -= size
+            yield Sent("code", path, objects.hashed(item).hash), objects.text(item)
+        else:
+            left_out.append(path)
+    if text := "\n".join(left_out):
+        yield Sent("code", "existing files that there was no room to show", content_hash(text.encode())), text

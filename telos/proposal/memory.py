@@ -1,0 +1,61 @@
+"""Resubmitting forgets nothing: what this controller's earlier runs said is carried into a new one."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from telos.gate.concerns import overlap
+from telos.gate.events import Carried, Tracked
+from telos.gate.history import History
+from telos.gate.judgment import Concern, Packet
+from telos.merkle_dag.errors import Refused
+
+from .run import OpenRun
+
+_BINDING = ("open", "verified", "unresolved", "expired-unresolved")
+_REMEMBERED = 40
+
+
+def carry(run: OpenRun) -> None:
+    plan, history = run.plan, run.history
+    refusals: list[Packet] = []
+    latest: dict[str, Tracked | None] = {}
+    for journal in run.site.store.journals():
+        earlier = journal.history
+        if earlier.run == history.run or earlier.planned is None:
+            continue
+        against = [
+            r.packet for _, r in earlier.reviews if not r.packet.judgment.approves and r.packet.call.provider != "rules"
+        ]
+        refusals += [p for p in against if p.plan == plan.hash and not p.offered and p not in history.refusals]
+        with suppress(Refused, OSError):
+            if (against or earlier.concerns) and overlap(journal.plan(earlier.planned.plan).paths, plan.paths):
+                latest |= _left_open(earlier, against, is_same_plan=earlier.planned.plan == plan.hash)
+    fresh = [tracked for tracked in latest.values() if tracked and tracked.concern.id not in history.concerns]
+    binding = [tracked for tracked in fresh if tracked.concern.kind != "consideration" or tracked.concern.prove]
+    context = [tracked for tracked in fresh if tracked not in binding][-_REMEMBERED:]
+    is_first = not any(isinstance(event, Carried) for _, _, event in history.records)
+    concerns = (*binding, *(context if is_first else ()))
+    if concerns or refusals:
+        run.append(Carried(concerns, tuple(refusals)))
+
+
+def _left_open(earlier: History, against: list[Packet], *, is_same_plan: bool) -> dict[str, Tracked | None]:
+    """Each concern of an earlier run, or None if that run dealt with it."""
+    found: dict[str, Tracked | None] = {}
+    for identity, tracked in earlier.concerns.items():
+        concern = tracked.concern
+        is_past = earlier.closed or (tracked.stage == "review" and earlier.decision == "authorized")
+        if is_past or tracked.state not in (*_BINDING, "verification-required"):
+            found[identity] = None
+        elif concern.prove and not is_same_plan:
+            # Another plan cannot be held to this one's obligations. Its reviewers hear of the demand, and may renew it.
+            found[identity] = replace(
+                tracked, concern=replace(concern, prove=None, claim=f"{concern.claim} (to prove: {concern.prove})")
+            )
+        else:
+            found[identity] = tracked
+    for packet in against if not earlier.closed else ():
+        reason = Concern("plan", "; ".join((packet.judgment.rationale, *packet.judgment.required_edits)))
+        found[reason.id] = Tracked(reason, packet.call.seat, packet.call.model, packet.stage)
+    return found

@@ -1,0 +1,72 @@
+"""A run in progress: what every stage of the pipeline works on."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from telos.council.asking import Asker
+from telos.gate.events import Event, Planned
+from telos.gate.history import History
+from telos.gate.packets import Council
+from telos.gate.requests import People
+from telos.merkle_dag.hashing import canonical, digest, short
+from telos.merkle_dag.plan import Plan
+from telos.merkle_dag.tree import Artifact
+from telos.workspace.keys import Keyring
+from telos.workspace.objects import Objects, item_of
+from telos.workspace.site import Site
+from telos.workspace.store import Journal
+
+
+@dataclass
+class OpenRun:
+    site: Site
+    journal: Journal
+    keys: Keyring
+    people: People
+    # The change, in a run that certifies work which is already there.
+    finished_work: tuple[Artifact, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def history(self) -> History:
+        return self.journal.history
+
+    @property
+    def asker(self) -> Asker:
+        return Asker(self.site, self.journal)
+
+    @cached_property
+    def start(self) -> str:
+        """The tree that the work begins from."""
+        return self.site.code_of(self.history.opened.start)
+
+    @property
+    def plan(self) -> Plan:
+        assert self.history.planned
+        return self.journal.plan(self.history.planned.plan)
+
+    @property
+    def council(self) -> Council:
+        seats = {review.packet.call.seat for _, review in self.history.reviews}
+        return Council(self.site.policy, self.plan, self.history, {seat: self.keys.secret(seat) for seat in seats})
+
+    def tree_with(self, artifacts: list[Artifact] | tuple[Artifact, ...]) -> str:
+        return self.site.objects.edited(self.start, {artifact.path: item_of(artifact.after) for artifact in artifacts})
+
+    def append(self, *events: Event) -> None:
+        self.journal.append(self.keys.seed, *events)
+
+    def adopt(self, plan: Plan, *first: Event, fallback: str = "") -> None:
+        """Makes `plan` the run's plan. Whatever reviews or builds it reads it back from disk."""
+        self.journal.keep_plan(plan)
+        self.append(*first, planned(self.site.objects, self.start, plan, fallback))
+
+
+def planned(objects: Objects, start: str, plan: Plan, fallback: str = "") -> Planned:
+    frozen = tuple(
+        Artifact(path, objects.entry(objects.find(start, path)), e) for path, e in sorted(plan.files.items())
+    )
+    proofs = {test for task in plan.tasks for test in (*task.tests, *task.held_out)}
+    for check in (canonical(task.check).decode() for task in plan.tasks if task.check):
+        proofs.add(f"check {check[:60]} {short(digest('cache', check))}")
+    return Planned(plan.hash, frozen, () if plan.change else tuple(sorted(proofs)), fallback)
