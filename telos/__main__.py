@@ -1,0 +1,3 @@
+from telos.cli.main import main
+
+main()

@@ -1,0 +1,88 @@
+"""The command line's grammar. It imports nothing heavy, so `--help` is instant."""
+
+import argparse
+from typing import NoReturn
+
+from telos.merkle_dag.errors import Invalid
+
+_EXIT = "exit status: 0 ready, 1 blocked, 2 wrong usage or an invalid file, 3 unknown"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Invalid("USAGE", self.prog, [message], f"see `{self.prog} --help`")
+
+
+def parser() -> Parser:
+    top = Parser(
+        prog="telos", description="Is this change ready to merge? A gate for code that AI agents write.", epilog=_EXIT
+    )
+    top.add_argument("--version", action="store_true", help="print the version")
+    top.add_argument("--json", action="store_true", help="print one JSON object, whatever the outcome")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(
+        name: str, summary: str, *, base: bool = True, under: "argparse._SubParsersAction[Parser]" = commands
+    ) -> Parser:
+        sub = under.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".", epilog=_EXIT)
+        sub.add_argument(
+            "--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON object, whatever the outcome"
+        )
+        if base:
+            sub.add_argument(
+                "--base",
+                metavar="REF",
+                help="the branch to merge into (default: the pull request's target, else the default branch)",
+            )
+        return sub
+
+    def commission(name: str, summary: str) -> Parser:
+        sub = command(name, summary)
+        sub.add_argument("idea", nargs="?", metavar="IDEA", help="what you want, in words")
+        sub.add_argument("--plan", metavar="FILE", help="a plan in TOML or JSON")
+        sub.add_argument("--run", metavar="RUN", help="go on with this run")
+        sub.add_argument(
+            "--doc", action="append", default=[], metavar="FILE", help="a document that planners and reviewers must see"
+        )
+        sub.add_argument(
+            "--constraint", action="append", default=[], metavar="TEXT", help="a rule that the plan must keep"
+        )
+        sub.add_argument(
+            "--protect", action="append", default=[], metavar="PATTERN", help="paths that the plan must leave alone"
+        )
+        return sub
+
+    sub = command("check", "judge this branch, with no set-up, no key and nothing written")
+    sub.add_argument("--rev", metavar="REV", help="judge this commit instead of HEAD")
+    sub = command("demo", "build an example with scripted seats, then see a cheat blocked", base=False)
+    sub.add_argument("folder", nargs="?", metavar="FOLDER", help="a new folder to work in (default: a temporary one)")
+    sub = command("init", "make this machine's keys and write telos.toml", base=False)
+    sub.add_argument("--owner", metavar="KEYFILE", help="the SSH public key of the first owner")
+    command("doctor", "check the keys, the seats, the sandbox and the tests")
+    sub = commission("propose", "plan and review a change, and stop at the decision")
+    sub.add_argument("--out", metavar="FILE", help="write the plan here, to edit and propose again")
+    sub = commission("build", "plan, review and build a change, onto a new branch")
+    sub.add_argument("--worker", metavar="CMD", help="a shell line that does each task, in the sandbox")
+    sub.add_argument("--jobs", type=int, default=8, metavar="N", help="tasks in hand at once (default: 8)")
+    sub = command("certify", "judge this branch's commits, and commit the evidence on top")
+    sub.add_argument("--goal", metavar="TEXT", help="what the change is for (default: its commits' subjects)")
+    sub = command("verify", "check a branch's evidence and run its tests, as CI does")
+    sub.add_argument("--rev", metavar="REV", help="judge this commit instead of the files on disk")
+    sub = command("status", "show the runs, the holds and what awaits a person", base=False)
+    sub.add_argument("run", nargs="?", metavar="RUN")
+    sub.add_argument("--standing", action="store_true", help="show each seat's record")
+    for name in ("approve", "reject"):
+        sub = command(name, f"{name} requests, signing with your SSH key")
+        sub.add_argument("requests", nargs="+", metavar="REQUEST", help="a request's hash, or its start")
+        sub.add_argument("--reason", required=True, metavar="TEXT")
+        sub.add_argument(
+            "--key", metavar="FILE", help="your SSH key (default: the one in ~/.ssh that the policy lists)"
+        )
+    signer = command("signer", "change who may sign", base=False).add_subparsers(dest="action", required=True)
+    sub = command("add", "add a signer to telos.toml", base=False, under=signer)
+    sub.add_argument("name", metavar="NAME")
+    sub.add_argument("key", metavar="KEY", help="an SSH public key or its file, or a controller's ed25519: key")
+    sub.add_argument(
+        "--role", choices=("owner", "reviewer", "controller"), default="reviewer", help="(default: reviewer)"
+    )
+    return top

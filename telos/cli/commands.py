@@ -1,0 +1,173 @@
+"""One function for each command. Each imports what it needs, and returns the exit status."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, Literal
+
+from telos.gate.verdict import Verdict
+from telos.merkle_dag.hashing import short
+
+from .output import conclude, finding_lines, print_json, say
+from .progress import shown_progress
+from .text import one_line
+
+
+def _next(verdict: Verdict, again: str, when_ready: str) -> str:
+    if verdict.merge_status in ("ready", None):
+        return when_ready if verdict.assurance or verdict.decision else ""
+    if requests := [short(f.request) for f in verdict.findings if f.request and f.awaits_person]:
+        return f"`telos approve {' '.join(requests[:50])} --reason TEXT`, then `{again}`"
+    return "" if verdict.merge_status == "error" or not again else f"mend the above, then `{again}`"
+
+
+def _based(command: str, args: Namespace) -> str:
+    return f"telos {command}" + (f" --base {args.base}" if args.base else "")
+
+
+def check(args: Namespace) -> int:
+    from telos.controller.certifying import check
+
+    with shown_progress() as progress:
+        verdict = check(base=args.base, rev=args.rev, progress=progress)
+    ready = "`telos certify` signs this as evidence for CI (after `telos init`, once)"
+    return conclude(verdict, args.json, next_step=_next(verdict, _based("check", args), ready))
+
+
+def certify(args: Namespace) -> int:
+    from telos.controller.certifying import certify
+
+    with shown_progress() as progress:
+        verdict = certify(base=args.base, goal=args.goal, progress=progress)
+    ready = "push the branch; `telos verify` checks it in CI"
+    return conclude(verdict, args.json, next_step=_next(verdict, _based("certify", args), ready))
+
+
+def verify(args: Namespace) -> int:
+    from telos.controller.verifying import verify
+
+    with shown_progress() as progress:
+        verdict = verify(base=args.base, rev=args.rev, progress=progress)
+    return conclude(verdict, args.json, next_step=_next(verdict, _based("verify", args), ""))
+
+
+def _commission(args: Namespace) -> dict[str, Any]:
+    from telos.controller.commissions import Terms
+
+    terms = Terms(tuple(args.doc), tuple(args.constraint), tuple(args.protect))
+    return {"idea": args.idea, "plan": args.plan, "run": args.run, "terms": terms, "base": args.base}
+
+
+def _again(verdict: Verdict, args: Namespace) -> str:
+    """A plan that is at fault needs a new run. Anything else can go on in this one."""
+    is_plan_at_fault = verdict.decision in ("revise", "blocked") or any(
+        f.code == "VACUOUS_TEST" for f in verdict.findings
+    )
+    if is_plan_at_fault and args.plan:
+        return f"telos {args.command} --plan {args.plan}"
+    return f"telos build --run {verdict.run}" if verdict.run else ""
+
+
+def build(args: Namespace) -> int:
+    from telos.controller.commissions import build
+
+    with shown_progress() as progress:
+        verdict = build(**_commission(args), worker=args.worker, jobs=args.jobs, progress=progress)
+    ready = f"the change is on the branch {verdict.branch}; push it, or `git merge {verdict.branch}`"
+    return conclude(verdict, args.json, next_step=_next(verdict, _again(verdict, args), ready))
+
+
+def propose(args: Namespace) -> int:
+    from telos.controller.commissions import propose
+    from telos.controller.proposals import proposal_of
+
+    from .views import judgments, plan_tree
+
+    with shown_progress() as progress:
+        verdict = propose(**_commission(args), progress=progress)
+    lines: list[str] = []
+    extra: dict[str, object] = {}
+    if verdict.run and verdict.plan_hash:
+        proposal = proposal_of(Path(), verdict.run, Path(args.out) if args.out else None)
+        lines = [
+            *plan_tree(proposal.plan),
+            *(one_line(f"changed: {row}") for row in proposal.changes),
+            *judgments(proposal.history, proposal.plan),
+        ]
+        extra = {"changes": proposal.changes, "reviews": [review.packet for _, review in proposal.history.reviews]}
+    ready = f"`telos build --run {verdict.run}` builds exactly this plan; `--out FILE` writes it out to edit"
+    return conclude(verdict, args.json, before=lines, next_step=_next(verdict, _again(verdict, args), ready), **extra)
+
+
+def status(args: Namespace) -> int:
+    from telos.controller.overview import status
+
+    from .views import status_lines
+
+    found = status(run=args.run, standing=args.standing)
+    if args.json:
+        print_json(found)
+    else:
+        say(status_lines(found, in_full=bool(args.run)))
+    return 0
+
+
+def _answer(args: Namespace, decision: Literal["approve", "reject"]) -> int:
+    import msgspec
+
+    from telos.controller.answering import answer
+
+    verdict = answer(args.requests, decision, args.reason, key=args.key, base=args.base)
+    if verdict.merge_status:
+        return conclude(verdict, args.json)
+    signed = [line for line in finding_lines(verdict.findings) if not line.startswith("    remedy")]
+    shown = ["You signed for:", *(line.replace("APPROVAL_REQUIRED", decision, 1) for line in signed)]
+    again = f"`telos status {verdict.run}` names the command that goes on" if verdict.run else "`telos certify`"
+    answered = [finding.request for finding in verdict.findings]
+    return conclude(
+        msgspec.structs.replace(verdict, findings=()), args.json, before=shown, next_step=again, answered=answered
+    )
+
+
+def approve(args: Namespace) -> int:
+    return _answer(args, "approve")
+
+
+def reject(args: Namespace) -> int:
+    return _answer(args, "reject")
+
+
+def _told(args: Namespace, notes: list[str], next_step: str) -> int:
+    return conclude(Verdict(merge_status=None, notes=tuple(notes)), args.json, next_step=next_step)
+
+
+def init(args: Namespace) -> int:
+    from telos.controller.enrolling import init
+
+    return _told(
+        args, init(owner=args.owner), "commit telos.toml straight to the default branch, then run `telos doctor`"
+    )
+
+
+def signer(args: Namespace) -> int:
+    from telos.controller.enrolling import add_signer
+
+    step = "commit telos.toml: straight to the base if it has no owner yet, else on a branch for one to approve"
+    return _told(args, add_signer(".", args.name, args.key, args.role), step)
+
+
+def doctor(args: Namespace) -> int:
+    from telos.controller.diagnosis import doctor
+
+    verdict = doctor(base=args.base)
+    step = (
+        "mend the above, then `telos doctor`"
+        if verdict.findings
+        else "all works; try `telos check` on a branch, or `telos build`"
+    )
+    return conclude(verdict, args.json, next_step=step)
+
+
+def demo(args: Namespace) -> int:
+    from .demo import run_demo
+
+    return run_demo(Path(args.folder) if args.folder else None, args.json)

@@ -1,0 +1,58 @@
+"""The entry point: parses, runs one command, and turns its outcome into an exit status."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from telos.merkle_dag.errors import TelosError
+
+from .arguments import parser
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    finally:
+        # A call to a model may still be waiting in a thread, and nothing that matters is unwritten.
+        os._exit(status)
+
+
+def run(argv: list[str]) -> int:
+    top, as_json = parser(), "--json" in argv
+    try:
+        args = top.parse_args(argv)
+        if args.version:
+            from importlib.metadata import version
+
+            print(f"telos {version('telos-gate')}")
+            return 0
+        if args.command is None:
+            top.print_help(sys.stderr if as_json else sys.stdout)
+            top.error("name a command")
+        from . import commands
+
+        return int(getattr(commands, args.command)(args))
+    except (Exception, KeyboardInterrupt) as error:
+        return _failed(error, as_json)
+
+
+def _failed(error: BaseException, as_json: bool) -> int:
+    from telos.controller.outcome import verdict_of
+
+    from .output import conclude
+
+    if isinstance(error, KeyboardInterrupt):
+        conclude(
+            verdict_of(TelosError("INTERRUPTED", "stopped", "`telos status` names the run to go on with")), as_json
+        )
+        return 130
+    if not isinstance(error, TelosError | OSError):
+        if os.environ.get("TELOS_DEBUG"):
+            raise error
+        remedy = "this is a bug in telos; run it again with TELOS_DEBUG=1 and report the trace"
+        error = TelosError("INTERNAL_ERROR", f"{type(error).__name__}: {error}", remedy)
+    return conclude(verdict_of(error), as_json)

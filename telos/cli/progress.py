@@ -1,0 +1,40 @@
+"""Shows what seats and tasks are doing: live on a terminal, and as plain lines in a log."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from .text import one_line
+
+Progress = Callable[[str, str, bool], None]
+
+
+@contextmanager
+def shown_progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield _log
+        return
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    console, lock, active = Console(stderr=True), threading.Lock(), dict[str, Spinner]()
+    with Live(console=console, transient=True, refresh_per_second=10) as live:
+
+        def update(subject: str, state: str, is_last: bool) -> None:
+            line = Text.assemble((one_line(subject), "bold"), f": {one_line(state)}")
+            with lock:
+                if is_last:
+                    active.pop(subject, None)
+                    console.print(line)
+                else:
+                    active.setdefault(subject, Spinner("dots")).update(text=line)
+                live.update(Group(*active.values()))
+
+        yield update
+
+
+def _log(subject: str, state: str, is_last: bool) -> None:
+    sys.stderr.write(one_line(f"{subject}: {state}") + "\n")

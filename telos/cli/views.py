@@ -1,0 +1,89 @@
+"""Shows a proposal and the runs' status."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+from telos.controller.overview import RunStatus, Status
+from telos.gate.history import History
+from telos.merkle_dag.hashing import short
+from telos.merkle_dag.plan import Plan
+
+from .output import finding_lines
+from .text import count, one_line
+
+_TASKS = 200
+
+
+def plan_tree(plan: Plan) -> Iterator[str]:
+    """Each task stands under its last parent, and names the others."""
+    yield f"Plan {short(plan.hash)}: {one_line(plan.goal)}"
+    order = {node.task.id: number for number, node in enumerate(plan.nodes)}
+    children = defaultdict(list)
+    for node in plan.nodes[:_TASKS]:
+        children[max(node.parents, key=order.__getitem__, default="")].append(node)
+    stack = [(node, "", node is children[""][-1]) for node in reversed(children[""])]
+    while stack:
+        node, indent, is_last = stack.pop()
+        task, below = node.task, indent + ("   " if is_last else "│  ")
+        proof = [*task.tests, *(f"{test} (held out)" for test in task.held_out), *["a check"] * bool(task.check)]
+        after = f" (after {', '.join(node.parents)})" if len(node.parents) > 1 else ""
+        yield f"{indent}{'└─' if is_last else '├─'} {one_line(f'{task.id}{after}: {task.requirements}')[:160]}"
+        yield f"{below}  " + one_line(
+            f"writes {', '.join(task.writes)}; proven by {', '.join(proof) or 'the existing tests'}"
+        )
+        stack += [(child, below, child is children[task.id][-1]) for child in reversed(children[task.id])]
+    if plan.nodes[_TASKS:]:
+        yield f"… and {count(len(plan.nodes) - _TASKS, 'more task')}"
+
+
+def judgments(history: History, plan: Plan) -> Iterator[str]:
+    for packet in (review.packet for _, review in history.reviews if review.packet.plan == plan.hash):
+        yield one_line(
+            f"{packet.call.seat} ({packet.call.model}): {packet.judgment.decision}. {packet.judgment.rationale}"
+        )
+        for concern in packet.judgment.raised:
+            state = history.concerns[concern.id].state
+            label = ", ".join([concern.kind, concern.severity, *([] if state == "open" else [state])])
+            yield "  - " + one_line(f"{short(concern.id)} [{label}] {concern.scope}: {concern.claim}")
+    calls = [call for call in history.calls if call.provider != "rules"]
+    tokens = (sum(call.input_tokens for call in calls), sum(call.output_tokens for call in calls))
+    yield f"Tokens: {tokens[0]:,} in and {tokens[1]:,} out, in {count(len(calls), 'call')}."
+
+
+def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
+    if not status.runs:
+        yield "No runs here yet. Start with `telos check`, `telos certify` or `telos build`."
+    for run in status.runs:
+        settled = sum(task.state == "settled" for task in run.tasks)
+        progress = f"{run.state:<15}  {settled}/{len(run.tasks)} settled"
+        yield f"{run.run}  {_when(run.started)}  {progress}  {one_line(run.title)[:70]}"
+        for hold in run.holds:
+            yield "  " + one_line(
+                f"hold by {hold.seat} ({hold.risk} risk, {hold.state}) until {_when(hold.until)}: {hold.claim}"
+            )
+        if in_full:
+            yield from _details(run)
+        else:
+            yield from (
+                "  " + one_line(f"request {short(r.request or '')} for {r.role}: {r.path or ''} {r.message}")
+                for r in run.requests
+            )
+    for row in status.standing:
+        record, group = row.record, " / ".join(filter(None, (row.seat, row.model, row.role, row.team, row.risk)))
+        counts = ", ".join(f"{getattr(record, name)} {name}" for name in record.__struct_fields__)
+        yield one_line(f"{group}: {counts}; its holds last {row.hold_scale:.2f} times the usual")
+    if status.runs and not in_full:
+        yield "Next: `telos status RUN` shows one in full. Only `telos verify` says whether a branch may merge."
+
+
+def _details(run: RunStatus) -> Iterator[str]:
+    yield f"  decision: {run.decision or 'none yet'}; tokens: {run.input_tokens:,} in, {run.output_tokens:,} out"
+    yield from (f"  task {one_line(task.id)}: {task.state}" for task in run.tasks[:_TASKS])
+    yield from finding_lines((*run.requests, *run.findings))
+    resume = "telos certify" if run.kind == "certify" else f"telos build --run {run.run}"
+    yield f"Next: {'telos verify' if run.state == 'closed' else resume}"
+
+
+def _when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))

@@ -1,0 +1,132 @@
+"""What a task is built on: its tree, its history, and the brief that its worker gets."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from telos.council.prompts import data, prompt
+from telos.council.situation import situation
+from telos.gate.events import Failed, Settled
+from telos.gate.judgment import Call
+from telos.gate.verdict import Finding
+from telos.merkle_dag.hashing import Shape, canonical
+from telos.merkle_dag.lineage import Frozen, ancestors
+from telos.merkle_dag.plan import Node, Task, file_of
+from telos.merkle_dag.tree import Artifact
+from telos.proposal.run import OpenRun
+from telos.workspace.objects import Item, item_of
+
+
+class Log(Shape, frozen=True):
+    """What is kept of a failed attempt: why it failed, what it wrote, and what of that was dropped."""
+
+    findings: tuple[Finding, ...]
+    artifacts: tuple[Artifact, ...] = ()
+    dropped: tuple[str, ...] = ()
+
+
+@dataclass
+class Bench:
+    """One plan being built."""
+
+    run: OpenRun
+
+    def __post_init__(self) -> None:
+        self.plan = self.run.plan
+        self.nodes = {node.task.id: node for node in self.plan.nodes}
+        self.frozen = Frozen(self.plan.tasks, self.plan.files)
+        self.settled: dict[str, Settled] = self.run.history.settlements(self.plan)
+        # Each task's latest settlement under any plan, with the number of its record.
+        self.earlier = {
+            pair[1].task: pair for pair in sorted(self.run.history.settled.values(), key=lambda pair: pair[0])
+        }
+        self._held_out = {file_of(selector) for task in self.plan.tasks for selector in task.held_out}
+
+    @cached_property
+    def _situation(self) -> str:
+        return situation(self.run.site, self.run.start, [self.plan])
+
+    def tree_for(self, task: Task) -> str:
+        """The start, with the ancestors' outputs and the frozen files of this line of tasks, and no held-out test."""
+        line = ancestors(self.nodes, task.id)
+        own = (path for name in (*line, task.id) for path in self.frozen.of(self.nodes[name].task))
+        changes: dict[str, Item | None] = {path: item_of(self.plan.files[path]) for path in (*self.frozen.shared, *own)}
+        changes |= {a.path: item_of(a.after) for name in line for a in self.settled[name].artifacts}
+        hidden = self.frozen.held_out & changes.keys() | self._existing_held_out.keys()
+        return self.run.site.objects.edited(self.run.start, changes | dict.fromkeys(hidden))
+
+    @cached_property
+    def _existing_held_out(self) -> dict[str, Item]:
+        objects = self.run.site.objects
+        return {name: item for path in self._held_out for name, item in objects.below(self.run.start, path).items()}
+
+    def is_held_out(self, path: str) -> bool:
+        return path in self.frozen.held_out or path in self._existing_held_out
+
+    def is_untouchable(self, path: str) -> bool:
+        return path in self.plan.files or self.is_held_out(path)
+
+    def hidden_files(self, task: Task) -> dict[str, bytes]:
+        items = {
+            path: self._existing_held_out[path] for path in Frozen([], self._existing_held_out).picked(task.held_out)
+        }
+        items |= {
+            path: Item(e.mode, e.object) for path in self.frozen.picked(task.held_out) if (e := self.plan.files[path])
+        }
+        return {path: self.run.site.objects.read(item.object) for path, item in items.items()}
+
+    def failures(self, node: Node) -> list[Failed]:
+        """The attempts that count against the task: those since the last command ended."""
+        history = self.run.history
+        since = history.judged[0] if history.judged else 0
+        return [f for seq, f in history.failures.get(node.task.id, ()) if f.effective == node.effective and seq > since]
+
+    def log_of(self, failure: Failed) -> Log:
+        return msgspec.json.decode(self.run.journal.kept(failure.log), type=Log)
+
+    def fail(self, node: Node, worker: str, log: Log, calls: Sequence[Call] = ()) -> None:
+        """Records a failed attempt. For a settled task, that withdraws its settlement."""
+        self.settled.pop(node.task.id, None)
+        kept = self.run.journal.keep(canonical(log))
+        self.run.append(Failed(node.task.id, node.effective, worker, log.findings[0].code, kept, tuple(calls)))
+
+    def last_output(self, node: Node) -> Mapping[str, Item | None]:
+        """What the latest attempt wrote, for the next one to go on from."""
+        failures = self.failures(node)
+        return {a.path: item_of(a.after) for a in self.log_of(failures[-1]).artifacts} if failures else {}
+
+    def brief(self, node: Node) -> str:
+        task, history = node.task, self.run.history
+        proofs = [
+            *task.tests,
+            *([f"`{shlex.join(task.check)}`"] if task.check else []),
+            *["hidden tests"] * bool(task.held_out),
+        ]
+        extra = [f"Worth reading: {', '.join(task.reads)}"] if task.reads else []
+        # Reviewers have read the held-out tests, and could quote them.
+        for tracked in () if self._held_out else history.concerns.values():
+            if tracked.concern.kind == "consideration" and tracked.concern.scope in (task.id, "plan", *task.writes):
+                extra.append(data("a reviewer's note", tracked.concern.claim))
+        for _, failure in history.failures.get(task.id, [])[-2:]:
+            extra.append(data("why an earlier attempt failed", _told(self.log_of(failure))))
+        extra += ["Your last attempt's work is still in place."] if self.last_output(node) else []
+        return prompt(
+            "brief",
+            goal=self.plan.goal,
+            situation=self._situation,
+            task=task.id,
+            requirements=task.requirements,
+            writes=", ".join(task.writes),
+            proof=", ".join(proofs) or "the project's existing tests",
+            extra="\n".join(extra),
+        )
+
+
+def _told(log: Log) -> str:
+    lines = [f"{finding.code}: {finding.message}\n{finding.output or ''}".strip() for finding in log.findings[:5]]
+    if log.dropped:
+        lines.append(f"These changes were dropped, since the task does not declare them: {', '.join(log.dropped[:30])}")
+    return "\n\n".join(lines)

@@ -1,0 +1,137 @@
+"""Takes a run from wherever its ledger stands to a verdict and a branch."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from telos.council.situation import existing_targets, headline
+from telos.gate.decide import refusal
+from telos.gate.done import judge_tests, tree_findings
+from telos.gate.events import Closed
+from telos.gate.evidence import RUNS, in_order
+from telos.gate.verdict import Finding, Verdict, finding_of
+from telos.merkle_dag import limits
+from telos.merkle_dag.errors import Refused, Unavailable
+from telos.proposal import drafting
+from telos.proposal.attack import attack, with_tests
+from telos.proposal.review import authorize
+from telos.proposal.run import OpenRun
+from telos.workspace.branches import commit_on, create_branch, evidence_items
+from telos.workspace.objects import Item, item_of
+
+from . import runs
+from .bench import Bench
+from .blame import blame_breakout, blame_tests
+from .change import Change
+from .schedule import build_tasks
+from .settling import broken_environment
+from .testing import tested
+from .verifying import judge
+
+
+def advance(run: OpenRun, worker: str | None, jobs: int, *, stop_at_decision: bool) -> Verdict:
+    try:
+        if run.history.closed:
+            return _publish(run, None)
+        run.site.progress("project", headline(run.site, run.start), True)
+        if not stop_at_decision:
+            run.site.lab.prove_sandbox()
+        if run.history.planned is None:
+            drafting.draft(run)
+        if stop_at_decision:
+            return runs.stopped(run, authorize(run).findings)
+        if findings := _build(run, worker, jobs):
+            return runs.stopped(run, findings)
+        change = _change(run)
+        evidence = [*change.evidence, runs.as_evidence(run, Closed(run.plan.hash))]
+        verdict = judge(change, evidence, list(run.people.answers))
+        if not runs.can_close(verdict.findings):
+            return runs.stopped(run, verdict.findings)
+        runs.close(run, verdict)
+        return _publish(run, verdict)
+    except (Refused, Unavailable) as error:
+        return runs.stopped(run, [finding_of(error)])
+
+
+def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
+    """Returns what stopped it. Every way back to the top uses up an attempt, a new plan or a round of the breakout."""
+    replans, rounds = limits.REPLANS, limits.BREAKOUT_ROUNDS
+    while True:
+        ruling = authorize(run)
+        if ruling.decision != "authorized":
+            return ruling.findings
+        bench = Bench(run)
+        if not bench.settled and (existing := existing_targets(run.site, run.start, bench.plan)):
+            run.site.progress("plan", f"changes what exists already: {', '.join(existing[:8])}", True)
+        if failures := build_tasks(bench, worker, jobs):
+            if any(f.code == "TEST_FAILED" for f in failures) and (fault := broken_environment(bench)):
+                raise fault
+            replans -= 1
+            if run.history.opened.kind == "idea" and replans >= 0 and drafting.revise(run, failures):
+                continue
+            return failures
+        findings = _test_whole(run)
+        if blame_tests(bench, findings):
+            continue
+        if not runs.can_close(findings):
+            return findings
+        result, offers = attack(run)
+        objections = result.findings or [refusal(packet) for packet in result.against if packet.offered]
+        if not objections:
+            return []
+        rounds -= 1
+        if rounds <= 0 or any(finding.awaits_person for finding in objections):
+            return objections
+        if offers:
+            run.adopt(with_tests(run, offers) or bench.plan, fallback=bench.plan.hash)
+        else:
+            blame_breakout(bench, objections, result.against)
+
+
+def _commit(run: OpenRun, evidence: dict[str, Item]) -> str:
+    objects, opened = run.site.objects, run.history.opened
+    changes = {artifact.path: item_of(artifact.after) for artifact in run.history.artifacts(run.plan)}
+    tree = objects.edited(objects.tree_of(opened.start), changes | evidence)
+    title = run.plan.goal.strip().partition("\n")[0][:100]
+    return objects.commit(
+        tree, [opened.start], f"{title}\n\nTelos-Run: {run.history.run}\nTelos-Plan: {run.plan.hash}\n"
+    )
+
+
+def _change(run: OpenRun) -> Change:
+    return Change.of(run.site, _commit(run, {}))
+
+
+def _test_whole(run: OpenRun) -> list[Finding]:
+    """The gate's steps that rest on the tests, taken before a breakout is paid for."""
+    change = _change(run)
+    facts = change.facts(change.evidence)
+    if findings := list(tree_findings(facts)):
+        return findings
+    every = [*in_order(change.evidence), runs.so_far(run)]
+    people = with_fields(run.people, answers=[*run.people.answers, *facts.answers])
+    return list(judge_tests(people, every, facts, tested(run.site, change.judged, every), []))
+
+
+def _publish(run: OpenRun, verdict: Verdict | None) -> Verdict:
+    """Makes the run's branch, unless it is there already, and judges what the branch holds."""
+    site, name = run.site, run.history.run
+    slug = "-".join(re.findall(r"[a-z0-9]+", run.plan.goal.partition("\n")[0].lower()))[:48].strip("-") or "change"
+    for branch in (f"telos/{slug}", f"telos/{slug}-{name}"):
+        tip = site.git.maybe("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
+        if tip is None or site.objects.locate(site.objects.tree_of(tip), f"{RUNS}/{name}"):
+            break
+    if tip is None:
+        tip = _commit(run, runs.evidence_files(run, verdict))
+        create_branch(site.objects, branch, tip, run.history.opened.start)
+    if verdict is None:
+        change = Change.of(site, tip)
+        verdict = judge(change, change.evidence, list(run.people.answers))
+        answers = evidence_items(site.objects, runs.answer_files(site, verdict))
+        if missing := {path: item for path, item in answers.items() if not site.objects.find(change.new, path)}:
+            commit_on(site.objects, branch, tip, missing, "Add people's answers")
+    verdict = replace(verdict, run=name, branch=branch, notes=tuple(dict.fromkeys((*run.notes, *verdict.notes))))
+    runs.raise_requests(site, verdict)
+    return verdict

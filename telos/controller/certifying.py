@@ -1,0 +1,268 @@
+"""`certify` and `check`: the pipeline for work that is already there. The plan is derived from the diff."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace as with_fields
+from itertools import islice
+
+from msgspec.structs import replace
+
+from telos.gate.accounting import unexplained
+from telos.gate.assertions import asserts_something
+from telos.gate.decide import refusal
+from telos.gate.done import audit, done, judge_tests
+from telos.gate.events import Closed, Settled
+from telos.gate.evidence import Run, in_order
+from telos.gate.facts import Facts, Tested
+from telos.gate.history import History
+from telos.gate.layout import is_test_file, is_test_side
+from telos.gate.outcomes import Case
+from telos.gate.policy import Council, Signer
+from telos.gate.proof import picked_cases, task_findings
+from telos.gate.requests import People
+from telos.gate.verdict import Finding, Verdict, finding_of, status_of
+from telos.merkle_dag import limits
+from telos.merkle_dag.errors import Refused, Unavailable
+from telos.merkle_dag.hashing import public_key
+from telos.merkle_dag.lineage import hashed
+from telos.merkle_dag.plan import Plan, Task, file_of
+from telos.merkle_dag.tree import Artifact, tree_hash
+from telos.proposal.attack import attack, with_tests
+from telos.proposal.review import authorize
+from telos.proposal.run import OpenRun
+from telos.workspace import refs
+from telos.workspace.branches import commit_on, evidence_items
+from telos.workspace.keys import Keyring, redacted
+from telos.workspace.runners.protocol import Job
+from telos.workspace.site import Progress, Site, by_suite
+from telos.workspace.store import Journal, Store
+from telos.workspace.threads import Background
+
+from . import runs
+from .change import Change
+from .opening import Where, controller_keys, open_site, own_answers, silent
+from .outcome import as_verdict
+from .suites import merged_cases
+from .testing import tested
+from .verifying import disk_commit, judge
+
+AUTHOR = "author"
+# What `certify` is there to put right.
+_UNEXPLAINED = ("MISSING_LEDGER", "UNDECLARED_CHANGE", "ARTIFACT_MISMATCH")
+
+
+@as_verdict
+def certify(
+    where: Where = ".", *, base: str | None = None, goal: str | None = None, progress: Progress = silent
+) -> Verdict:
+    """Takes the commits that no run explains through the pipeline, and commits the evidence on top."""
+    with open_site(where, base, progress, writes=True) as site:
+        head, branch = refs.revision(site.git, "HEAD"), refs.current_branch(site.git)
+        verdict, run = judge_work(site, controller_keys(site), head, goal)
+        if run and run.history.closed:
+            commit_on(
+                site.objects,
+                branch,
+                head,
+                runs.evidence_files(run, verdict),
+                f"Certify: {run.history.opened.title[:60]}\n\nTelos-Run: {verdict.run}",
+            )
+        elif answers := runs.answer_files(site, verdict):
+            tree, items = site.objects.tree_of(head), evidence_items(site.objects, answers)
+            if missing := {path: item for path, item in items.items() if not site.objects.find(tree, path)}:
+                commit_on(site.objects, branch, head, missing, "Add people's answers")
+        verdict = replace(verdict, branch=branch, notes=(*verdict.notes, *_uncommitted(site)))
+        runs.raise_requests(site, verdict)
+        return verdict
+
+
+@as_verdict
+def check(
+    where: Where = ".", *, base: str | None = None, rev: str | None = None, progress: Progress = silent
+) -> Verdict:
+    """The judgment of `certify`, with no signing key and nothing written."""
+    with open_site(where, base, progress, writes=False, needs_policy=False) as site:
+        head, notes = refs.revision(site.git, rev or "HEAD"), [] if rev else _uncommitted(site)
+        if notes and refs.merge_bases(site.git, site.base, head) == [head]:
+            head, notes = (
+                disk_commit(site),
+                ["the branch has no commits of its own, so its uncommitted edits were judged"],
+            )
+        verdict, _ = judge_work(*rehearsal(site), head, None)
+        return replace(
+            verdict, run=None, branch=None if rev else refs.current_branch(site.git), notes=(*verdict.notes, *notes)
+        )
+
+
+def rehearsal(site: Site) -> tuple[Site, Keyring]:
+    """A site whose runs vanish with the command, and a key that only this site's copy of the policy trusts."""
+    keys = Keyring(os.urandom(32), throwaway=True)
+    policy = replace(site.policy, signers=site.policy.signers | {"": Signer(public_key(keys.seed), "controller")})
+    return with_fields(site, policy=policy, store=Store(site.lab.folder(), beneath=site.store)), keys
+
+
+def _uncommitted(site: Site) -> list[str]:
+    edited = site.git.maybe("status", "--porcelain", "--untracked-files=no", "--ignore-submodules")
+    return ["uncommitted edits were not judged: commit them first"] if edited else []
+
+
+def judge_work(
+    site: Site, keys: Keyring, head: str, goal: str | None, *, reviewed: bool = True
+) -> tuple[Verdict, OpenRun | None]:
+    """The verdict, and the new run if one was needed. Unless `reviewed`, no model is called."""
+    change, answers = Change.of(site, head), [answer for answer, _ in own_answers(site.store).values()]
+    facts, earlier = change.facts(change.evidence, answers), in_order(change.evidence)
+    people = People(site.policy, facts.answers)
+    open_paths = {finding.path for finding in unexplained(earlier, facts.files, facts.carried)}
+    work = tuple(artifact for path, artifact in sorted(facts.files.items()) if path in open_paths)
+    if not work:
+        return judge(change, change.evidence, answers), None
+    faults = [
+        finding
+        for finding in audit(people, change.evidence, facts)
+        if finding.code not in _UNEXPLAINED or (finding.path not in open_paths and (finding.path or change.evidence))
+    ]
+    if faults:
+        return Verdict(merge_status=status_of(faults), findings=tuple(faults)), None
+    goal = redacted(goal or _subjects(site, head))
+    site.progress("tests", "running on the merge with the base", False)
+    results, failed_before = _try(change, earlier, goal, work)
+    site.progress("tests", "done", True)
+    if not reviewed:
+        # The rules alone sit on the council of this run, which is enough to raise its requests.
+        site = with_fields(site, policy=replace(site.policy, council=Council()))
+        change = with_fields(change, site=site)
+    run = runs.attach(site, _journal(change, keys, head, _derived(goal, work, failed_before)), keys)
+    run.finished_work, run.people = work, people
+    try:
+        with run.journal.exclusive():
+            return _decide(run, change, facts, results, failed_before), run
+    except (Refused, Unavailable) as error:
+        return runs.stopped(run, [finding_of(error)]), run
+
+
+def _subjects(site: Site, head: str) -> str:
+    log = site.git.run(
+        "log", "--no-merges", "--reverse", "--max-count=20", "--format=%an%x00%s", head, f"^{site.base}", "--"
+    )
+    rows = (row.partition("\0") for row in log.decode(errors="replace").splitlines())
+    return (
+        "\n".join(subject[:200] for author, _, subject in rows if author != "telos" and subject.strip())
+        or "Uncommitted edits"
+    )
+
+
+def _derived(goal: str, work: Sequence[Artifact], failed_before: Sequence[str]) -> Plan:
+    tests = tuple(sorted(set(map(file_of, failed_before))))
+    task = Task("change", goal, tuple(a.path for a in work), tests, proof="new" if tests else "preserve")
+    return hashed(Plan(1, "", goal, (), change=tree_hash(work)), [task])
+
+
+def _try(change: Change, earlier: list[Run], goal: str, work: Sequence[Artifact]) -> tuple[Tested, list[str]]:
+    """Runs the tests, and meanwhile the change's own tests on the old code. Those that fail there are its proof."""
+    site, objects = change.site, change.site.objects
+    suites = site.suites(change.judged, (run.plan for run in earlier))
+    own = [artifact.path for artifact in work if is_test_side(artifact.path)]
+    code = {a.path: objects.find(site.lab.trusted, a.path) for a in work if not is_test_side(a.path)}
+    files = [path for path in own if objects.find(change.judged, path) and is_test_file(path)] if code else []
+
+    def on_old_code() -> dict[str, Case]:
+        tree = objects.edited(change.judged, code)
+        return dict(
+            merged_cases(
+                [site.lab.run(Job(suites[n], tuple(paths)), tree) for n, paths in by_suite(suites, files).items()]
+            )
+        )
+
+    before = Background(on_old_code) if files else None
+    pending = Run(History(), _derived(goal, work, ()), {}, work)
+    try:
+        results = tested(site, change.judged, [*earlier, pending])
+    finally:
+        if before:
+            before.wait()
+    old = before.result() if before else {}
+    sources = {path: objects.files(change.judged).text(path) for path in files}
+    failed = (
+        test for test in results.cases if (case := old.get(test) or old.get(file_of(test))) and case.outcome == "failed"
+    )
+    proofs = (
+        test
+        for test in failed
+        if results.cases[test].outcome == "passed"
+        and file_of(test) in sources
+        and asserts_something(file_of(test), sources[file_of(test)], test.partition("::")[2])
+    )
+    return results, list(islice(proofs, 3))
+
+
+def _journal(change: Change, keys: Keyring, head: str, plan: Plan) -> Journal:
+    """Takes up the run that already began on this very change, so that no review is paid for twice."""
+    earlier = in_order(change.evidence)
+    wanted = (plan.hash, earlier[-1].history.run if earlier else "", {public_key(keys.seed)})
+    for journal in reversed(change.site.store.journals()):
+        history = journal.history
+        is_own = journal.folder.is_relative_to(change.site.store.folder)
+        is_same = history.plans and (history.plans[0][1].plan, history.opened.previous, history.signers) == wanted
+        # A closed one is taken up only where a crash kept its evidence from being committed.
+        is_usable = not history.closed or (history.opened.start, history.opened.base) == (head, change.merge_base)
+        if is_own and is_same and is_usable:
+            return Journal(journal.folder)
+    return runs.start(change, keys, head, plan, {})
+
+
+def _decide(run: OpenRun, change: Change, facts: Facts, results: Tested, failed_before: list[str]) -> Verdict:
+    if not run.history.closed:
+        every = [*in_order(change.evidence), runs.so_far(run)]
+        findings = list(judge_tests(run.people, every, facts, results, run.notes))
+        # No review is paid for while the tests say no.
+        if against := _review(run, failed_before) if runs.can_close(findings) else findings:
+            return runs.stopped(run, against)
+    last = () if run.history.closed else (Closed(run.plan.hash),)
+    evidence = [*change.evidence, runs.as_evidence(run, *last)]
+    verdict = done(run.site.policy, evidence, with_fields(change.facts(evidence, facts.answers), tested=results))
+    if not runs.can_close(verdict.findings):
+        return runs.stopped(run, verdict.findings)
+    if last:
+        runs.close(run, verdict)
+    return replace(verdict, notes=tuple(dict.fromkeys((*run.notes, *verdict.notes))))
+
+
+def _review(run: OpenRun, failed_before: list[str]) -> Sequence[Finding]:
+    """The council's review of the diff, the settlement and the breakout. Returns what stopped it."""
+    for rounds_left in range(limits.BREAKOUT_ROUNDS - 1, -1, -1):
+        ruling = authorize(run)
+        if ruling.decision == "authorized" and run.plan.files:
+            if failures := _offered_failures(run):
+                return failures
+            run.adopt(run.journal.plan(run.history.plans[0][1].plan))
+            ruling = authorize(run)
+        if ruling.decision != "authorized":
+            return ruling.findings
+        node = run.plan.nodes[0]
+        if not run.history.settlements(run.plan):
+            run.append(Settled(node.task.id, node.effective, AUTHOR, run.finished_work, tuple(failed_before)))
+        result, offers = attack(run)
+        if not offers or not rounds_left:
+            break
+        run.adopt(with_tests(run, offers) or run.plan, fallback=run.plan.hash)
+    return result.findings or [refusal(packet) for packet in result.against if packet.offered]
+
+
+def _offered_failures(run: OpenRun) -> list[Finding]:
+    """Runs the breakout's tests, which the review has accepted. A failure goes to the author."""
+    assert run.history.planned
+    site, files = run.site, list(run.plan.files)
+    tree = run.tree_with([*run.finished_work, *run.history.planned.frozen])
+    suites = site.suites(tree)
+    cases = merged_cases([site.lab.run(Job(suites[n], tuple(own)), tree) for n, own in by_suite(suites, files).items()])
+    findings = task_findings(run.plan.tasks[0], files, picked_cases(cases, files), None)
+    return [
+        replace(
+            f,
+            remedy="mend the code, and add the breakout's test",
+            output=f"{site.objects.files(tree).text(f.path)}\n{f.output}",
+        )
+        for f in findings
+        if f.test and f.path
+    ]

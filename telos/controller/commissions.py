@@ -1,0 +1,132 @@
+"""`build` and `propose`: start a run from an idea or a plan, or take one up again."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from telos.council import teams
+from telos.gate.done import audit
+from telos.gate.packets import DOCUMENT
+from telos.gate.requests import People
+from telos.gate.verdict import Verdict, status_of
+from telos.merkle_dag import limits
+from telos.merkle_dag.documents import Malformed
+from telos.merkle_dag.errors import Invalid
+from telos.merkle_dag.paths import pattern_problems
+from telos.merkle_dag.plan import Plan
+from telos.proposal.drafting import no_planner
+from telos.proposal.plans import load_plan, read_limited
+from telos.workspace import refs
+from telos.workspace.git import Git
+from telos.workspace.home import write_whole
+from telos.workspace.keys import redacted
+from telos.workspace.site import Progress, Site
+from telos.workspace.store import Store
+
+from . import runs
+from .building import advance
+from .change import Change
+from .opening import Where, controller_keys, open_site, silent
+from .outcome import as_verdict
+
+JOBS = 8
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is given with an idea or a plan. All of it is hashed into the run."""
+
+    documents: Sequence[Where] = ()
+    constraints: Sequence[str] = ()
+    protected: Sequence[str] = ()
+
+
+@as_verdict
+def build(
+    idea: str | None = None,
+    *,
+    plan: Where | None = None,
+    run: str | None = None,
+    worker: str | None = None,
+    jobs: int = JOBS,
+    terms: Terms | None = None,
+    base: str | None = None,
+    where: Where = ".",
+    progress: Progress = silent,
+) -> Verdict:
+    """Runs or resumes the whole pipeline from HEAD, onto a new branch. Give one of `idea`, `plan` and `run`."""
+    if jobs < 1:
+        raise Invalid("USAGE", "--jobs", ["it must be at least 1"], "leave it out")
+    return _commission(where, base, progress, idea, plan, run, terms or Terms(), worker, jobs, stop_at_decision=False)
+
+
+@as_verdict
+def propose(
+    idea: str | None = None,
+    *,
+    plan: Where | None = None,
+    run: str | None = None,
+    terms: Terms | None = None,
+    base: str | None = None,
+    where: Where = ".",
+    progress: Progress = silent,
+) -> Verdict:
+    """Runs the pipeline up to the decision, and builds nothing."""
+    return _commission(where, base, progress, idea, plan, run, terms or Terms(), None, JOBS, stop_at_decision=True)
+
+
+def _commission(
+    where: Where, base: str | None, progress: Progress, idea: str | None, plan: Where | None, run: str | None,
+    terms: Terms, worker: str | None, jobs: int, *, stop_at_decision: bool,
+) -> Verdict:  # fmt: skip
+    if [bool(idea and idea.strip()), bool(plan), bool(run)].count(True) != 1 or (run and terms != Terms()):
+        remedy = "give one of an idea, `--plan FILE` and `--run RUN`. With no key, try `telos demo` or `telos check`"
+        raise Invalid("USAGE", "what to build", ["exactly one is needed"], remedy)
+    journal = Store.of(Git.discover(Path(where))).journal(run) if run else None
+    settings = (
+        json.loads((journal.folder / "settings").read_bytes())
+        if journal and (journal.folder / "settings").exists()
+        else {}
+    )
+    base, worker = base or settings.get("base"), worker or settings.get("worker")
+    with open_site(where, base, progress, writes=True) as site:
+        if journal is None:
+            head = refs.revision(site.git, "HEAD")
+            subject = load_plan(site.objects, site.code_of(head), Path(plan)) if plan else (idea or "")
+            inputs, keys = _inputs(site, subject, terms), controller_keys(site)
+            change = Change.of(site, head)
+            facts = change.facts(change.evidence)
+            # Work on top of commits that no run explains could never be ready, so nothing is spent on it.
+            if findings := tuple(audit(People(site.policy, facts.answers), change.evidence, facts)):
+                note = f"HEAD differs from {site.base_name} in ways that are not certified, so nothing was started"
+                return Verdict(merge_status=status_of(findings), findings=findings, notes=(note,))
+            journal = runs.start(change, keys, head, subject, inputs, terms.protected)
+        with journal.exclusive():
+            write_whole(journal.folder / "settings", json.dumps({"base": base, "worker": worker}).encode())
+            progress("run", journal.history.run, True)
+            return advance(
+                runs.attach(site, journal, controller_keys(site)), worker, jobs, stop_at_decision=stop_at_decision
+            )
+
+
+def _inputs(site: Site, subject: Plan | str, terms: Terms) -> dict[str, bytes]:
+    if problems := list(pattern_problems(tuple(terms.protected))):
+        raise Invalid("USAGE", "--protect", problems, "write patterns as in .gitignore")
+    inputs = {}
+    if isinstance(subject, str):
+        if not teams.planners(site.policy):
+            raise no_planner()
+        inputs["idea"] = redacted(subject).encode(errors="replace")
+    for path in map(Path, terms.documents):
+        try:
+            data = read_limited(path, limits.FROZEN_FILE_BYTES)
+            if len(data) > limits.FROZEN_FILE_BYTES:
+                raise Malformed(f"it is larger than the limit of {limits.FROZEN_FILE_BYTES:,} bytes")
+        except Malformed as error:
+            raise Invalid("USAGE", str(path), error.problems, "give a text file") from None
+        name = path.name if DOCUMENT + path.name not in inputs else f"{path.name} ({len(inputs)})"
+        inputs[DOCUMENT + name] = data
+    if terms.constraints:
+        inputs[DOCUMENT + "(constraints)"] = redacted("\n".join(terms.constraints)).encode(errors="replace")
+    return inputs

@@ -1,0 +1,97 @@
+"""`doctor`: tries each thing that a build needs, and says how to mend what does not work."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from telos.connectors import router
+from telos.connectors.protocol import Line, NoAnswer, Question
+from telos.gate.policy import FILE, Seat
+from telos.gate.verdict import Finding, Verdict, finding_of
+from telos.merkle_dag import limits
+from telos.merkle_dag.documents import schema_of
+from telos.merkle_dag.errors import TelosError, Unavailable
+from telos.merkle_dag.hashing import Shape
+from telos.merkle_dag.plan import Suite
+from telos.workspace.runners.protocol import Job
+from telos.workspace.site import Progress, Site
+from telos.workspace.threads import together
+
+from .opening import Where, controller_keys, open_site, silent
+from .outcome import as_verdict
+
+
+class Echo(Shape, frozen=True):
+    decision: str
+    rationale: str = ""
+
+
+@as_verdict
+def doctor(where: Where = ".", *, base: str | None = None, progress: Progress = silent) -> Verdict:
+    """The notes say what works, and the findings what does not."""
+    with open_site(where, base, progress, writes=False, needs_policy=False) as site:
+        suites = site.suites(site.lab.trusted)
+        checks: list[Callable[[], str | Finding]] = [partial(_policy, site), partial(_sandbox, site)]
+        checks += [
+            partial(_seat, site, name) for name in dict.fromkeys((*site.policy.reviewers, *site.policy.teams.values()))
+        ]
+        checks += [partial(_suite, site, suite) for suite in suites]
+        results = list(dict.fromkeys(together(partial(_tried, check) for check in checks)))
+        notes = [*(result for result in results if isinstance(result, str)), *_advice(site, suites)]
+        findings = tuple(result for result in results if isinstance(result, Finding))
+        return Verdict(merge_status="unknown" if findings else None, findings=findings, notes=tuple(notes))
+
+
+def _tried(check: Callable[[], str | Finding]) -> str | Finding:
+    try:
+        return check()
+    except TelosError as error:
+        return finding_of(error)
+
+
+def _policy(site: Site) -> str:
+    if not site.objects.find(site.lab.trusted, FILE):
+        raise Unavailable(
+            "NO_POLICY", f"{site.base_name} has no {FILE}", f"run `telos init`, and commit {FILE} straight to it"
+        )
+    controller_keys(site)
+    return f"keys: the policy on {site.base_name} trusts this machine's signing key"
+
+
+def _sandbox(site: Site) -> str:
+    site.lab.prove_sandbox()
+    return "sandbox: it runs a command and confines it"
+
+
+def _seat(site: Site, name: str) -> str | Finding:
+    seat = site.policy.seat(name) or Seat()
+    if not site.policy.is_model(name):
+        return f"seat {name}: needs no key"
+    question = Question(
+        "doctor", "This is a test of the connection.", "Answer with the decision `approve`.", schema_of(Echo)
+    )
+    try:
+        reply = router.ask(Line(name, seat, site.base_files), question)
+    except NoAnswer as error:
+        if name in site.policy.council.advisory:
+            return f"seat {name}: gave no answer, but is only advisory ({error.cause}; {error.remedy})"
+        return Finding("SEAT_UNAVAILABLE", f"the seat {name} gave no answer: {error.cause}", error.remedy)
+    return f"seat {name}: answers, as {reply.model}"
+
+
+def _suite(site: Site, suite: Suite) -> str | Finding:
+    report = site.lab.run(Job(suite), site.lab.trusted)
+    outcomes = [case.outcome for case in report.cases.values()]
+    if report.works:
+        return (
+            f"suite {suite.label}: {outcomes.count('passed')} pass in the sandbox, and {outcomes.count('failed')} fail"
+        )
+    remedy = "mend its `command`, give it a `setup` that installs what it needs, or list its tools in `sandbox.mount`"
+    cause = f"the suite {suite.label} does not work in the sandbox: {report.fault or 'no test passed'}"
+    return Finding("TESTS_UNAVAILABLE", cause, remedy, output=report.output[-limits.FAILURE_CHARS :])
+
+
+def _advice(site: Site, suites: list[Suite]) -> Iterator[str]:
+    if not suites:
+        yield "suites: no tests were found yet; a plan can bring its own"
+    if not site.policy.keys("owner"):
+        yield "people: no owner can answer requests yet; name one with `telos signer add NAME KEY.pub --role owner`"

@@ -1,0 +1,87 @@
+"""Opens the site that a command works in, and the runs in it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from telos.gate import policy as policies
+from telos.gate.policy import Policy, read_policy
+from telos.gate.requests import Answer
+from telos.merkle_dag import limits
+from telos.merkle_dag.documents import Malformed
+from telos.merkle_dag.errors import Refused, Unavailable
+from telos.merkle_dag.hashing import public_key
+from telos.workspace import refs
+from telos.workspace.archive import stored_file
+from telos.workspace.git import Git
+from telos.workspace.home import scratch
+from telos.workspace.keys import Keyring, signing_seed
+from telos.workspace.lab import Lab
+from telos.workspace.objects import Objects
+from telos.workspace.site import Progress, Site
+from telos.workspace.store import Store
+
+Where = str | os.PathLike[str]
+
+
+def silent(subject: str, state: str, is_last: bool) -> None:
+    """The progress of a caller that wants none."""
+
+
+@contextmanager
+def open_site(
+    where: Where, base: str | None, progress: Progress, *, writes: bool, needs_policy: bool = True
+) -> Iterator[Site]:
+    """Unless it `writes`, a site leaves nothing in the repository, not even git objects."""
+    git = Git.discover(Path(where))
+    name, tip = refs.base_of(git, base)
+    store = Store.of(git)
+    with ExitStack() as stack:
+        folder = stack.enter_context(scratch())
+        objects = stack.enter_context(closing(Objects(git.writing_to(store.objects if writes else folder / "objects"))))
+        tree = objects.without_evidence(objects.tree_of(tip))
+        policy = _policy(objects, tree, name)
+        if policy is None and needs_policy:
+            remedy = f"run `telos init` and commit {policies.FILE} straight to {name}; `telos check` needs none"
+            raise Unavailable("NO_POLICY", f"the base, {name}, has no {policies.FILE}", remedy)
+        if policy is None:
+            from .defaults import default_policy
+
+            policy = default_policy(objects.files(tree), git.root)
+        lab = Lab(objects, folder, policy.sandbox, tree)
+        stack.callback(lab.stop)
+        yield Site(objects, lab, store, name, tip, policy, progress)
+
+
+def _policy(objects: Objects, tree: str, base: str) -> Policy | None:
+    try:
+        data = stored_file(objects, tree, policies.FILE, limits.POLICY_BYTES, "NO_POLICY")
+        return None if data is None else read_policy(data)
+    except (Malformed, Refused) as error:
+        raise Unavailable(
+            "NO_POLICY", f"{policies.FILE} on {base} is invalid: {error}", f"mend it, straight on {base}"
+        ) from None
+
+
+def controller_keys(site: Site) -> Keyring:
+    """This machine's key, which the base must trust before any work is done with it."""
+    seed = signing_seed()
+    if seed is None:
+        remedy = "run `telos init` to make one, or set TELOS_SIGNING_KEY; `telos check` needs none"
+        raise Unavailable("KEY_UNAVAILABLE", "this machine has no signing key", remedy)
+    if public_key(seed) not in site.policy.keys("controller"):
+        remedy = f"run `telos signer add NAME {public_key(seed)} --role controller`, and have that merged"
+        raise Refused("UNKNOWN_SIGNER", f"the policy on {site.base_name} does not list this machine's key", remedy)
+    return Keyring(seed)
+
+
+def own_answers(store: Store) -> Mapping[str, tuple[Answer, bytes]]:
+    """The answers given in this clone, by file name. They join a branch when its evidence is committed."""
+    found = {}
+    for name, data in store.answers().items():
+        from telos.workspace.signatures import opened
+
+        with suppress(Refused):
+            found[name] = (opened(name, data), data)
+    return found

@@ -1,0 +1,29 @@
+"""However an operation ends, its caller gets a verdict."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
+from telos.gate.verdict import Finding, Verdict, finding_of, status_of
+from telos.merkle_dag.errors import Invalid, TelosError
+
+P = ParamSpec("P")
+
+
+def verdict_of(error: TelosError | OSError) -> Verdict:
+    if isinstance(error, OSError):
+        remedy = "free some disk space or mend the permission, then run this again; no finished work is lost"
+        return Verdict(merge_status="unknown", findings=(Finding("STORAGE_UNAVAILABLE", str(error), remedy),))
+    findings = (finding_of(error),)
+    return Verdict(merge_status="error" if isinstance(error, Invalid) else status_of(findings), findings=findings)
+
+
+def as_verdict(operation: Callable[P, Verdict]) -> Callable[P, Verdict]:
+    @wraps(operation)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Verdict:
+        try:
+            return operation(*args, **kwargs)
+        except (TelosError, OSError) as error:
+            return verdict_of(error)
+
+    return guarded

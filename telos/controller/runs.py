@@ -1,0 +1,119 @@
+"""Opens a run, and records how it ends."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from telos.gate.events import Closed, Event, Judged, Opened, RunKind
+from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_order
+from telos.gate.policy import FILE
+from telos.gate.requests import People
+from telos.gate.verdict import Finding, Verdict, status_of
+from telos.merkle_dag.hashing import content_hash
+from telos.merkle_dag.lineage import plan_bytes
+from telos.merkle_dag.plan import Plan
+from telos.proposal.run import OpenRun, planned
+from telos.workspace.branches import evidence_items
+from telos.workspace.keys import Keyring, redacted
+from telos.workspace.objects import Item
+from telos.workspace.site import Site
+from telos.workspace.store import Journal, Raised
+
+from .change import Change
+from .opening import own_answers
+
+_RECORDED_FINDINGS = 20
+
+
+def start(
+    change: Change,
+    keys: Keyring,
+    head: str,
+    subject: Plan | str,
+    inputs: Mapping[str, bytes],
+    protected: Sequence[str] = (),
+) -> Journal:
+    """`subject` is the plan, or the idea that one is to be drafted from."""
+    plan = subject if isinstance(subject, Plan) else None
+    title = redacted(subject if isinstance(subject, str) else subject.goal).strip().partition("\n")[0][:200]
+    kind: RunKind = "idea" if plan is None else "certify" if plan.change else "plan"
+    site, earlier = change.site, in_order(change.evidence)
+    hashes = {name: content_hash(data) for name, data in inputs.items()}
+    hashes["policy"] = content_hash(site.objects.files(site.lab.trusted).data(FILE) or b"")
+    previous = earlier[-1].history.run if earlier else ""
+    opened = Opened(kind, title, os.urandom(16).hex(), change.merge_base, head, hashes, previous, tuple(protected))
+    kept = {content_hash(data): data for data in inputs.values()}
+    events: list[Event] = []
+    if plan:
+        kept[plan.hash] = plan_bytes(plan)
+        events.append(planned(site.objects, site.code_of(head), plan))
+    return site.store.open_run(keys.seed, opened, *events, kept=kept)
+
+
+def attach(site: Site, journal: Journal, keys: Keyring) -> OpenRun:
+    return OpenRun(site, journal, keys, People(site.policy, [answer for answer, _ in own_answers(site.store).values()]))
+
+
+def so_far(run: OpenRun) -> Run:
+    return Run(run.history, run.plan, run.council.secrets, run.finished_work or run.history.artifacts(run.plan))
+
+
+def as_evidence(run: OpenRun, *last: Event) -> Evidence:
+    """The run as it would be committed after these events. Nothing is written."""
+    ledger = run.journal.ledger + run.journal.lines(run.keys.seed, *last)
+    return Evidence(run.history.run, ledger, plan_bytes(run.plan), dict(run.council.secrets))
+
+
+def can_close(findings: Sequence[Finding]) -> bool:
+    """Evidence is committed while people have yet to answer, so that they can do so from their own clones."""
+    return all(finding.awaits_person for finding in findings)
+
+
+def close(run: OpenRun, verdict: Verdict) -> None:
+    run.append(_judged(verdict), Closed(run.plan.hash))
+
+
+def evidence_files(run: OpenRun, verdict: Verdict | None) -> dict[str, Item]:
+    folder, evidence = f"{RUNS}/{run.history.run}", as_evidence(run)
+    files = {f"{folder}/{LEDGER}": evidence.ledger or b"", f"{folder}/{PLAN}": evidence.plan or b""}
+    return evidence_items(run.site.objects, files | answer_files(run.site, verdict))
+
+
+def answer_files(site: Site, verdict: Verdict | None) -> dict[str, bytes]:
+    """This clone's answers that the verdict rests on."""
+    answered = verdict.assurance.answered if verdict and verdict.assurance else ()
+    return {
+        f"{ANSWERS}/{name}": data
+        for name, (answer, data) in own_answers(site.store).items()
+        if answer.request in answered
+    }
+
+
+def stopped(run: OpenRun, findings: Sequence[Finding]) -> Verdict:
+    """Records that the run ends here for now. With no findings it is a plan that was authorized and not built."""
+    history = run.history
+    verdict = Verdict(
+        merge_status=status_of(findings) if findings else None,
+        run=history.run,
+        plan_hash=history.planned.plan if history.planned else None,
+        decision=history.decision,
+        tasks=history.task_states(run.plan) if history.planned else (),
+        findings=tuple(dict.fromkeys(findings)),
+        notes=tuple(dict.fromkeys(run.notes)),
+    )
+    if not history.closed:
+        run.append(_judged(verdict))
+    raise_requests(run.site, verdict)
+    return verdict
+
+
+def raise_requests(site: Site, verdict: Verdict) -> None:
+    for finding in verdict.findings:
+        if finding.request:
+            site.store.raise_request(Raised(finding, verdict.run or "", verdict.branch or ""))
+
+
+def _judged(verdict: Verdict) -> Judged:
+    brief = (replace(finding, output=None, message=redacted(finding.message)[:500]) for finding in verdict.findings)
+    return Judged(verdict.merge_status, tuple(brief)[:_RECORDED_FINDINGS])

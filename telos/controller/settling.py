@@ -1,0 +1,207 @@
+"""Settles a task: hashes the candidate, runs its tests in the sandbox, and signs the result into the ledger."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
+
+from telos.gate.done import tree_findings
+from telos.gate.events import Settled
+from telos.gate.existing import compare
+from telos.gate.facts import Facts
+from telos.gate.judgment import Call
+from telos.gate.outcomes import Case, Report
+from telos.gate.proof import CHECK, picked_cases, task_findings
+from telos.gate.rules import proof_faults
+from telos.gate.verdict import Finding
+from telos.merkle_dag import limits
+from telos.merkle_dag.errors import Unavailable
+from telos.merkle_dag.paths import covers, matcher
+from telos.merkle_dag.plan import Node, Task
+from telos.merkle_dag.tree import SYMLINK, Artifact
+from telos.proposal.plans import test_sources
+from telos.workspace.checks import run_checks
+from telos.workspace.objects import Item
+from telos.workspace.runners.protocol import Job
+from telos.workspace.site import by_suite
+from telos.workspace.threads import Background, together
+
+from .bench import Bench, Log
+from .change import links_in
+from .suites import merged_cases
+from .testing import lender, tested
+
+# Of the tests that failed before the work, the ledger names this many.
+_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a worker left. With `refusal` it left nothing to test."""
+
+    worker: str
+    changes: Mapping[str, Item | None] = field(default_factory=dict)
+    dropped: Sequence[str] = ()
+    calls: Sequence[Call] = ()
+    refusal: Finding | None = None
+
+
+@dataclass(frozen=True)
+class _Results:
+    shown: list[Report]
+    hidden: list[Report]
+    check: Case | None
+
+
+def held_out_failure(task: Task) -> Finding:
+    return Finding("TEST_FAILED", "a held-out test does not pass", "meet the requirements in general", task.id)
+
+
+class Workpiece:
+    """One task on its parents' work. Its tests start running on that at once, while the worker works."""
+
+    def __init__(self, bench: Bench, node: Node) -> None:
+        self.bench, self.node, self.task, self.site = bench, node, node.task, bench.run.site
+        self.tree = bench.tree_for(node.task)
+        self._before = Background(partial(self._run, self.tree)) if self.task.proof == "new" else None
+
+    def wait(self) -> None:
+        if self._before:
+            self._before.wait()
+
+    def _run(self, tree: str) -> _Results:
+        lab, task = self.site.lab, self.task
+        suites = self.site.suites(tree, [self.bench.plan])
+        shown = [Job(suites[n], tuple(own)) for n, own in by_suite(suites, task.tests).items()]
+        files = self.bench.hidden_files(task)
+        hidden = [Job(suites[n], tuple(own), hidden=files) for n, own in by_suite(suites, task.held_out).items()]
+        reports = together(partial(lab.run, job, tree) for job in (*shown, *hidden))
+        check = run_checks(lab, tree, lender(suites), [task.check])[task.check] if task.check else None
+        return _Results(reports[: len(shown)], reports[len(shown) :], check)
+
+    def vacuous(self) -> list[Finding]:
+        """Why no work could be proven by this task's tests."""
+        if self._before is None:
+            return []
+        sources = test_sources(self.site.objects, self.bench.run.start, self.bench.plan.files, [self.task])
+        if faults := [Finding(*fault, task=self.task.id) for fault in proof_faults(self.task, sources)]:
+            return faults
+        if self._failed_before():
+            return []
+        before = self._before.result()
+        cases = merged_cases([*before.shown, *before.hidden])
+        cause = (
+            "its tests already pass before the work"
+            if cases or before.check
+            else "its tests match no test that a suite runs"
+        )
+        remedy = 'give it a test that fails without the work, or set `proof = "preserve"`'
+        return [Finding("VACUOUS_TEST", cause, remedy, self.task.id)]
+
+    def _failed_before(self) -> list[str]:
+        if self._before is None:
+            return []
+        before, task = self._before.result(), self.task
+        failed = []
+        for reports, selectors in ((before.shown, task.tests), (before.hidden, task.held_out)):
+            picked = picked_cases(merged_cases(reports), selectors).values()
+            failed += [test for own in picked for test, case in own.items() if case.outcome in ("failed", "skipped")]
+            failed += selectors if any(report.fault for report in reports) else ()
+        return failed + [CHECK] * (before.check is not None and before.check.outcome == "failed")
+
+    def submit(self, output: Output) -> list[Finding]:
+        """Records the attempt as settled or failed, and returns why it failed."""
+        objects, run = self.site.objects, self.bench.run
+        declared, is_off_limits = set(self.task.writes), matcher(run.history.opened.protected)
+        taken = {
+            path: item
+            for path, item in output.changes.items()
+            if covers(declared, path) and not self.bench.is_untouchable(path) and not is_off_limits(path)
+        }
+        tree = objects.edited(self.tree, taken)
+        artifacts = tuple(
+            Artifact(p, objects.entry(old), objects.entry(new))
+            for p, (old, new) in objects.changes(self.tree, tree).items()
+        )
+        misplaced = [output.refusal] if output.refusal else list(self._misplaced(tree, artifacts))
+        findings = misplaced or list(self._failures(tree))
+        if not findings and not artifacts:
+            findings = [Finding("TEST_FAILED", "the worker changed none of the task's paths", "do the work")]
+        findings = [replace(finding, task=self.task.id) for finding in findings]
+        if findings:
+            dropped = (*output.dropped, *(path for path in output.changes if path not in taken))
+            self.bench.fail(
+                self.node, output.worker, Log(tuple(findings), () if misplaced else artifacts, dropped), output.calls
+            )
+        else:
+            failed = tuple(self._failed_before()[:_NAMED])
+            settled = Settled(self.task.id, self.node.effective, output.worker, artifacts, failed, tuple(output.calls))
+            run.append(settled)
+            self.bench.settled[self.task.id] = settled
+        return findings
+
+    def _misplaced(self, tree: str, artifacts: Sequence[Artifact]) -> Iterator[Finding]:
+        for artifact in artifacts:
+            # A file that takes a folder's place removes what was in it.
+            if not covers(self.task.writes, artifact.path) or self.bench.is_untouchable(artifact.path):
+                yield Finding(
+                    "UNDECLARED_CHANGE", "the work displaces this file", "leave it in place", path=artifact.path
+                )
+        if any(artifact.after and artifact.after.mode == SYMLINK for artifact in artifacts):
+            yield from tree_findings(Facts({a.path: a for a in artifacts}, links=links_in(self.site.objects, tree)))
+
+    def _failures(self, tree: str) -> Iterator[Finding]:
+        task = self.task
+        if not (task.tests or task.held_out or task.check):
+            yield from self._regressions(tree)
+            return
+        after = self._run(tree)
+        before = self._before.result() if self._before else _Results([], [], None)
+        known = {name for report in (*before.shown, *before.hidden) for name in report.patched}
+        for report in after.shown:
+            if report.fault:
+                self._require_a_working_suite(before.shown)
+                output = report.output[-limits.FAILURE_CHARS :]
+                yield Finding(
+                    "TEST_FAILED", f"its tests gave no result: {report.fault}", "mend the code", output=output
+                )
+                return
+        findings = list(
+            task_findings(task, task.tests, picked_cases(merged_cases(after.shown), task.tests), after.check)
+        )
+        if self._before and (replaced := self._replaced(after, known)):
+            message = f"the code under test replaces parts of the test runner: {', '.join(replaced)}"
+            findings.append(Finding("TEST_FAILED", message, "leave the runner alone"))
+        yield from findings
+        hidden = picked_cases(merged_cases(after.hidden), task.held_out)
+        if not findings and any(task_findings(replace(task, check=()), task.held_out, hidden, None)):
+            yield held_out_failure(task)
+
+    def _replaced(self, after: _Results, known: set[str]) -> list[str]:
+        replaced = {name for report in after.shown for name in report.patched} - known
+        for suite in self.site.suites(self.site.lab.trusted) if replaced else ():
+            replaced -= set(self.site.lab.run(Job(suite, listing=True), self.site.lab.trusted).patched)
+        return sorted(replaced)
+
+    def _require_a_working_suite(self, before: list[Report]) -> None:
+        if any(report.fault for report in before) and (fault := broken_environment(self.bench)):
+            raise fault
+
+    def _regressions(self, tree: str) -> Iterator[Finding]:
+        result = tested(self.site, tree, [], self.tree)
+        for runs in () if result.uninstalled else result.runs:
+            comparison = compare(runs, result.edits, self.bench.plan.retires, self.bench.run.people, steered=False)
+            yield from (finding for finding in comparison.findings if finding.code in ("REGRESSION", "TEST_FAILED"))
+
+
+def broken_environment(bench: Bench) -> Unavailable | None:
+    """Where the base's own tests cannot run either, a failure says nothing about the work."""
+    site = bench.run.site
+    for suite in site.suites(site.lab.trusted):
+        report = site.lab.run(Job(suite), site.lab.trusted)
+        if not report.works and (report.fault or report.cases):
+            cause = f"the suite {suite.label} does not run on the base either: {report.fault or 'no test passes'}"
+            tail = report.output.strip()[-600:]
+            return Unavailable("TESTS_UNAVAILABLE", f"{cause}\n{tail}", "run `telos doctor`; it may need a `setup`")
+    return None

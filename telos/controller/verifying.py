@@ -1,0 +1,52 @@
+"""`verify`: judges the evidence on a branch, with no secret and without writing to the repository."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+
+from telos.gate.done import audit, done
+from telos.gate.evidence import Evidence, in_order
+from telos.gate.requests import Answer, People
+from telos.gate.verdict import Verdict, finding_of
+from telos.merkle_dag.errors import Unavailable
+from telos.workspace import refs
+from telos.workspace.merging import tree_on_disk
+from telos.workspace.site import Progress, Site
+
+from .change import Change
+from .opening import Where, open_site, silent
+from .outcome import as_verdict
+from .testing import tested
+
+
+@as_verdict
+def verify(
+    where: Where = ".", *, base: str | None = None, rev: str | None = None, progress: Progress = silent
+) -> Verdict:
+    """Judges the tracked files as they are on disk, or the commit `rev`, against `base`. Always runs the tests."""
+    with open_site(where, base, progress, writes=False) as site:
+        change = Change.of(site, refs.revision(site.git, rev) if rev else disk_commit(site))
+        return msgspec.structs.replace(
+            judge(change, change.evidence), branch=None if rev else refs.current_branch(site.git)
+        )
+
+
+def disk_commit(site: Site) -> str:
+    """HEAD, or a commit on top of it that holds the edits on disk."""
+    head = refs.revision(site.git, "HEAD")
+    tree = tree_on_disk(site.objects, site.lab.folder())
+    return head if tree == site.objects.tree_of(head) else site.objects.commit(tree, [head], "Uncommitted edits")
+
+
+def judge(change: Change, evidence: Sequence[Evidence], own_answers: Sequence[Answer] = ()) -> Verdict:
+    """Code whose evidence already fails is not run."""
+    site = change.site
+    facts = change.facts(evidence, own_answers)
+    if facts.files and not any(audit(People(site.policy, facts.answers), evidence, facts)):
+        try:
+            site.progress("tests", "running on the merge with the base", False)
+            facts = replace(facts, tested=tested(site, change.judged, in_order(evidence)))
+        except Unavailable as error:
+            facts = replace(facts, faults=[finding_of(error)])
+    return done(site.policy, evidence, facts)
