@@ -195,6 +195,13 @@ def test_projects_in_subfolders_get_a_suite_each():
     ]
 
 
+@pytest.mark.parametrize("imported", ["b.test/me/go-flag", "b.test/me/go-flag/inner"])
+def test_go_from_before_modules_is_given_its_own_import_path(imported):
+    test = f'package flag_test\nimport (\n\t"testing"\n\t"b.test/other/check"\n\tf "{imported}"\n)'
+    [suite] = suites({"a.go": "package flag", "inner/i.go": "package inner", "a_test.go": test})
+    assert "go mod init b.test/me/go-flag;" in suite.setup
+
+
 def test_manifests_are_told_from_other_files():
     manifests = ["a/pyproject.toml", "requirements/dev.in", "test-requirements.txt", "uv.lock", ".npmrc", "go.sum"]
     others = ["README.txt", "requirements.md", "MANIFEST.in", "src/lock.py", "tsconfig.json"]

@@ -270,6 +270,13 @@ def test_go_runs_a_hidden_file_in_a_subfolder_module(run):
 
 
 @needs_go
+def test_go_vet_fails_the_package_and_its_tests_still_run(run):
+    report = run(GO, MODULE | {"a_test.go": go_test("m", 'func TestA(t *testing.T) { t.Logf("%d", "x") }\n')})
+    assert outcomes(report) == {".": "failed", "a_test.go::TestA": "passed"}
+    assert "wrong type" in report.cases["."].output
+
+
+@needs_go
 def test_go_exits_pass_nothing(run):
     files = MODULE | {
         "early/e.go": 'package early\nimport "os"\nfunc init() { os.Exit(0) }\n',

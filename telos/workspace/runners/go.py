@@ -84,9 +84,19 @@ def run(job: Job, box: Box) -> Report:
     finished, results = _events(box, words, {canary: "1"})
     if finished.stopped or not results:
         return command.faulted(finished, command.NO_REPORT)
+    # Vet's complaint keeps a package's tests from running, and a newer Go complains of old code. The complaint stays
+    # as the package's failure, so a new one blocks, and the tests are still judged.
+    unbuilt = {name: own[0] for name, own in results.items() if name in packages and len(own) == 1}
+    if unbuilt := {name: whole for name, whole in unbuilt.items() if whole.action == "fail"}:
+        unvetted = _command(job, canary, [packages[name] for name in unbuilt], vet=False)
+        again, ran = _events(box, unvetted, {canary: "1"})
+        if again.stopped:
+            return command.faulted(again, again.stopped)
+        results |= ran
     passing = [name for name, own in results.items() if name in packages and own[0].action == "pass"]
     if passing:
-        alone, failing = _events(box, _command(job, canary, [packages[name] for name in passing], alone=True), {})
+        words = _command(job, canary, [packages[name] for name in passing], alone=True, vet=False)
+        alone, failing = _events(box, words, {})
         for name in passing:
             claims = any(result.test and result.action == "pass" for result in results[name])
             if claims and (_action(results[name], canary), _action(failing.get(name, []), canary)) != ("skip", "fail"):
@@ -97,7 +107,11 @@ def run(job: Job, box: Box) -> Report:
         if name in packages
         for pair in _cases(packages[name], own, canary, finished.output)
     ]
-    return command.conclude(job, finished, found)
+    failures = {
+        packages[name].folder: case("failed", "".join(whole.output) + finished.output)
+        for name, whole in unbuilt.items()
+    }
+    return command.conclude(job, finished, [*failures.items(), *(pair for pair in found if pair[0] not in failures)])
 
 
 def _packages(job: Job, box: Box) -> dict[str, _Package]:
@@ -139,12 +153,14 @@ def _text(box: Box, path: str) -> str:
     return (box.tree / path).read_bytes().decode("utf-8-sig", errors="replace")
 
 
-def _command(job: Job, canary: str, packages: list[_Package] | None, *, alone: bool = False) -> list[str]:
+def _command(
+    job: Job, canary: str, packages: list[_Package] | None, *, alone: bool = False, vet: bool = True
+) -> list[str]:
     """The suite's command, on the given packages in place of its own."""
     pattern = re.search(r"\0-run[=\0]([^\0]*)", "\0".join(job.suite.command))
-    words = command.without(job.suite.command, ("-json", "-failfast"), ("-count", "-run"))
+    words = command.without(job.suite.command, ("-json", "-failfast"), ("-count", "-run", *(() if vet else ("-vet",))))
     start = words.index("test") + 1 if "test" in words else len(words)
-    options = ["-json", "-count=1", "-failfast=false"]
+    options = ["-json", "-count=1", "-failfast=false", *(() if vet else ("-vet=off",))]
     if alone or pattern:
         options.append(f"-run=^{canary}$" + (f"|{pattern[1]}" if pattern and not alone else ""))
     if packages is None:
