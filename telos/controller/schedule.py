@@ -68,7 +68,10 @@ def _build_task(bench: Bench, node: Node, worker: str | None) -> list[Finding]:
                 return [replace(log.findings[0], message=log.findings[0].message + dropped), *log.findings[1:]]
             piece = piece or Workpiece(bench, node)
             site.progress(subject, f"attempt {len(failures) + 1} of {attempts}", False)
-            output = _earlier_work(piece) or work(piece, worker, len(failures) + 1)
+            earlier = _earlier_work(piece)
+            # Trying the old work again costs the worker none of its attempts.
+            attempts += bool(earlier)
+            output = earlier or work(piece, worker, len(failures) + 1)
             if vacuous := piece.vacuous():
                 site.progress(subject, "has no proof", True)
                 return vacuous

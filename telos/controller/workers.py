@@ -14,12 +14,11 @@ from telos.council.edits import Work, applied, chores
 from telos.council.prompts import prompt
 from telos.council.reading import shown_files
 from telos.gate.judgment import Call
-from telos.gate.policy import Policy
 from telos.gate.verdict import Finding, finding_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.errors import Refused, Unavailable
-from telos.merkle_dag.plan import Suite, Task, file_of
+from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.harvest import harvest
 from telos.workspace.home import remove
 from telos.workspace.lab import SetupFailed, network_variables
@@ -60,30 +59,31 @@ class Agent:
         ]
 
 
-def worker_for(policy: Policy, task: Task, line: str | None) -> Agent | str:
-    """An agent, or the name of a model seat."""
-    if line:
-        return Agent.of_line(line)
-    for name in teams.ranked(policy, task.team or "backend", agents=True):
-        seat = policy.seat(name)
-        return (
-            Agent(name, seat.command, seat.command, seat.env, seat.timeout)
-            if seat and seat.provider == "agent"
-            else name
-        )
-    remedy = "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml"
-    raise Unavailable("SEAT_UNAVAILABLE", f"no seat can build the task {task.id}", remedy)
-
-
 def work(piece: Workpiece, line: str | None, attempt: int) -> Output:
     bench, objects, task = piece.bench, piece.site.objects, piece.task
     if task.team == "ops" and not line and (changes := chores(objects, piece.tree, task.requirements)):
         return Output(teams.lead("ops"), changes)
-    worker, earlier = worker_for(piece.site.policy, task, line), bench.last_output(piece.node)
+    policy, earlier = piece.site.policy, bench.last_output(piece.node)
     tree, brief = objects.edited(piece.tree, earlier), bench.brief(piece.node)
-    if isinstance(worker, Agent):
-        return _by_agent(piece, worker, tree, brief, attempt, earlier)
-    return _by_model(piece, worker, tree, brief, earlier)
+    if line:
+        return _by_agent(piece, Agent.of_line(line), tree, brief, attempt, earlier)
+    team, remedy = (
+        task.team or "backend",
+        "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml",
+    )
+    absence = Unavailable("SEAT_UNAVAILABLE", f"no seat can build the task {task.id}", remedy)
+    for name in teams.ranked(policy, team, agents=True):
+        if (seat := bench.run.asker.seat(name)).provider == "agent":
+            agent = Agent(name, seat.command, seat.command, seat.env, seat.timeout)
+            return _by_agent(piece, agent, tree, brief, attempt, earlier)
+        try:
+            return _by_model(piece, name, tree, brief, earlier)
+        except Unavailable as error:
+            if name not in policy.council.advisory or name == policy.teams.get(team):
+                raise
+            absence = error
+            bench.run.notes.append(f"{error.message} (it is advisory)")
+    raise absence
 
 
 def _gave_up(reason: str) -> Finding:
@@ -141,7 +141,7 @@ def _by_model(piece: Workpiece, seat: str, tree: str, brief: str, earlier: Mappi
         if answer.give_up and not answer.edits:
             return Output(seat, calls=calls, refusal=_gave_up(answer.give_up))
         if answer.read and not answer.edits:
-            wanted += answer.read
+            wanted = [*answer.read, *wanted]
             continue
         try:
             return Output(seat, {**earlier, **applied(objects, tree, answer.edits)}, calls=calls)

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, TypeVar
 
 import msgspec
@@ -19,6 +20,8 @@ from telos.workspace.home import locked, write_whole
 from telos.workspace.keys import redacted
 from telos.workspace.site import Site
 from telos.workspace.store import Journal
+
+from .prompts import data, prompt
 
 T = TypeVar("T")
 
@@ -44,22 +47,23 @@ class Asker:
     def ask(self, name: str, role: str, shared: str, own: str, shape: type[T]) -> tuple[T, Call]:
         """An answer that is kept but not yet in the ledger is given again. One that is in the ledger is spent."""
         question = Question(role, redacted(shared), redacted(own), schema_of(shape))
-        request = self.journal.keep(canonical({"role": role, "prompt": question.prompt}))
-        turn = digest("cache", [name, self.seat(name), request, self.journal.history.requests[name, request]])
-        kept = self.journal.folder / "replies" / short(turn)
-        if kept.exists():
-            reply = msgspec.json.decode(kept.read_bytes(), type=Reply)
-        else:
-            reply = self._obtain(name, question, shape, kept.name)
-            write_whole(kept, canonical(reply))
+        for turn in count():
+            kept = self.journal.folder / "replies" / short(digest("cache", [name, self.seat(name), question, turn]))
+            if not kept.exists():
+                write_whole(kept, canonical(self._obtain(name, question, shape, kept.name)))
+            request, reply = msgspec.json.decode(kept.read_bytes(), type=tuple[str, Reply])
+            if not self.journal.history.response_ids[reply.response_id]:
+                break
         response = self.journal.keep(reply.text.encode())
         provenance = (self.seat(name).provider or "", reply.model[:200], reply.response_id)
         return understood(reply.text, shape), Call(
             name, *provenance, request, response, reply.input_tokens, reply.output_tokens
         )
 
-    def _obtain(self, name: str, question: Question, shape: type[T], turn: str) -> Reply:
+    def _obtain(self, name: str, question: Question, shape: type[T], turn: str) -> tuple[str, Reply]:
+        """The reply, and the hash of the request that drew it."""
         self.require(name)
+        own = question.own
         subject, line = f"seat {name}", Line(name, self.seat(name), self.site.base_files)
         for attempt in range(1, limits.ASKS + 1):
             self.site.progress(subject, question.role + (f", try {attempt}" if attempt > 1 else ""), False)
@@ -69,6 +73,8 @@ class Asker:
                 understood(reply.text, shape)
                 self._claim_id(reply.response_id, turn)
             except Malformed as error:
+                correction = prompt("again", problems=data("faults", "\n".join(error.problems)[:2000]))
+                question = msgspec.structs.replace(question, own=f"{own}\n\n{correction}")
                 fault = NoAnswer(
                     f"its answer does not fit the schema: {str(error)[:500]}", "try again, or use another model", 0
                 )
@@ -76,7 +82,7 @@ class Asker:
                 fault = error
             else:
                 self.site.progress(subject, f"{question.role} answered", True)
-                return reply
+                return self.journal.keep(canonical({"role": question.role, "prompt": question.prompt})), reply
             if fault.wait is None or attempt == limits.ASKS:
                 break
             time.sleep(fault.wait)
@@ -89,7 +95,7 @@ class Asker:
             raise NoAnswer("it gave no real response id", remedy, 0)
         claim = self.journal.folder / "response-ids" / short(digest("cache", response_id))
         with locked(self.journal.folder):
-            if claim.exists() and claim.read_text() != turn:
+            if self.journal.history.response_ids[response_id] or (claim.exists() and claim.read_text() != turn):
                 raise NoAnswer(f"its response id {response_id!r} was used before in this run", remedy, 0)
             write_whole(claim, turn.encode())
 

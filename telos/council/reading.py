@@ -1,5 +1,6 @@
 """Shows a repository to a model: a map that fits any size, the files that it asks for, and diffs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import unified_diff
@@ -11,6 +12,9 @@ from telos.workspace.objects import TREE, Objects, item_of
 from .prompts import data
 
 _MATCHES = 60
+# What a block adds to its text and its name: the markers, and the note that it was shortened.
+_FRAME = 110
+_MISSING = "[there is no such file]"
 
 
 def repository_map(paths: list[str], chars: int) -> str:
@@ -42,31 +46,43 @@ def _fitted(text: str, chars: int, hint: str) -> str:
 
 
 def shown_files(objects: Objects, tree: str, paths: Iterable[str], chars: int) -> Iterator[str]:
-    """A block for each path: a file's text, or a folder's map. `path:N` starts at line N."""
-    for asked in dict.fromkeys(paths):
-        path, _, line = asked.rpartition(":") if asked.rpartition(":")[2].isdigit() else (asked, "", "1")
-        item = objects.locate(tree, path.removeprefix("./"))
-        if item is None:
-            text = "[there is no such file]"
-        elif chars <= 0:
-            text = "[there is no room left for this file]"
-        elif item.mode == TREE:
-            text = repository_map(list(objects.below(tree, path.removeprefix("./"))), min(chars, 20_000))
-        else:
-            lines = objects.text(item).splitlines(keepends=True)[max(0, int(line) - 1) :]
-            text = _fitted("".join(lines), chars, f"read `{path}:LINE` for the rest")
-        chars -= len(text)
-        yield data(f"file {asked}", text)
+    """A block for each path: a file's text, or a folder's map. `path:N` starts at line N.
+
+    Where they do not all fit, each takes half of the room that is left, so that one large file hides no other.
+    """
+    found = {asked: _read(objects, tree, asked, chars) for asked in paths}
+    chars -= sum(2 * len(asked) + _FRAME for asked in found)
+    later = sum(len(text) for _, _, text in found.values())
+    for asked, (path, line, text) in found.items():
+        later -= len(text)
+        room = max(chars // 2, chars - later, len(_MISSING))
+        end = line + text.count("\n", 0, room)
+        yield data(f"file {asked}", _fitted(text, room, f"read `{path}:{end}` for the rest"))
+        chars -= min(room, len(text))
 
 
-def search(objects: Objects, tree: str, text: str) -> str:
+def _read(objects: Objects, tree: str, asked: str, chars: int) -> tuple[str, int, str]:
+    """The path, the first line's number and the text."""
+    numbered = re.fullmatch(r"(.+):([0-9]{1,9})", asked)
+    path, line = (numbered[1], max(1, int(numbered[2]))) if numbered else (asked, 1)
+    path = path.removeprefix("./")
+    item = objects.locate(tree, path) if path.strip(".") else None
+    if not path.strip(".") or (item and item.mode == TREE):
+        names = objects.below(tree, path) if item else objects.listing(tree)
+        return path, 1, repository_map(list(names), max(0, min(chars // 2, 20_000)))
+    return path, line, "\n".join(objects.text(item).split("\n")[line - 1 :]) if item else _MISSING
+
+
+def search(objects: Objects, tree: str, text: str, chars: int) -> str:
     result = objects.git.attempt(
         "grep", "--no-color", "-n", "-I", "-F", "--max-count=5", "-e", text.replace("\0", ""), tree
     )
     rows = [row.removeprefix(tree + ":")[:240] for row in result.stdout.decode(errors="replace").splitlines()]
     rows = [path for path in objects.listing(tree) if text in path][: _MATCHES // 2] + rows
     more = [f"[{len(rows) - _MATCHES} more matches]"] if len(rows) > _MATCHES else []
-    return data(f"search for {text}", "\n".join(rows[:_MATCHES] + more) or "[no match]")
+    return data(
+        f"search for {text}", _fitted("\n".join(rows[:_MATCHES] + more), max(200, chars), "narrow it") or "[no match]"
+    )
 
 
 def diff_of(objects: Objects, artifact: Artifact, context: int = 10) -> str:

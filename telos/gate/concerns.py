@@ -11,7 +11,7 @@ from .events import Tracked
 from .judgment import Stage
 from .packets import Council
 from .requests import People, Request
-from .risk import tier
+from .risk import risk_in, tier
 from .verdict import Finding
 
 
@@ -62,7 +62,7 @@ def demands(council: Council, people: People, stage: Stage, subject: str) -> Dem
             is_current = council.history.checked.get(identity) == subject
             if tracked.state == "verified" and is_current:
                 found.blockers += _waivable(people, tracked, f"reproduced: {said}", "mend it")
-            elif tracked.state not in ("dismissed", "superseded"):
+            elif tracked.state != "dismissed" and not (tracked.state == "superseded" and is_current):
                 found.holds += people.ask(waiver(tracked), f"a claim could not be checked: {said}")
         elif concern.kind == "hold" and (tracked.state != "superseded" or overlap(tracked.paths, council.plan.paths)):
             _hold(council, people, tracked, said, found)
@@ -76,9 +76,11 @@ def _waivable(people: People, tracked: Tracked, message: str, mending: str) -> I
 
 
 def _hold(council: Council, people: People, tracked: Tracked, said: str, found: Demands) -> None:
-    policy, level = council.policy, tier(tracked.risk)
+    # A revision or a later review can raise the class that the hold began in.
+    risk = risk_in(council.policy, council.plan, council.history, tracked.risk)
+    policy, level = council.policy, tier(risk)
     if tracked.state != "expired-unresolved":
-        found.holds += people.ask(waiver(tracked), f"on hold ({tracked.risk or 'unclassed'} risk): {said}")
+        found.holds += people.ask(waiver(tracked), f"on hold ({risk} risk): {said}")
         return
     needs_another = level == "medium" or tracked.second_reviewer
     others = [seat for seat in policy.reviewers if policy.is_model(seat) and seat != tracked.seat]
@@ -87,7 +89,7 @@ def _hold(council: Council, people: People, tracked: Tracked, said: str, found: 
         s for s in answered if not all(p.judgment.approves for p in council.valid(s, "review", after=tracked.since))
     ]
     if level == "high" or tracked.stage == "breakout" or (needs_another and (objects or not others)):
-        found.holds += people.ask(waiver(tracked), f"a hold ran out unresolved ({tracked.risk} risk): {said}")
+        found.holds += people.ask(waiver(tracked), f"a hold ran out unresolved ({risk} risk): {said}")
         return
     for seat in (*policy.council.required, *(others[:1] if needs_another and not answered else ())):
         if not council.has_answered(seat, tracked.since):

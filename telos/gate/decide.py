@@ -28,7 +28,7 @@ def decide(council: Council, people: People) -> Ruling:
     policy, plan, history = council.policy, council.plan, council.history
     # 1. The planning seats converged, or a person ended their stalemate.
     if stalemate := list(_stalemate(council, people)):
-        return Ruling("human-review-required", stalemate, {})
+        return Ruling("human-review-required" if stalemate[0].awaits_person else "blocked", stalemate, {})
     # 2. No required seat has refused this plan, in this run or an earlier one.
     refusals = [
         p for _, p in council.said("review") if p.call.seat in policy.council.required and not p.judgment.approves

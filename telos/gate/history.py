@@ -54,7 +54,6 @@ class History:
         self.signers: set[str] = set()
         self.calls: list[Call] = []
         self.response_ids: Counter[str] = Counter()
-        self.requests: Counter[tuple[str, str]] = Counter()
         self.drafts: list[Drafted] = []
         self.planned: Planned | None = None
         self.plans: list[tuple[int, Planned]] = []
@@ -119,7 +118,6 @@ class History:
     def _count(self, *calls: Call) -> None:
         self.calls += calls
         self.response_ids.update(call.response_id for call in calls)
-        self.requests.update((call.seat, call.request) for call in calls)
 
     def _raise(self, seq: int, packet: Packet) -> None:
         for concern in packet.judgment.raised:

@@ -6,6 +6,7 @@ from typing import Literal
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import Plan
 
+from .history import History
 from .policy import RISK_CLASSES, Policy, RiskClass
 
 
@@ -21,7 +22,12 @@ def risk_of(policy: Policy, plan: Plan, raised_to: Iterable[RiskClass | None]) -
     return highest([*by_path, *by_team, *filter(None, raised_to)])
 
 
-def tier(risk: RiskClass | None) -> Literal["low", "medium", "high"]:
+def risk_in(policy: Policy, plan: Plan, history: History, floor: RiskClass | None = None) -> RiskClass:
+    """The plan's class, raised by whatever any seat has said in the run."""
+    return risk_of(policy, plan, (floor, *(review.packet.judgment.risk for _, review in history.reviews)))
+
+
+def tier(risk: RiskClass) -> Literal["low", "medium", "high"]:
     return "low" if risk == RISK_CLASSES[0] else "medium" if risk in ("application", "data") else "high"
 
 

@@ -60,10 +60,10 @@ def tally(histories: Iterable[History]) -> dict[Group, Counter[str]]:
     return counts
 
 
-def standing_of(counts: dict[Group, Counter[str]], group: Group, finest: int = len(Group._fields)) -> Standing:
+def standing_of(counts: dict[Group, Counter[str]], group: Group) -> Standing:
     """The finest group with enough samples. No group spans models, so a new model starts afresh."""
     standing = Standing()
-    for width in range(finest, 1, -1):
+    for width in range(len(group), 1, -1):
         standing = Standing(**sum((c for g, c in counts.items() if g[:width] == group[:width]), Counter[str]()))
         if standing.samples >= _SAMPLES:
             break

@@ -6,13 +6,15 @@ from msgspec.structs import replace
 
 from telos.council import teams
 from telos.council.asking import unavailable, understood
+from telos.gate.assertions import asserts_something
 from telos.gate.breakout import Breakout, breakout
+from telos.gate.decide import refusal
 from telos.gate.judgment import Packet
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.lineage import hashed
-from telos.merkle_dag.paths import path_problem
+from telos.merkle_dag.paths import folders_of, path_problem
 from telos.merkle_dag.plan import FileSource, Plan
 from telos.merkle_dag.tree import tree_hash
 
@@ -41,10 +43,13 @@ def attack(run: OpenRun) -> tuple[Breakout, list[OfferedTest]]:
         if result.seat or result.findings or offers or not waiting:
             break
         asked.add(waiting[0])
-        absent |= hearing.hear(waiting[:1])
+        absent |= hearing.hear(waiting[:1], {})
     if result.is_required and not (result.seat or result.findings or offers):
         raise next(reversed(absent.values()), unavailable("for the breakout", "none is left to ask", "run this again"))
-    run.notes += [f"{error.message} (another seat was asked)" for error in absent.values() if result.seat]
+    aside = "another seat was asked" if result.seat else "it is advisory"
+    run.notes += [f"{error.message} ({aside})" for error in absent.values()]
+    unproven = (packet for packet in result.against if not packet.offered and packet.call.seat not in required)
+    run.notes += [f"{refusal(packet).message} (it is advisory)" for packet in unproven]
     return result, offers
 
 
@@ -57,11 +62,15 @@ def with_tests(run: OpenRun, offers: Sequence[OfferedTest]) -> Plan | None:
     objects, plan = run.site.objects, run.plan
     built = run.tree_with(run.history.artifacts(plan))
     ids = [task.id for task in plan.tasks]
-    fresh = {
-        o.path: o
-        for o in offers
-        if not path_problem(o.path) and not objects.locate(built, o.path) and o.path[-1] != "/"
-    }
+    offered = {offer.path for offer in offers}
+
+    def is_new_test(offer: OfferedTest) -> bool:
+        if path_problem(offer.path) or offer.path.endswith("/") or objects.locate(built, offer.path):
+            return False
+        displaces = any(objects.find(built, f[:-1]) or f[:-1] in offered for f in folders_of(offer.path))
+        return not displaces and asserts_something(offer.path, offer.content, "")
+
+    fresh = {offer.path: offer for offer in offers if is_new_test(offer)}
     if not fresh:
         return None
     files = plan.files | {

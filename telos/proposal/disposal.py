@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from telos.gate.concerns import overlap, scope_paths, waiver
 from telos.gate.events import Disposed, Disposition, Event, Held, Tracked
 from telos.gate.judgment import Stage
-from telos.gate.risk import hold_seconds, risk_of
+from telos.gate.risk import hold_seconds, risk_in
 from telos.gate.standing import Group, standing_of, tally
 from telos.workspace.archive import histories
 
 from .claims import Claim
 from .run import OpenRun
+
+_ONCE_TRUE = ("verified", "superseded")
 
 
 def dispose(run: OpenRun, stage: Stage, subject: str, tree: str) -> None:
@@ -28,7 +30,7 @@ def _next(run: OpenRun, tracked: Tracked, subject: str, tree: str) -> Iterator[E
     if concern.kind == "consideration" and not concern.prove:
         return
     team = next((task.team for task in plan.tasks if task.id == concern.scope), "")
-    risk = risk_of(policy, plan, (review.packet.judgment.risk for _, review in run.history.reviews))
+    risk = risk_in(policy, plan, run.history)
 
     def disposed(state: Disposition, detail: str = "") -> Disposed:
         return Disposed(concern.id, state, subject, detail, risk, team)
@@ -39,13 +41,14 @@ def _next(run: OpenRun, tracked: Tracked, subject: str, tree: str) -> Iterator[E
         if tracked.state == "open" and tracked.stage == "review":
             yield disposed("verification-required")
     elif concern.kind == "evidence":
-        is_stale = tracked.state in ("verified", "unresolved") and run.history.checked.get(concern.id) != subject
+        # A fault that was mended can come back, so only a contradiction ends the checking.
+        is_stale = tracked.state != "dismissed" and run.history.checked.get(concern.id) != subject
         if tracked.state == "open" or is_stale:
             found = Claim(run, tracked.stage, tree, concern.evidence).reproduced() if concern.evidence else False
             if found is None:
                 yield disposed("unresolved", "it could not be checked")
             else:
-                yield disposed("verified" if found else "superseded" if tracked.state == "verified" else "dismissed")
+                yield disposed("verified" if found else "superseded" if tracked.state in _ONCE_TRUE else "dismissed")
     elif not tracked.until:
         group = Group(tracked.seat, tracked.model, tracked.stage, team, risk)
         standing = standing_of(tally(histories(run.site.objects, run.site.store, run.site.base)), group)

@@ -22,7 +22,7 @@ from telos.merkle_dag.hashing import Shape, short
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import Command, Obligation, Plan, PlanSource, Runner, Task
 
-from .plans import as_toml, compiled, rule_findings, source_of
+from .plans import as_toml, compiled, rule_findings, rule_findings_despite, source_of
 from .run import OpenRun
 
 _PARTS = (
@@ -150,8 +150,9 @@ def _converse(run: OpenRun, seat: str, task: str, kept: Plan | None) -> tuple[Dr
     shared, calls = _shared(run, chars), list[Call]()
     read, searched, correction, problems = list[str](), list[str](), "", ["it only ever asked to read more"]
     for turn in range(1, limits.PLANNER_TURNS + 1):
-        results = [search(objects, run.start, text) for text in dict.fromkeys(searched[:20])]
-        room = chars - sum(map(len, (shared, task, correction, *results)))
+        room, texts = chars - sum(map(len, (shared, task, correction))) - 100, list(dict.fromkeys(searched))[:20]
+        results = [search(objects, run.start, text, room // (2 * len(texts))) for text in texts]
+        room -= sum(len(result) + 2 for result in results)
         own = [
             *shown_files(objects, run.start, read, room),
             *results,
@@ -187,10 +188,13 @@ def _compiled(run: OpenRun, answer: Draft) -> tuple[Plan | None, list[str]]:
         name: value for name, value in msgspec.to_builtins(answer).items() if name in PlanSource.__struct_fields__
     }
     source = msgspec.convert({"goal": run.history.opened.title, "tasks": (), **fields}, PlanSource)
+    objects, problems = run.site.objects, list[str]()
     try:
-        plan = compiled(run.site.objects, run.start, source)
+        plan = compiled(objects, run.start, source)
+        findings = rule_findings(objects, run.start, plan)
     except Malformed as error:
-        return None, error.problems
-    problems = [f"task {f.task}: {f.message}; {f.remedy}" for f in rule_findings(run.site.objects, run.start, plan)]
-    problems += [f"{path} must be left alone" for path in plan.paths if matcher(run.history.opened.protected)(path)]
+        plan, problems, findings = None, error.problems, rule_findings_despite(objects, run.start, source)
+    problems += [f"task {f.task}: {f.message}; {f.remedy}" for f in findings]
+    paths = {*(file.path for file in source.files), *(path for task in source.tasks for path in task.writes)}
+    problems += [f"{path} must be left alone" for path in sorted(paths) if matcher(run.history.opened.protected)(path)]
     return (None if problems else plan), problems

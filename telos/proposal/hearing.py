@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -36,6 +36,9 @@ class Attack(Judgment, frozen=True):
     tests: tuple[OfferedTest, ...] = ()
 
 
+_Answer = tuple[tuple[Sent, ...], Judgment, Call]
+
+
 @dataclass
 class Hearing:
     """`work` is the change under review, where there is one already."""
@@ -45,13 +48,25 @@ class Hearing:
     work: Sequence[Artifact] = ()
     _parts: dict[int, list[Part]] = field(default_factory=dict)
 
-    def hear(self, seats: Sequence[str]) -> dict[str, Unavailable]:
-        """Records each seat's packets, and returns why the others gave none."""
+    def hear(self, seats: Sequence[str], after: Mapping[str, int]) -> dict[str, Unavailable]:
+        """Records every answer, and returns why seats left a part without one.
+
+        A seat is not asked for a part that it has answered since the record numbered in `after`.
+        """
         for chars in {self.run.asker.seat(seat).prompt_chars for seat in seats} - self._parts.keys():
             self._parts[chars] = packed(material(self.run, self.stage, self.work, chars // 2), chars)
-        outcomes = dict(zip(seats, together(partial(self._ask, seat) for seat in seats), strict=True))
-        self._record([answer for outcome in outcomes.values() if isinstance(outcome, list) for answer in outcome])
-        return {seat: outcome for seat, outcome in outcomes.items() if isinstance(outcome, Unavailable)}
+        asked = together(partial(self._ask, seat, self._answered(seat, after.get(seat, 0))) for seat in seats)
+        outcomes = [(seat, outcome) for seat, own in zip(seats, asked, strict=True) for outcome in own]
+        self._record([outcome for _, outcome in outcomes if not isinstance(outcome, Unavailable)])
+        return {seat: outcome for seat, outcome in outcomes if isinstance(outcome, Unavailable)}
+
+    @property
+    def _work_hash(self) -> str:
+        return tree_hash(self.work) if self.stage == "breakout" else ""
+
+    def _answered(self, seat: str, after: int) -> set[str]:
+        packets = self.run.council.valid(seat, self.stage, self._work_hash, after)
+        return {packet.manifest for packet in packets if not packet.offered}
 
     def hear_rules(self, seat: str, findings: list[Finding]) -> None:
         plan, judgment = self.run.plan, rules.judgment_of(findings)
@@ -59,27 +74,29 @@ class Hearing:
         call = Call(seat, "rules", rules.VERSION, checked, plan.hash, content_hash(canonical(judgment)))
         self._record([((Sent("plan", "plan", plan.hash),), judgment, call)])
 
-    def _ask(self, seat: str) -> list[tuple[tuple[Sent, ...], Judgment, Call]] | Unavailable:
+    def _ask(self, seat: str, answered: set[str]) -> list[_Answer | Unavailable]:
         parts, turns = self._parts[self.run.asker.seat(seat).prompt_chars], threading.Semaphore(_AT_ONCE)
         subject = "a finished change, given as a diff," if self.work else "the plan of a change, before it is built,"
 
-        def one(number: int, part: Part) -> tuple[tuple[Sent, ...], Judgment, Call]:
+        def one(number: int, part: Part) -> _Answer | Unavailable:
             text = part.text if number == 1 else f"{data('goal', self.run.plan.goal[:1500])}\n\n{part.text}"
             shared = prompt(self.stage, subject=subject, concerns=prompt("concerns"), material=text)
             own = prompt("part", number=str(number), count=str(len(parts))) if len(parts) > 1 else "Give your judgment."
-            with turns:
-                judgment, call = self.run.asker.ask(
-                    seat, self.stage, shared, own, Attack if self.stage == "breakout" else Judgment
-                )
-            return part.manifest, judgment, call
+            shape = Attack if self.stage == "breakout" else Judgment
+            try:
+                with turns:
+                    return part.manifest, *self.run.asker.ask(seat, self.stage, shared, own, shape)
+            except Unavailable as error:
+                return error
 
-        try:
-            return together(partial(one, number, part) for number, part in enumerate(parts, 1))
-        except Unavailable as error:
-            return error
+        return together(
+            partial(one, number, part)
+            for number, part in enumerate(parts, 1)
+            if digest("manifest", part.manifest) not in answered
+        )
 
-    def _record(self, answers: Sequence[tuple[tuple[Sent, ...], Judgment, Call]]) -> None:
-        run, known = self.run, set(self.run.history.manifests)
+    def _record(self, answers: Sequence[_Answer]) -> None:
+        run, known, work = self.run, set(self.run.history.manifests), self._work_hash
         events: list[Event] = []
         for manifest, answer, call in answers:
             named = digest("manifest", manifest)
@@ -89,7 +106,6 @@ class Hearing:
             offered = (
                 tuple(test.path for test in answer.tests) if isinstance(answer, Attack) and not answer.approves else ()
             )
-            work = tree_hash(self.work) if self.stage == "breakout" else ""
             packet = Packet(
                 run.history.run, run.plan.hash, self.stage, os.urandom(8).hex(), named, call, judgment, work, offered
             )

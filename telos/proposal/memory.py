@@ -12,7 +12,6 @@ from telos.merkle_dag.errors import Refused
 
 from .run import OpenRun
 
-_BINDING = ("open", "verified", "unresolved", "expired-unresolved")
 _REMEMBERED = 40
 
 
@@ -28,14 +27,18 @@ def carry(run: OpenRun) -> None:
             r.packet for _, r in earlier.reviews if not r.packet.judgment.approves and r.packet.call.provider != "rules"
         ]
         refusals += [p for p in against if p.plan == plan.hash and not p.offered and p not in history.refusals]
+        is_same_plan = any(planned.plan == plan.hash for _, planned in earlier.plans)
+        # Once a plan is authorized, only what is said of that very plan can stop it.
+        if not (against or earlier.concerns) or (history.decision == "authorized" and not is_same_plan):
+            continue
         with suppress(Refused, OSError):
-            if (against or earlier.concerns) and overlap(journal.plan(earlier.planned.plan).paths, plan.paths):
+            if any(overlap(journal.plan(planned.plan).paths, plan.paths) for _, planned in earlier.plans):
                 latest |= _left_open(earlier, against, is_same_plan=earlier.planned.plan == plan.hash)
     fresh = [tracked for tracked in latest.values() if tracked and tracked.concern.id not in history.concerns]
     binding = [tracked for tracked in fresh if tracked.concern.kind != "consideration" or tracked.concern.prove]
     context = [tracked for tracked in fresh if tracked not in binding][-_REMEMBERED:]
     is_first = not any(isinstance(event, Carried) for _, _, event in history.records)
-    concerns = (*binding, *(context if is_first else ()))
+    concerns = (*binding, *(context if is_first and history.decision != "authorized" else ()))
     if concerns or refusals:
         run.append(Carried(concerns, tuple(refusals)))
 
@@ -46,7 +49,10 @@ def _left_open(earlier: History, against: list[Packet], *, is_same_plan: bool) -
     for identity, tracked in earlier.concerns.items():
         concern = tracked.concern
         is_past = earlier.closed or (tracked.stage == "review" and earlier.decision == "authorized")
-        if is_past or tracked.state not in (*_BINDING, "verification-required"):
+        if tracked.state == "superseded" and (concern.kind == "hold" or not earlier.closed):
+            # It is moot only for a plan that avoids it, and this one may not.
+            found[identity] = tracked
+        elif is_past or tracked.state in ("dismissed", "waived", "superseded"):
             found[identity] = None
         elif concern.prove and not is_same_plan:
             # Another plan cannot be held to this one's obligations. Its reviewers hear of the demand, and may renew it.

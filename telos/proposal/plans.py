@@ -1,5 +1,6 @@
 """Plans between their written and their compiled form."""
 
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from telos.merkle_dag.compiler import compile_plan, problems_of
 from telos.merkle_dag.documents import Malformed, checked, parse
 from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.lineage import Frozen
-from telos.merkle_dag.paths import folders_of
-from telos.merkle_dag.plan import FileSource, Plan, PlanSource, Task, file_of
+from telos.merkle_dag.paths import folders_of, path_problem
+from telos.merkle_dag.plan import FileSource, Node, Plan, PlanSource, Task, file_of
 from telos.merkle_dag.tree import EXECUTABLE, FILE, Entry
 from telos.workspace.objects import TREE, Item, Objects, item_of
 
@@ -89,7 +90,8 @@ def as_toml(source: PlanSource) -> str:
 
     plain = msgspec.to_builtins(source)
     # A multi-line string cannot hold a carriage return.
-    return tomli_w.dumps(plain, multiline_strings=not any("\r" in (file.content or "") for file in source.files))
+    text = tomli_w.dumps(plain, multiline_strings=True)
+    return text if tomllib.loads(text) == msgspec.json.decode(msgspec.json.encode(plain)) else tomli_w.dumps(plain)
 
 
 def test_sources(
@@ -110,6 +112,17 @@ def rule_findings(objects: Objects, tree: str, plan: Plan) -> list[Finding]:
     named = (path for path in plan.paths if not path.endswith("/"))
     folders = frozenset(path for path in named if (item := objects.locate(tree, path)) and item.mode == TREE)
     return apply_rules(plan, test_sources(objects, tree, plan.files, plan.tasks), folders)
+
+
+def rule_findings_despite(objects: Objects, tree: str, source: PlanSource) -> list[Finding]:
+    """What the rules say of the well-formed parts of a plan that does not compile."""
+    tasks = (t for t in source.tasks if not any(map(path_problem, (*t.writes, *map(file_of, t.tests + t.held_out)))))
+    files = {
+        file.path: objects.hashed(objects.write((file.content or "").encode()))
+        for file in source.files
+        if not path_problem(file.path)
+    }
+    return rule_findings(objects, tree, Plan(1, "", source.goal, tuple(Node(task, "", "") for task in tasks), files))
 
 
 def differences(old: Plan, new: Plan) -> list[str]:

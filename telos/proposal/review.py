@@ -41,8 +41,7 @@ def review(run: OpenRun) -> Ruling:
         dispose(run, "review", plan.hash, tree)
         return decide(run.council, run.people)
 
-    if run.history.decision != "authorized":
-        carry(run)
+    carry(run)
     ruling, broken_rules = ruled(), None
     # Rules cost nothing, so they go first, and a plan that breaks them costs no call.
     for seat in (seat for seat in policy.reviewers if not policy.is_model(seat)):
@@ -51,7 +50,7 @@ def review(run: OpenRun) -> Ruling:
             hearing.hear_rules(seat, broken_rules)
             ruling = ruled()
     wanted = [seat for seat in ruling.reviews if policy.is_model(seat)]
-    if ruling.decision in (None, "authorized", "human-review-required") and (wanted or run.history.decision is None):
+    if wanted or ruling.decision == "authorized" != run.history.decision:
         for seat in wanted:
             run.asker.require(seat)
         council = run.council
@@ -60,7 +59,7 @@ def review(run: OpenRun) -> Ruling:
             for s in teams.advisers(policy, plan)
             if policy.is_model(s) and s not in wanted and not council.has_answered(s)
         ]
-        absent = hearing.hear([*wanted, *advisers]) if wanted or advisers else {}
+        absent = hearing.hear([*wanted, *advisers], ruling.reviews)
         run.notes += [f"{error.message} (it is advisory)" for seat, error in absent.items() if seat not in wanted]
         ruling = ruled()
         if ruling.decision is None and (missed := [error for seat, error in absent.items() if seat in wanted]):
