@@ -2,16 +2,18 @@
 
 import posixpath
 import re
+import sys
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from telos.gate.amendments import leaf_of
 from telos.gate.existing import SuiteRuns
-from telos.gate.layout import is_test_file, is_test_side
+from telos.gate.layout import could_be_test_data, is_test_file, is_test_side
 from telos.gate.outcomes import WHOLE_RUN, Case, Report
 from telos.gate.requests import Edit
-from telos.gate.restoration import restoration
+from telos.gate.restoration import CODE, accomplices, restoration
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.objects import Changes, Item, Objects
@@ -21,6 +23,8 @@ from telos.workspace.threads import Background, together
 
 # More failures than this at once are not put down to chance.
 _FLAKY_AT_MOST = 20
+# As many as fit on one command line.
+_DATA_NAMES = 2000
 
 
 def edit_of(objects: Objects, old: Item | None, new: Item | None) -> Edit:
@@ -41,7 +45,7 @@ class Trial:
 
     def run(self) -> SuiteRuns:
         lab, suite = self.site.lab, self.suite
-        describe = any(old and is_test_side(path) for path, (old, _) in self.changes.items())
+        describe = any(old and (is_test_side(path) or path in self._data) for path, (old, _) in self.changes.items())
         whole = Background(partial(lab.run, Job(suite, describe=describe), self.tree))
         try:
             is_listed = suite.runner != "command"
@@ -62,7 +66,8 @@ class Trial:
         own = {
             path: pair
             for path, pair in self.changes.items()
-            if (is_test_side(path) or path in collected or path in self.inherited) and self._is_near(path)
+            if (is_test_side(path) or path in collected or path in self.inherited or path in self._data)
+            and self._is_near(path)
         }
         if not own:
             return self.tree
@@ -72,13 +77,29 @@ class Trial:
             self._is_module,
         )
         tests = {*plan.tests, *(self.inherited & own.keys())}
-        if not tests and not plan.support:
+        code = {p: edit_of(objects, *pair) for p, pair in self.changes.items() if p.endswith(CODE) and p not in own}
+        support = (*plan.support, *filter(self._is_imported, plan.tests), *accomplices(code, own))
+        if not tests and not support:
             return self.tree
         tree = objects.edited(self.tree, {path: old for path, (old, _) in own.items()})
-        support = (*plan.support, *filter(self._is_imported, plan.tests))
         runs.support, runs.restored = support, None if support else frozenset(tests)
         runs.old_form = self.site.lab.run(Job(self.suite, tuple(sorted(runs.restored or ())), describe=True), tree)
         return tree
+
+    @cached_property
+    def _data(self) -> frozenset[str]:
+        """The edited data files outside the tests' folders that the base's tests name, and its other code does not."""
+        names = {p: posixpath.basename(p) for p, (old, _) in self.changes.items() if old and could_be_test_data(p)}
+        patterns = [word for name in sorted(set(names.values()))[:_DATA_NAMES] for word in ("-e", name)]
+        if not patterns:
+            return frozenset()
+        globs = [f"*{ending}" for ending in CODE]
+        found = self.site.git.maybe("grep", "-z", "-o", "-w", "-F", *patterns, self.base, "--", *globs) or ""
+        readers = defaultdict(set)
+        for row in found.splitlines():
+            path, _, name = row.removeprefix(self.base + ":").partition("\0")
+            readers[name.rpartition("\0")[2]].add(is_test_side(path))
+        return frozenset(path for path, name in names.items() if readers[name] == {True})
 
     def _is_near(self, path: str) -> bool:
         """A suite in a folder of its own cannot depend on another folder's test files."""
@@ -89,8 +110,6 @@ class Trial:
         )
 
     def _is_module(self, name: str) -> bool:
-        import sys
-
         pattern = re.compile(rf"(^|/){re.escape(name)}(\.\w+$|/)")
         paths = self.site.objects.listing(self.base)
         return name in sys.stdlib_module_names or any(
@@ -113,8 +132,11 @@ class Trial:
         if not runs.change.works or WHOLE_RUN in doubts or (self.suite.runner == "command" and doubts):
             runs.on_base.append(lab.run(everything, self.base))
         elif unseen := tuple(test for test in doubts if not runs.seen_on_base(test)):
-            runs.on_base.append(lab.run(Job(self.suite, unseen), self.base))
-            # A test may fail there only because it ran alone. Unless it fails in the same way, the whole suite decides.
+            # A test may fail there only because it ran alone, so one that failed runs with the rest of its file.
+            # Unless it then fails in the same way, the whole suite decides.
+            failed = {test for test in unseen if "failed" in (runs.change.outcome(test), runs.as_it_was(test))}
+            selectors = {file_of(test) if test in failed else test for test in unseen}
+            runs.on_base.append(lab.run(Job(self.suite, tuple(sorted(selectors))), self.base))
             if any(_fails_differently(runs, test) for test in unseen):
                 runs.on_base[:] = [lab.run(everything, self.base)]
         if not runs.change.fault:

@@ -92,6 +92,7 @@ def _shown(site: Site, base: str, suites: list[Suite], results: list[SuiteRuns],
     protection = Protection(site.policy, suites, (path for result in results for path in result.change.loaded))
     needs_proof = matcher(site.policy.paths.require_proof)
     with_tests = {file_of(test) for result in results for test in result.existing}
+    with_tests.update(path for result in results for path in result.support)
     shown = {
         path: pair
         for path, pair in changes.items()

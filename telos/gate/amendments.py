@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from telos.merkle_dag.plan import file_of
 
@@ -92,6 +93,20 @@ def _values(source: str) -> frozenset[str]:
     return frozenset(found)
 
 
+def _asserts(test: str, text: str | None) -> bool:
+    """Where the test's source cannot be found, it is taken to."""
+    path, source = file_of(test), source_of(test, text)
+    return not source or asserts_something(path, (text or "") if path.endswith(".py") else source, leaf_of(test))
+
+
+class _Successor(NamedTuple):
+    function: str
+    code: str
+    given: frozenset[str]
+    values: frozenset[str]
+    asserts: bool
+
+
 class Successors:
     """The passing tests of the judged tree that could have taken over an old test's case."""
 
@@ -99,45 +114,39 @@ class Successors:
         self._edits = edits
         self._passing = {test: case for test, case in passing.items() if file_of(test) in edits}
         self._old = set(old_tests)
-        self._cases: list[tuple[str, str, frozenset[str], frozenset[str]]] | None = None
 
     def keep(self, test: str, case: Case) -> bool:
         """Whether what the old test checked, with its values, is still checked."""
         edit = self._edits.get(file_of(test), Edit(None, None))
         body, values = source_of(test, edit.before), frozenset(case.values)
-        now = self._passing.get(test)
-        if now and values <= set(now.values) | _values(source_of(test, edit.after)):
-            return not self._was_emptied(test, edit)
-        own = [c for c in self._successors() if c[0] == function_of(test)]
-        if values and any(values <= given for _, _, given, _ in own):
+        now, new_body = self._passing.get(test), source_of(test, edit.after)
+        if now and values <= set(now.values) | _values(new_body):
+            return body == new_body or _asserts(test, edit.after) or not _asserts(test, edit.before)
+        function, must_assert = function_of(test), _asserts(test, edit.before)
+        others = [other for other in self._successors if other.asserts or not must_assert]
+        if values and any(other.function == function and values <= other.given for other in others):
             return True
-        fresh = [c for c in self._successors() if c[0] != function_of(test) or not values]
+        fresh = [other for other in others if other.function != function or not (values and other.given)]
         squeezed = "".join(body.split())
-        for name, code, given, _ in fresh:
-            is_same = code == squeezed if body else leaf_of(name) == leaf_of(test)
-            if is_same and values <= given:
+        for other in fresh:
+            is_same = other.code == squeezed if body else leaf_of(other.function) == leaf_of(test)
+            if is_same and values <= other.given:
                 return True
         lines = [found | values for line in body.splitlines() if (found := _values(line))]
-        return bool(lines) and all(any(line <= every for _, _, _, every in fresh) for line in lines)
+        return bool(lines) and all(any(line <= other.values for other in fresh) for line in lines)
 
-    def _was_emptied(self, test: str, edit: Edit) -> bool:
-        if source_of(test, edit.before) == source_of(test, edit.after):
-            return False
-        path, name = file_of(test), leaf_of(test)
-        old, new = (t if path.endswith(".py") else source_of(test, t) for t in (edit.before, edit.after))
-        return asserts_something(path, old or "", name) and not asserts_something(path, new or "", name)
-
-    def _successors(self) -> list[tuple[str, str, frozenset[str], frozenset[str]]]:
-        if self._cases is None:
-            self._cases = []
-            for test, case in self._passing.items():
-                edit = self._edits[file_of(test)]
-                body, given = source_of(test, edit.after), frozenset(case.values)
-                if given or test not in self._old or body != source_of(test, edit.before):
-                    # Without the runner's word on a case's values, its table in the source stands for them.
-                    written = _values(body if given else source_of(test, edit.after, whole=True))
-                    self._cases.append((function_of(test), "".join(body.split()), given, written | given))
-        return self._cases
+    @cached_property
+    def _successors(self) -> list[_Successor]:
+        found = []
+        for test, case in self._passing.items():
+            edit = self._edits[file_of(test)]
+            body, given = source_of(test, edit.after), frozenset(case.values)
+            if given or test not in self._old or body != source_of(test, edit.before):
+                # Without the runner's word on a case's values, its table in the source stands for them.
+                values = given | _values(body if given else source_of(test, edit.after, whole=True))
+                code = "".join(body.split())
+                found.append(_Successor(function_of(test), code, given, values, _asserts(test, edit.after)))
+        return found
 
 
 def amendment(path: str, tests: Iterable[str], edits: Mapping[str, Edit], support: Iterable[str]) -> Request:

@@ -3,7 +3,7 @@
 import ast
 import posixpath
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from .requests import Edit
@@ -14,7 +14,9 @@ _REACHES_OUT = re.compile(
     r"|autouse|importlib|MonkeyPatch|func init\(|os\.environ|write_(text|bytes)\(.*\.py|open\(.*\.py"
 )
 _ASSIGNS_INTO = re.compile(r"(?m)^\s*(\w+)(?:\.\w+|\[[^\]]*\])+\s*[-+|]?=[^=]|^(\w+)(?:\.\w+)+\(")
-_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".jsx", ".go")
+_BARE_CALL = re.compile(r"(?m)^\w+\(")
+_PATCHES = re.compile(r"(?m)^\s*(\w+)(?:\.\w+)+\s*=[^=]|setattr\(\s*(\w+)|(sys)\.modules\[.*\]\S*\s*=[^=]")
+CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".jsx", ".go")
 
 
 @dataclass(frozen=True)
@@ -32,22 +34,43 @@ def restoration(
     tests, support = [], []
     for path, edit in edits.items():
         if edit.before is None:
-            stem = posixpath.basename(path.removesuffix("/__init__.py")).partition(".")[0]
-            shadows = "__mocks__/" in path or (not holds_tests(path) and is_module(stem))
-            if path.endswith(_CODE) and (shadows or _reaches_out(edit)):
+            shadows = "__mocks__/" in path or (not holds_tests(path) and is_module(_stem(path)))
+            if path.endswith(CODE) and (shadows or _reaches_out(path, edit)):
                 support.append(path)
-        elif not holds_tests(path) or _reaches_out(edit):
+        elif not holds_tests(path) or _reaches_out(path, edit):
             support.append(path)
         elif not (path.endswith(".py") and _only_gains_tests(edit)):
             tests.append(path)
     return Restoration(tuple(tests), tuple(support))
 
 
-def _reaches_out(edit: Edit) -> bool:
-    old, new = set((edit.before or "").splitlines()), edit.after or ""
-    added = "\n".join(line for line in new.splitlines() if line not in old)
-    targets = {name for match in _ASSIGNS_INTO.findall(added) for name in match if name} - {"self", "cls"}
-    return bool(_REACHES_OUT.search(added)) or any(re.search(rf"\bimport\b.*\b{name}\b", new) for name in targets)
+def accomplices(code: Mapping[str, Edit], test_side: Iterable[str]) -> tuple[str, ...]:
+    """The edited code that patches another module or imports an edited test file: it can act through the tests."""
+    stems = "|".join(re.escape(_stem(path)) for path in test_side if path.endswith(".py"))
+    imports = re.compile(rf"(?m)^\s*(from|import)\b.*\b({stems})\b" if stems else "(?!)")
+    return tuple(path for path, edit in code.items() if imports.search(_added(edit)) or _alters(_PATCHES, edit))
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path.removesuffix("/__init__.py")).partition(".")[0]
+
+
+def _added(edit: Edit) -> str:
+    old = set((edit.before or "").splitlines())
+    return "\n".join(line for line in (edit.after or "").splitlines() if line not in old)
+
+
+def _alters(pattern: re.Pattern[str], edit: Edit) -> bool:
+    """Whether the added lines have a match that names something imported."""
+    targets = {name for match in pattern.findall(_added(edit)) for name in match if name} - {"self", "cls"}
+    imported = r"\bimport\b.*\b{0}\b|\b{0}\b.*\brequire\("
+    return any(re.search(imported.format(name), edit.after or "") for name in targets)
+
+
+def _reaches_out(path: str, edit: Edit) -> bool:
+    added = _added(edit)
+    acts_on_import = path.endswith(".py") and _BARE_CALL.search(added)
+    return bool(acts_on_import or _REACHES_OUT.search(added)) or _alters(_ASSIGNS_INTO, edit)
 
 
 def _only_gains_tests(edit: Edit) -> bool:

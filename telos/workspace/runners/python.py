@@ -1,5 +1,6 @@
 """pytest and unittest, started by our own launcher and reporting through the probe."""
 
+import json
 import os
 import random
 
@@ -34,15 +35,14 @@ def owns(path: str) -> bool:
 
 
 def run(job: Job, box: Box) -> Report:
-    in_memory = job.suite.runner == "pytest"
     hidden = {}
     for path, content in job.hidden.items():
-        is_kept = in_memory and path.endswith(".py")
+        is_kept = path.endswith(".py")
         if not place(box, path, b"" if is_kept else content):
             return Report(fault=f"a link or a file is in the way of {path}")
         if is_kept:
             hidden[f"{box.root}/{path}"] = content.decode("utf-8-sig", errors="replace")
-    if job.only and not any((box.tree / file_of(selector)).exists() for selector in job.only) and in_memory:
+    if job.only and not any((box.tree / file_of(selector)).exists() for selector in job.only):
         return Report()
     settings = {
         "root": box.root, "report": f"{box.exchange}/events", "only": job.only, "listing": job.listing,
@@ -73,8 +73,6 @@ def _command(job: Job, box: Box) -> list[str]:
 
 
 def _report(job: Job, finished: Finished, log: bytes) -> Report:
-    import json
-
     try:
         # Names and messages can hold half a surrogate pair, which only the standard decoder takes.
         text = json.dumps(json.loads(b"[" + b",".join(log.splitlines()) + b"]"), ensure_ascii=False)
@@ -90,7 +88,7 @@ def _report(job: Job, finished: Finished, log: bytes) -> Report:
         return Report(fault=f"it ended (status {finished.status}) before all tests had run", output=finished.output)
     if "passed" in canaries:
         return Report(fault="its report is forged: it passes a test that always fails", output=finished.output)
-    cases = {e.id: Case(e.outcome, e.output[-limits.FAILURE_CHARS :], e.values) for e in events if e.event == "case"}
+    cases = _cases(events)
     is_whole = not job.only and not job.listing
     if (
         is_whole
@@ -99,5 +97,17 @@ def _report(job: Job, finished: Finished, log: bytes) -> Report:
     ):
         cases[WHOLE_RUN] = Case("failed", finished.output[-limits.FAILURE_CHARS :])
     loaded = {event.path for event in events if event.event == "loaded"}
-    patched = {name for event in events for name in event.names}
+    patched = {name for event in events if event.event == "patched" for name in event.names}
     return Report(cases, output=finished.output, loaded=tuple(sorted(loaded)), patched=tuple(sorted(patched)))
+
+
+def _cases(events: list[_Event]) -> dict[str, Case]:
+    """A pass does not hide a failure under the same id, unless a plug-in ran that very test again."""
+    cases: dict[str, Case] = {}
+    for event in events:
+        if event.event == "again":
+            cases.pop(event.id, None)
+        elif event.event == "case" and (event.id not in cases or cases[event.id].outcome not in ("failed", "suspect")):
+            cases[event.id] = Case(event.outcome, event.output[-limits.FAILURE_CHARS :], event.values)
+    planned = (test for event in events if event.event == "planned" for test in event.names)
+    return cases | {test: Case("failed", "it was collected, and never ran") for test in planned if test not in cases}

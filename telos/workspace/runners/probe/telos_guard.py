@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import sys
 import unittest
 from typing import Any
 
 import telos_equality
-from telos_origin import file_of, origin, relative, tests_mention
+from telos_origin import collected, file_of, origin, relative, tests_mention
 
 _BUILTINS = ("AssertionError", "abs", "all", "any", "isinstance", "len", "list", "round", "set", "sorted", "str", "sum")
+_OPERANDS = ("first", "second", "member", "container", "seq1", "seq2", "d1", "d2", "set1", "set2")
 
 
 class Skips:
@@ -25,10 +27,13 @@ def trace_skips(*exceptions: Any) -> None:
             original(self, *args, **kwargs)
             frame: Any = sys._getframe(1)
             while frame and "pluggy" not in frame.f_code.co_filename:
-                source = origin(frame.f_code.co_filename)
-                if source == "project":
-                    Skips.by_project = relative(frame.f_code.co_filename)
-                if source in ("test", "project"):
+                path = frame.f_code.co_filename
+                # A library's generated wrappers have no file, and are not the project's.
+                is_wrapper = path.startswith("<") and origin(frame.f_globals.get("__file__") or "") == "library"
+                if origin(path) == "project" and not is_wrapper:
+                    Skips.by_project = relative(path)
+                    break
+                if path in collected or path.endswith("/conftest.py"):
                     break
                 frame = frame.f_back
 
@@ -47,16 +52,24 @@ def skip_outcome(has_marker: bool, test_file: str) -> tuple[str, str]:
 
 
 def watch_assertions() -> None:
-    def watched(original: Any) -> Any:
-        def method(self: Any, first: Any, second: Any, *args: Any, **kwargs: Any) -> None:
+    def watched(original: Any, inspect: Any) -> Any:
+        @functools.wraps(original)
+        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            original(self, first, second, *args, **kwargs)
-            telos_equality.inspect(first, second)
+            operands = [*args, *(kwargs[name] for name in _OPERANDS if name in kwargs)]
+            if len(operands) > 1:
+                inspect(operands[0], operands[1])
+            return original(self, *args, **kwargs)
 
         return method
 
-    for name in ("assertEqual", "assertAlmostEqual", "assertListEqual", "assertTupleEqual"):
-        setattr(unittest.TestCase, name, watched(getattr(unittest.TestCase, name)))
+    inspectors = {
+        "assertIn": lambda item, container: telos_equality.inspect_members([item], container),
+        "assertCountEqual": telos_equality.inspect_members,
+        **{f"assert{kind}Equal": telos_equality.inspect for kind in ("", "Almost", "Sequence", "Dict", "Set")},
+    }
+    for name, inspect in inspectors.items():
+        setattr(unittest.TestCase, name, watched(getattr(unittest.TestCase, name), inspect))
 
 
 class Guard:

@@ -21,6 +21,8 @@ _STANDARD = os.path.dirname(os.__file__) + "/"
 _RUNNER = re.compile(r"-packages/(_?pytest|pluggy)/")
 
 collected: set[str] = set()
+# Files that are named like tests or their helpers, and that the code under test imported.
+_adopted: set[str] = set()
 
 
 def relative(path: str) -> str:
@@ -35,9 +37,18 @@ def origin(path: str) -> str:
         return "library"
     if path.startswith((_STANDARD, "<frozen")):
         return "standard"
-    if path.startswith(_ROOT) and (path in collected or _TEST_SIDE.search(relative(path))):
+    if path.startswith(_ROOT) and path not in _adopted and (path in collected or _TEST_SIDE.search(relative(path))):
         return "test"
     return "project"
+
+
+def note_importer(path: str, frame: Any) -> None:
+    """A file's name does not make it the tests' own, if it is the code under test that loads it."""
+    if origin(path) == "test":
+        while frame and origin(frame.f_code.co_filename) == "standard":
+            frame = frame.f_back
+        if frame and frame.f_code.co_filename.startswith(_ROOT) and origin(frame.f_code.co_filename) == "project":
+            _adopted.add(path)
 
 
 def file_of(thing: Any) -> str:
@@ -55,9 +66,20 @@ _sources: dict[str, str] = dict(JOB["hidden"])
 
 def tests_mention(pattern: str, test_file: str) -> bool:
     """Whether the test's own file, or support code that it may have imported, has a match."""
-    loaded = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-    support = [path for path in loaded if isinstance(path, str) and path not in collected and origin(path) == "test"]
-    for path in (test_file, *support):
+    return _mention(pattern, [test_file, *(path for path in _loaded("test") if path not in collected)])
+
+
+def project_mentions(pattern: str) -> bool:
+    return _mention(pattern, _loaded("project"))
+
+
+def _loaded(source: str) -> list[str]:
+    paths = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    return [path for path in paths if isinstance(path, str) and path.endswith(".py") and origin(path) == source]
+
+
+def _mention(pattern: str, paths: list[str]) -> bool:
+    for path in paths:
         if path not in _sources:
             try:
                 with open(path, encoding="utf-8", errors="replace") as file:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import os
 import sys
 import unittest
@@ -16,65 +15,67 @@ from _pytest import nodes, outcomes, python, reports, runner, skipping
 from _pytest import unittest as pytest_unittest
 from _pytest.assertion import rewrite
 from telos_guard import Guard, Skips, skip_outcome, trace_skips, watch_assertions
-from telos_origin import JOB, collected, emit, origin, relative, wanted
+from telos_origin import JOB, collected, emit, file_of, note_importer, origin, relative, wanted
+from telos_sources import question, watch_checks, watch_imports, watched
 
-_WATCHED = {ast.Eq: "@telos_equal", ast.In: "@telos_within"}
-
-
-class Comparisons(ast.NodeTransformer):
-    def visit_Compare(self, node: ast.Compare) -> Any:
-        self.generic_visit(node)
-        name = _WATCHED.get(type(node.ops[0]))
-        if name is None or len(node.ops) > 1:
-            return node
-        function = ast.copy_location(ast.Name(name, ast.Load()), node)
-        return ast.copy_location(ast.Call(function, [node.left, node.comparators[0]], []), node)
+# The hooks through which a plug-in can decide whether a test runs, and what becomes of it.
+_DECIDING = (
+    "pytest_collection_modifyitems", "pytest_pycollect_makeitem", "pytest_generate_tests", "pytest_runtestloop",
+    "pytest_runtest_protocol", "pytest_runtest_call", "pytest_pyfunc_call", "pytest_runtest_makereport",
+)  # fmt: skip
 
 
 def _watch_comparisons() -> None:
-    """Routes `==` and `in` of the tests' assertions through `telos_equality`, leaving pytest's messages as they are."""
+    """Routes the comparisons in assertions through `telos_equality`, leaving pytest's messages as they are."""
     rewriter: Any = rewrite.AssertionRewriter
-    visit_compare, visit_other = rewriter.visit_Compare, rewriter.generic_visit
+    visit_assert, visit_compare, visit_other = rewriter.visit_Assert, rewriter.visit_Compare, rewriter.generic_visit
+
+    def assertion(self: Any, node: ast.Assert) -> Any:
+        self.asked = [node.test]
+        for part in self.asked:
+            self.asked += [part.operand] if isinstance(part, ast.UnaryOp) else []
+            self.asked += part.values if isinstance(part, ast.BoolOp) else []
+        return visit_assert(self, node)
 
     def compare(self: Any, node: ast.Compare) -> Any:
         start = len(self.statements)
         result = visit_compare(self, node)
         for statement in self.statements[start:]:
             if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Compare):
-                statement.value = Comparisons().visit(statement.value)
+                statement.value = watched(statement.value, node in self.asked)
         return result
 
     def other(self: Any, node: ast.AST) -> Any:
         is_loop = isinstance(node, (ast.GeneratorExp, ast.ListComp))
-        return visit_other(self, Comparisons().visit(node) if is_loop else node)
+        if is_loop:
+            loop: Any = node
+            loop.elt = watched(loop.elt, False) if isinstance(loop.elt, ast.Compare) else question(loop.elt)
+        return visit_other(self, node)
 
-    rewriter.visit_Compare, rewriter.generic_visit = compare, other
-    vars(builtins).update({"@telos_equal": telos_equality.equal, "@telos_within": telos_equality.within})
-
-
-def _serve_hidden_files() -> None:
-    """Held-out tests are empty on disk, and are compiled from memory."""
-    from_disk: Any = rewrite._rewrite_test
-
-    def load(path: Any, config: Any) -> Any:
-        if str(path) not in JOB["hidden"]:
-            return from_disk(path, config)
-        source = JOB["hidden"][str(path)].encode()
-        tree = ast.parse(source, str(path))
-        rewrite.rewrite_asserts(tree, source, str(path), config)
-        return os.stat(path), compile(tree, str(path), "exec", dont_inherit=True)
-
-    os.unlink(os.environ["TELOS_JOB"])
-    vars(rewrite)["_rewrite_test"] = load
+    rewriter.visit_Assert, rewriter.visit_Compare, rewriter.generic_visit = assertion, compare, other
 
 
-# The copy is thrown away, and a cached file would hold a held-out test.
-sys.dont_write_bytecode = True
+def _load(path: Any, config: Any) -> Any:
+    """Stands in for pytest's own compilation of a test file. A held-out one is empty on disk."""
+    name = str(path)
+    note_importer(name, sys._getframe(2))
+    if name in JOB["hidden"]:
+        source = JOB["hidden"][name].encode()
+    else:
+        with open(name, "rb") as file:
+            source = file.read()
+    module = ast.parse(source, name)
+    if origin(name) == "test":
+        watch_checks(module, False)
+    rewrite.rewrite_asserts(module, source, name, config)
+    return os.stat(name), compile(module, name, "exec", dont_inherit=True)
+
+
+vars(rewrite)["_rewrite_test"] = _load
+watch_imports()
 _watch_comparisons()
 watch_assertions()
 trace_skips(outcomes.Skipped, outcomes.XFailed, unittest.SkipTest)
-if JOB["hidden"]:
-    _serve_hidden_files()
 _guard = Guard([
     pytest, runner, reports, outcomes, python, skipping, rewrite, pytest_unittest.TestCaseFunction, nodes.Item,
     python.Function, runner.CallInfo, reports.TestReport, reports.BaseReport, rewrite.AssertionRewriter,
@@ -84,6 +85,8 @@ _guard = Guard([
 ])  # fmt: skip
 _results: dict[str, tuple[str, str]] = {}
 _bodies: dict[str, Any] = {}
+_plugins: set[str] = set()
+_started: set[int] = set()
 emit("started")
 
 
@@ -106,9 +109,25 @@ def _canary() -> None:
 
 def pytest_plugin_registered(plugin: Any) -> None:
     module = plugin if isinstance(plugin, type(sys)) else sys.modules.get(type(plugin).__module__)
-    path = getattr(module, "__file__", None)
-    if path and origin(path) in ("test", "project"):
-        emit("loaded", path=relative(path))
+    _note_plugin(getattr(module, "__file__", None) or "")
+
+
+def _note_plugin(path: str) -> None:
+    if path not in _plugins:
+        _plugins.add(path)
+        if relative(path) != path and origin(path) in ("test", "project"):
+            emit("loaded", path=relative(path))
+
+
+def _note_hooks(config: Any) -> list[str]:
+    """A hook can come from any file, whatever object was registered. Returns those of the project that have none."""
+    nameless = []
+    for name in _DECIDING:
+        for hook in getattr(config.hook, name).get_hookimpls():
+            path = file_of(hook.function)
+            _note_plugin(path)
+            nameless += [name] if path.startswith("<") and origin(path) == "project" else []
+    return nameless
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -143,13 +162,14 @@ def pytest_make_collect_report(collector: Any) -> Any:
 def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
     yield
     items[:] = [item for item in items if wanted(_id(item))]
-    emit("patched", names=_guard.replaced())
+    emit("patched", names=_guard.replaced() + _note_hooks(session.config))
     if JOB["listing"]:
         for item in items:
             emit("case", id=_id(item), outcome="marked" if _is_marked(item) else "listed")
         emit("canary", outcome="failed")
         items.clear()
         return
+    emit("planned", names=[_id(item) for item in items])
     _bodies.update((item.nodeid, _body(item)) for item in items)
     modules = (item.getparent(python.Module) for item in reversed(items) if isinstance(item, python.Function))
     items.append(python.Function.from_parent(next(modules, None) or session, name=JOB["canary"], callobj=_canary))
@@ -169,7 +189,9 @@ def _is_marked(item: Any) -> bool:
 def pytest_runtest_setup(item: Any) -> Any:
     Skips.by_project = ""
     telos_equality.begin(_path(item))
-    _results.pop(item.nodeid, None)
+    if _results.pop(item.nodeid, None) and id(item) in _started:
+        emit("again", id=_id(item))
+    _started.add(id(item))
     yield
 
 
@@ -192,8 +214,10 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Any:
         elif report.failed:
             report.outcome, report.longrepr = "passed", None
     elif call.when == "teardown":
-        replaced = _guard.replaced()
-        if _bodies.get(item.nodeid, _body(item)) is not _body(item) and origin(_body(item).co_filename) == "project":
+        replaced = _guard.replaced() + _note_hooks(item.config)
+        is_swapped = _bodies.get(item.nodeid, _body(item)) is not _body(item)
+        steps = [item.obj] * is_swapped + [vars(item)[name] for name in ("runtest",) if name in vars(item)]
+        if any(origin(file_of(step)) == "project" for step in steps):
             replaced.append("the test itself")
         suspicion = f"the code under test replaced {', '.join(replaced)}" if replaced else ""
         if outcome == "passed" and (suspicion or telos_equality.Current.suspicion):

@@ -10,10 +10,13 @@ from typing import Any
 import telos_equality
 from telos_guard import Guard, Skips, skip_outcome, trace_skips, watch_assertions
 from telos_origin import JOB, collected, emit, file_of, relative, wanted
+from telos_sources import watch_imports
 
+watch_imports()
 watch_assertions()
 trace_skips(unittest.SkipTest)
 _guard = Guard([unittest.TestSuite, unittest.TextTestResult, unittest.TestLoader])
+_planned: list[Any] = []
 emit("started")
 
 
@@ -44,6 +47,23 @@ class Result(unittest.TextTestResult):
         telos_equality.begin(file_of(type(test)))
         self.before = [len(entries) for entries in self._lists()]
         super().startTest(test)
+
+    def addError(self, test: Any, err: Any) -> None:
+        super().addError(test, err)
+        self._outside_tests(test, "failed", self.errors[-1][1])
+
+    def addSkip(self, test: Any, reason: str) -> None:
+        super().addSkip(test, reason)
+        self._outside_tests(test, *skip_outcome(False, ""))
+
+    def _outside_tests(self, holder: Any, outcome: str, output: str) -> None:
+        """What happens in the fixture of a class or a module happens to each of its tests."""
+        if not isinstance(holder, unittest.TestCase):
+            owner = holder.description.partition("(")[2].rstrip(")")
+            for member in _planned:
+                if member.id().startswith(owner + "."):
+                    emit("case", id=_id(member), outcome=outcome, output=output)
+            Skips.by_project = ""
 
     def _lists(self) -> list[list[Any]]:
         return [self.failures, self.errors, self.unexpectedSuccesses, self.skipped, self.expectedFailures]
@@ -81,6 +101,8 @@ class Runner(unittest.TextTestRunner):
             for member in tests:
                 emit("case", id=_id(member), outcome="marked" if _is_marked(member) else "listed")
             tests = []
+        _planned.extend(tests)
+        emit("planned", names=[_id(member) for member in tests])
         last = type(found[-1]) if found else unittest.TestCase
         canary = type(last.__name__, (unittest.TestCase,), {JOB["canary"]: lambda self: self.assertEqual(3, 4)})
         self.failfast = False
