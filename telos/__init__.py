@@ -1,4 +1,4 @@
-"""A build gate for teams whose code is written by AI agents. `docs/api.md` describes these operations."""
+"""A build gate for teams whose code is written by AI agents. `docs/commands.md` describes these operations."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

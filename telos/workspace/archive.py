@@ -17,12 +17,16 @@ def run_names(objects: Objects, tree: str) -> list[str]:
     return list(objects.folder(runs.object)) if runs and runs.mode == TREE else []
 
 
+def too_large(path: str, limit: int, code: str) -> Refused:
+    return Refused(code, f"{path} is larger than the limit of {limit:,} bytes", "remove it from the branch")
+
+
 def stored_file(objects: Objects, tree: str, path: str, limit: int, code: str) -> bytes | None:
     item = objects.find(tree, path)
     if item is None or not item.is_blob:
         return None
     if objects.size(item.object) > limit:
-        raise Refused(code, f"{path} is larger than the limit of {limit:,} bytes", "remove it from the branch")
+        raise too_large(path, limit, code)
     return objects.read(item.object)
 
 
