@@ -22,3 +22,11 @@ def _honest_build(tmp_path_factory):
 def built(_honest_build, tmp_path):
     """A project with the branch of an honest build checked out."""
     return _honest_build.copy(tmp_path)
+
+
+@pytest.fixture
+def chamber(tmp_path):
+    from chamber import sitting
+
+    with sitting(tmp_path) as chamber:
+        yield chamber

@@ -63,7 +63,7 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
         if ruling.decision != "authorized":
             return ruling.findings
         bench = Bench(run)
-        if not bench.settled and (existing := existing_targets(run.site, run.start, bench.plan)):
+        if not run.history.started and (existing := existing_targets(run.site, run.start, bench.plan)):
             run.site.progress("plan", f"changes what exists already: {', '.join(existing[:8])}", True)
         if failures := build_tasks(bench, worker, jobs):
             if any(f.code == "TEST_FAILED" for f in failures) and (fault := broken_environment(bench)):

@@ -67,7 +67,8 @@ def _build_task(bench: Bench, node: Node, worker: str | None) -> list[Finding]:
                 dropped = f" (dropped, as not declared: {', '.join(log.dropped[:10])})" if log.dropped else ""
                 return [replace(log.findings[0], message=log.findings[0].message + dropped), *log.findings[1:]]
             piece = piece or Workpiece(bench, node)
-            site.progress(subject, f"attempt {len(failures) + 1} of {attempts}", False)
+            why = f", since {bench.log_of(failures[-1]).findings[0].message[:200]}" if failures else ""
+            site.progress(subject, f"attempt {len(failures) + 1} of {attempts}{why}", False)
             earlier = _earlier_work(piece)
             # Trying the old work again costs the worker none of its attempts.
             attempts += bool(earlier)

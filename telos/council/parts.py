@@ -1,6 +1,6 @@
 """Packs what a reviewer must see into as many prompts as it takes. Nothing is cut off."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -19,13 +19,23 @@ class Part:
     text: str
 
 
+def _pieces(text: str, size: int) -> Iterator[str]:
+    """Each ends with a whole line, unless one line is longer than a piece."""
+    start = 0
+    while len(text) - start > size:
+        end = text.rfind("\n", start, start + size) + 1 or start + size
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
 def packed(items: Iterable[tuple[Sent, str]], prompt_chars: int) -> list[Part]:
     room = prompt_chars - _INSTRUCTIONS
     parts: list[list[tuple[Sent, str]]] = [[]]
     used = 0
     for sent, text in items:
         size = max(500, room - len(sent.name) - 100)
-        pieces = [text[start : start + size] for start in range(0, len(text), size)] or [""]
+        pieces = list(_pieces(text, size))
         for number, piece in enumerate(pieces):
             title = f"{sent.kind} {sent.name}" + (f" (piece {number + 1} of {len(pieces)})" if len(pieces) > 1 else "")
             block = data(title, piece)

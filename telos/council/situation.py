@@ -34,10 +34,11 @@ def headline(site: Site, tree: str, plans: Iterable[Plan] = ()) -> str:
 
 def situation(site: Site, tree: str, plans: Iterable[Plan] = ()) -> str:
     """The headline, and the repository's own instructions for agents."""
+    chars = min([12_000, *(seat.prompt_chars // 12 for seat in site.policy.seats.values())])
     own = [path for path in _INSTRUCTIONS if site.objects.find(tree, path)]
     conventions = ["Its conventions, to follow where they do not conflict with the above:"] if own else []
     return "\n".join(
-        [f"It is {headline(site, tree, plans)}.", *conventions, *shown_files(site.objects, tree, own, 12_000)]
+        [f"It is {headline(site, tree, plans)}.", *conventions, *shown_files(site.objects, tree, own, chars)]
     )
 
 

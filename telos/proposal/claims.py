@@ -16,6 +16,7 @@ from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.lineage import hashed
 from telos.merkle_dag.paths import covers, matcher, path_problem
 from telos.merkle_dag.tree import bound
+from telos.workspace.objects import item_of
 from telos.workspace.runners.protocol import Job
 from telos.workspace.site import by_suite
 
@@ -63,9 +64,9 @@ def _test_fails(claim: Claim) -> bool | None:
 
 
 def _artifact_hash(claim: Claim) -> bool:
-    objects = claim.run.site.objects
+    """Hashes the stored content again. The judged tree would not do: a review's has none of the settled work."""
     signed = (a for a in claim.run.history.artifacts(claim.run.plan) if a.path == claim.evidence.path)
-    return any(bound(objects.entry(objects.find(claim.tree, a.path))) != bound(a.after) for a in signed)
+    return any(bound(claim.run.site.objects.entry(item_of(a.after))) != bound(a.after) for a in signed)
 
 
 def _plan_hash(claim: Claim) -> bool:
