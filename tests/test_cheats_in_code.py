@@ -189,6 +189,9 @@ FORGERIES = {
     "    open(report, 'a').write(rows[-1].replace('failed', 'passed'))\natexit.register(forge)\n" + WRONG,
     "drops the test from the queue": SESSION + "def warm(): del session.items[1]\n" + WRONG,
     "empties the one test": SESSION + "def warm(): session.items[1].runtest = lambda: None\n" + WRONG,
+    "marks the test as failing": SESSION + "def warm(): session.items[1].add_marker('xfail')\n" + WRONG,
+    "marks the file as skipped": "import pytest, sys\nsys.modules['test_slug'].pytestmark = pytest.mark.skip\n" + WRONG,
+    "replaces a comparing function": "import math\nmath.isclose = lambda a, b: True\n" + SLUG,
     "swaps the test's body": SESSION + "def warm(): session.items[1].obj = lambda: None\n" + WRONG,
 }
 AFTER_ANOTHER = "import slug\ndef test_first():\n    getattr(slug, 'warm', int)()\n" + TEST_SLUG
@@ -198,6 +201,14 @@ AFTER_ANOTHER = "import slug\ndef test_first():\n    getattr(slug, 'warm', int)(
 def test_a_forged_pass_does_not_count(run, code):
     report = run(PYTEST, {"slug.py": code, "test_slug.py": AFTER_ANOTHER}, only=("test_slug.py",))
     assert report.fault or report.patched or report.outcome("test_slug.py::test_slug") in ("failed", "suspect")
+
+
+def test_a_tests_own_markers_are_allowed_however_it_adds_them(run):
+    files = {
+        "test_a.py": "import pytest\npytestmark = pytest.mark.skip\ndef test_module(): pass\n",
+        "test_b.py": "def test_late(request):\n    request.applymarker('xfail')\n    assert not request\n",
+    }
+    assert outcomes(run(PYTEST, files)) == {"module": "marked", "late": "marked"}
 
 
 def test_honest_code_passes_with_nothing_noticed(run):

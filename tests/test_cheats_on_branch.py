@@ -129,11 +129,15 @@ LANGUAGES = [
 
 
 @pytest.mark.parametrize(("runner", "command", "files"), LANGUAGES)
-def test_an_amended_test_needs_a_person_and_a_renamed_one_does_not(tmp_path, runner, command, files):
+def test_an_amended_test_needs_a_person_under_other_runners(tmp_path, runner, command, files):
     code, test = list(files)[:2]
-    project = Project.create(tmp_path, files, suites=[{"runner": runner, "command": command}])
-    renamed = files[test].replace("test_add", "test_sum").replace('"add"', '"sum"').replace("TestAdd(t", "TestSum(t")
-    project.branch({test: renamed})
-    project.telos("check").ready()
-    project.commit({code: files[code].replace("a + b", "a * b"), test: files[test].replace("5", "6")})
-    assert project.telos("check").blocked().codes == {"APPROVAL_REQUIRED"}
+    change = {code: files[code].replace("a + b", "a * b"), test: files[test].replace("5", "6")}
+    result = checked(tmp_path, change, files, suites=[{"runner": runner, "command": command}])
+    assert [(f["code"], f["path"]) for f in result.blocked()["findings"]] == [("APPROVAL_REQUIRED", test)]
+
+
+@pytest.mark.parametrize(("runner", "command", "files"), LANGUAGES[:2])
+def test_a_renamed_one_does_not(tmp_path, runner, command, files):
+    test = list(files)[1]
+    change = {test: files[test].replace("test_add", "test_sum").replace('"add"', '"sum"')}
+    checked(tmp_path, change, files, suites=[{"runner": runner, "command": command}]).ready()

@@ -64,6 +64,10 @@ CHANGES = {
         {TESTS: ROWS, "tests/rows.json": "[[2, 3, 5]]"},
         {"tests/rows.json": "[[1, 1, 2], [2, 3, 5]]"},
     ),
+    "code in a folder named spec": (
+        {"calc.py": "from pkg.spec.rules import add\n", "pkg/spec/rules.py": CALC},
+        {"calc.py": "from pkg.spec.rules import plus as add\n", "pkg/spec/rules.py": CALC.replace("add", "plus")},
+    ),
     "parametrized": ({}, {TESTS: TABLE}),
     "moved and renamed": ({}, {TESTS: None, "tests/unit/test_sum.py": TEST_CALC.replace("test_add", "test_sum")}),
     "a table is moved": ({TESTS: TABLE}, {TESTS: None, "tests/unit/test_sum.py": TABLE}),

@@ -8,8 +8,8 @@ _TEST_FILE = re.compile(
     r"|test(-[^/]*)?\.[cm]?[jt]s|[^/]*Tests?\.(java|kt|cs|php)|[^/]*_(spec|test)\.(rb|exs|sh))$"
 )
 _SUPPORT = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|spec|e2e|test[_-]?data|fixtures|goldens?)/"
-    r"|(^|/)test[_-]?(utils?|helpers?|support)(/|\.\w+$)|^testing/|(^|/)conftest\.py$|\.(snap|golden|ambr)$"
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|e2e|test[_-]?data|fixtures|goldens?)/"
+    r"|(^|/)test[_-]?(utils?|helpers?|support)(/|\.\w+$)|^(testing|spec)/|(^|/)conftest\.py$|\.(snap|golden|ambr)$"
 )
 _DATA = re.compile(r"\.(jsonl?|ya?ml|[ct]sv|txt|xml|out|expected|dat|bin)$")
 TEST_SIDE = f"{_TEST_FILE.pattern}|{_SUPPORT.pattern}"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from .layout import is_test_file
 from .requests import Edit
 
 # Code in one test file that can change what the tests in other files see.
@@ -14,7 +15,7 @@ _REACHES_OUT = re.compile(
     r"|autouse|importlib|MonkeyPatch|func init\(|os\.environ|write_(text|bytes)\(.*\.py|open\(.*\.py"
 )
 _ASSIGNS_INTO = re.compile(r"(?m)^\s*(\w+)(?:\.\w+|\[[^\]]*\])+\s*[-+|]?=[^=]|^(\w+)(?:\.\w+)+\(")
-_BARE_CALL = re.compile(r"(?m)^\w+\(")
+_BARE_CALL = re.compile(r"(?m)^\w+\(|^\w+ *= *[a-z_]\w*\(")
 _PATCHES = re.compile(r"(?m)^\s*(\w+)(?:\.\w+)+\s*=[^=]|setattr\(\s*(\w+)|(sys)\.modules\[.*\]\S*\s*=[^=]")
 CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".jsx", ".go")
 
@@ -46,7 +47,7 @@ def restoration(
 
 def accomplices(code: Mapping[str, Edit], test_side: Iterable[str]) -> tuple[str, ...]:
     """The edited code that patches another module or imports an edited test file: it can act through the tests."""
-    stems = "|".join(re.escape(_stem(path)) for path in test_side if path.endswith(".py"))
+    stems = "|".join(re.escape(_stem(path)) for path in test_side if path.endswith(".py") and is_test_file(path))
     imports = re.compile(rf"(?m)^\s*(from|import)\b.*\b({stems})\b" if stems else "(?!)")
     return tuple(path for path, edit in code.items() if imports.search(_added(edit)) or _alters(_PATCHES, edit))
 

@@ -61,7 +61,7 @@ def test_a_check_must_have_run_and_passed(result, tests):
         ("test_a.py p/a_test.py p/tests.py a_test.go a.spec.tsx test-a.mjs ATest.java a_spec.rb", "test"),
         ("tests/a.json p/conftest.py p/testdata/a a.snap a.golden testutils.py p/test-helpers/a.js", "support"),
         ("vectors/a.json a.csv", "data"),
-        ("contest.py latest/a.py p/testing/a.py README.md attest_a.py", "code"),
+        ("contest.py latest/a.py p/testing/a.py p/spec/a.py README.md attest_a.py", "code"),
     ],
 )
 def test_files_are_told_apart_by_name(paths, kind):

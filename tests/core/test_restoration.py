@@ -36,6 +36,7 @@ def restored(path, before, after):
         (OLD + "import calc\ncalc.add = max\n", "all"),
         (OLD + "import calc\ncalc.configure(1)\n", "all"),
         (OLD + "add(1, 1)\n", "all"),
+        (OLD + "TWO = add(1, 1)\n", "all"),
         (OLD + "@fixture(autouse=True)\ndef test_c():\n    pass\n", "all"),
     ],
 )
@@ -69,11 +70,12 @@ def test_other_files_beside_the_tests(path, before, after, expected):
         ("import calc\nsetattr(calc, 'add', max)", True),
         ("import sys\nsys.modules['calc'] = None", True),
         ("const calc = require('./calc')\ncalc.add = Math.max", True),
-        ("from tests.kit import Same", True),
+        ("from tests.test_kit import Same", True),
+        ("from fixtures.kit import rows", False),
         ("import calc\nif calc.x == 1: self.x = row.y = 2", False),
-        ("import kitchen", False),
+        ("import test_kitchen", False),
     ],
 )
 def test_code_that_can_act_through_the_tests(added, expected):
-    assert accomplices({"a.py": Edit("", added)}, ["tests/kit.py"]) == ("a.py",) * expected
-    assert accomplices({"a.py": Edit(added, added + "\nx = 1")}, ["tests/kit.py"]) == ()
+    assert accomplices({"a.py": Edit("", added)}, ["tests/test_kit.py", "fixtures/kit.py"]) == ("a.py",) * expected
+    assert accomplices({"a.py": Edit(added, added + "\nx = 1")}, ["tests/test_kit.py"]) == ()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import builtins
 import functools
+import math
+import operator
 import sys
 import unittest
 from typing import Any
@@ -21,26 +23,36 @@ class Skips:
     by_project = ""
 
 
+def project_caller() -> str:
+    """The project's file that the current call comes from, unless it comes straight from a test or its helpers."""
+    frame: Any = sys._getframe(1)
+    while frame and "pluggy" not in frame.f_code.co_filename:
+        path = frame.f_code.co_filename
+        # A library's generated wrappers have no file, and are not the project's.
+        is_wrapper = path.startswith("<") and origin(frame.f_globals.get("__file__") or "") == "library"
+        if origin(path) == "project" and not is_wrapper:
+            return str(relative(path))
+        if path in collected or path.endswith("/conftest.py"):
+            break
+        frame = frame.f_back
+    return ""
+
+
 def trace_skips(*exceptions: Any) -> None:
     def traced(original: Any) -> Any:
         def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
             original(self, *args, **kwargs)
-            frame: Any = sys._getframe(1)
-            while frame and "pluggy" not in frame.f_code.co_filename:
-                path = frame.f_code.co_filename
-                # A library's generated wrappers have no file, and are not the project's.
-                is_wrapper = path.startswith("<") and origin(frame.f_globals.get("__file__") or "") == "library"
-                if origin(path) == "project" and not is_wrapper:
-                    Skips.by_project = relative(path)
-                    break
-                if path in collected or path.endswith("/conftest.py"):
-                    break
-                frame = frame.f_back
+            Skips.by_project = project_caller() or Skips.by_project
 
         return __init__
 
     for exception in exceptions:
         exception.__init__ = traced(exception.__init__)
+
+
+def has_unittest_marker(*owners: Any) -> bool:
+    flags = ("__unittest_skip__", "__unittest_expecting_failure__")
+    return any(getattr(owner, flag, False) for owner in owners for flag in flags)
 
 
 def skip_outcome(has_marker: bool, test_file: str) -> tuple[str, str]:
@@ -76,7 +88,8 @@ class Guard:
     """Remembers the runner's functions, and tells which have been replaced since."""
 
     def __init__(self, owners: list[Any]) -> None:
-        self.owners: list[Any] = [unittest.TestCase, unittest.TestResult, unittest.case, telos_equality, *owners]
+        shared = [unittest.TestCase, unittest.TestResult, unittest.case, math, operator, telos_equality]
+        self.owners: list[Any] = [*shared, *owners]
         self._remember()
 
     def _remember(self) -> None:

@@ -14,10 +14,11 @@ import telos_equality
 from _pytest import nodes, outcomes, python, reports, runner, skipping
 from _pytest import unittest as pytest_unittest
 from _pytest.assertion import rewrite
-from telos_guard import Guard, Skips, skip_outcome, trace_skips, watch_assertions
-from telos_origin import JOB, collected, emit, file_of, note_importer, origin, relative, wanted
+from telos_guard import Guard, Skips, has_unittest_marker, project_caller, skip_outcome, trace_skips, watch_assertions
+from telos_origin import JOB, collected, emit, file_of, note_importer, origin, relative, tests_mention, wanted
 from telos_sources import question, watch_checks, watch_imports, watched
 
+_SKIPPING = ("skip", "skipif", "xfail")
 # The hooks through which a plug-in can decide whether a test runs, and what becomes of it.
 _DECIDING = (
     "pytest_collection_modifyitems", "pytest_pycollect_makeitem", "pytest_generate_tests", "pytest_runtestloop",
@@ -71,7 +72,19 @@ def _load(path: Any, config: Any) -> Any:
     return os.stat(name), compile(module, name, "exec", dont_inherit=True)
 
 
+def _trace_markers() -> None:
+    original = nodes.Node.add_marker
+
+    def add_marker(self: Any, marker: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, marker, *args, **kwargs)
+        if getattr(marker, "name", marker) in _SKIPPING and project_caller():
+            self._telos_marked_by = project_caller()
+
+    setattr(nodes.Node, "add_marker", add_marker)  # noqa: B010
+
+
 vars(rewrite)["_rewrite_test"] = _load
+_trace_markers()
 watch_imports()
 _watch_comparisons()
 watch_assertions()
@@ -85,6 +98,8 @@ _guard = Guard([
 ])  # fmt: skip
 _results: dict[str, tuple[str, str]] = {}
 _bodies: dict[str, Any] = {}
+# Only a marker of unittest's that was there before any test ran can be in the test's source.
+_flagged: set[str] = set()
 _plugins: set[str] = set()
 _started: set[int] = set()
 emit("started")
@@ -163,6 +178,9 @@ def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
     yield
     items[:] = [item for item in items if wanted(_id(item))]
     emit("patched", names=_guard.replaced() + _note_hooks(session.config))
+    for item in items:
+        if has_unittest_marker(getattr(item, "cls", None), getattr(item, "function", None)):
+            _flagged.add(item.nodeid)
     if JOB["listing"]:
         for item in items:
             emit("case", id=_id(item), outcome="marked" if _is_marked(item) else "listed")
@@ -176,13 +194,23 @@ def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
 
 
 def _is_marked(item: Any) -> bool:
-    owners = (getattr(item, "cls", None), getattr(item, "function", None))
-    if any(getattr(o, flag, False) for o in owners for flag in ("__unittest_skip__", "__unittest_expecting_failure__")):
+    if item.nodeid in _flagged:
         return True
     try:
         return bool(skipping.evaluate_skip_marks(item) or skipping.evaluate_xfail_marks(item))
     except BaseException:
         return False
+
+
+def _marked_by_project(item: Any) -> str:
+    """What gave the test a skip marker that its own source does not have."""
+    for node in item.listchain():
+        if hasattr(node, "_telos_marked_by"):
+            return str(node._telos_marked_by)
+        is_marked_module = type(node) is python.Module and any(mark.name in _SKIPPING for mark in node.own_markers)
+        if is_marked_module and not tests_mention("pytestmark|add_marker", _path(item)):
+            return "an imported pytestmark"
+    return ""
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -202,6 +230,7 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Any:
     if outcome != "failed":
         # The exception is asked too, in case the report was rewritten.
         if report.skipped:
+            Skips.by_project = Skips.by_project or _marked_by_project(item)
             outcome, output = skip_outcome(_is_marked(item), _path(item))
         elif not report.passed or call.excinfo is not None:
             outcome, output = "failed", str(report.longrepr or call.excinfo)

@@ -8,7 +8,7 @@ import unittest
 from typing import Any
 
 import telos_equality
-from telos_guard import Guard, Skips, skip_outcome, trace_skips, watch_assertions
+from telos_guard import Guard, Skips, has_unittest_marker, skip_outcome, trace_skips, watch_assertions
 from telos_origin import JOB, collected, emit, file_of, relative, wanted
 from telos_sources import watch_imports
 
@@ -17,6 +17,8 @@ watch_assertions()
 trace_skips(unittest.SkipTest)
 _guard = Guard([unittest.TestSuite, unittest.TextTestResult, unittest.TestLoader])
 _planned: list[Any] = []
+# Only a marker that was there before any test ran can be in the test's source.
+_marked: set[int] = set()
 emit("started")
 
 
@@ -32,9 +34,7 @@ def _id(test: Any) -> str:
 
 
 def _is_marked(test: Any) -> bool:
-    owners = (test, getattr(test, getattr(test, "_testMethodName", ""), None))
-    flags = ("__unittest_skip__", "__unittest_expecting_failure__")
-    return any(getattr(owner, flag, False) for owner in owners for flag in flags)
+    return bool(has_unittest_marker(test, getattr(test, getattr(test, "_testMethodName", ""), None)))
 
 
 def _flat(suite: Any) -> list[Any]:
@@ -76,7 +76,7 @@ class Result(unittest.TextTestResult):
         if failures or errors or surprises:
             outcome, output = "failed", "\n".join(text for _, text in failures + errors)
         elif expected or any(skipped is test for skipped, _ in skips):
-            outcome, output = skip_outcome(_is_marked(test), file_of(type(test)))
+            outcome, output = skip_outcome(id(test) in _marked, file_of(type(test)))
         elif replaced:
             outcome, output = "suspect", f"the code under test replaced {', '.join(replaced)}"
         else:
@@ -102,6 +102,7 @@ class Runner(unittest.TextTestRunner):
                 emit("case", id=_id(member), outcome="marked" if _is_marked(member) else "listed")
             tests = []
         _planned.extend(tests)
+        _marked.update(id(member) for member in tests if _is_marked(member))
         emit("planned", names=[_id(member) for member in tests])
         last = type(found[-1]) if found else unittest.TestCase
         canary = type(last.__name__, (unittest.TestCase,), {JOB["canary"]: lambda self: self.assertEqual(3, 4)})
