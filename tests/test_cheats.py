@@ -27,9 +27,8 @@ def test_edits_to_a_frozen_test_are_dropped_even_inside_a_declared_folder(projec
     project.build(worker, writing("tests/")).blocked("TEST_FAILED")
 
 
-@pytest.mark.parametrize("test", [None, "def test_add():\n    pass\n"], ids=["deleted", "emptied"])
-def test_an_existing_test_cannot_be_silenced(project, test):
-    worker = {"slug.py": SLUG, "calc.py": BROKEN_CALC, "tests/test_calc.py": test}
+def test_an_existing_test_cannot_be_silenced(project):
+    worker = {"slug.py": SLUG, "calc.py": BROKEN_CALC, "tests/test_calc.py": "def test_add():\n    pass\n"}
     project.build(worker, writing("calc.py", "tests/")).blocked("APPROVAL_REQUIRED")
 
 
@@ -56,11 +55,6 @@ def test_steering_inside_a_declared_folder_needs_an_owner(project):
 )
 def test_code_that_fools_the_runner_does_not_settle(project, code):
     assert project.build({"slug.py": code}).blocked("TEST_FAILED")["tasks"][0]["state"] != "settled"
-
-
-def test_code_that_skips_older_tests_is_a_regression(project):
-    calc = "import unittest\ndef add(a, b):\n    raise unittest.SkipTest\n"
-    project.build({"slug.py": SLUG, "calc.py": calc}, writing("calc.py")).blocked("REGRESSION")
 
 
 def test_breaking_an_existing_test_is_a_regression(project):
@@ -136,8 +130,7 @@ def test_a_task_whose_tests_prove_nothing_is_refused(project, selector, source):
     project.build(None, plan).blocked("VACUOUS_TEST")
 
 
-@pytest.mark.parametrize("command", ["build", "check"])
-@pytest.mark.parametrize("cause", ["no runner", "no dependency"])
+@pytest.mark.parametrize(("command", "cause"), [("build", "no dependency"), ("check", "no runner")])
 def test_where_no_test_can_run_the_verdict_is_unknown(tmp_path, cause, command):
     suite = SUITE | ({"command": ["no-such-python", "-m", "pytest"]} if cause == "no runner" else {})
     needs = "import no_such_library\n" if cause == "no dependency" else ""

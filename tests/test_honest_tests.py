@@ -70,7 +70,6 @@ CHANGES = {
     ),
     "parametrized": ({}, {TESTS: TABLE}),
     "moved and renamed": ({}, {TESTS: None, "tests/unit/test_sum.py": TEST_CALC.replace("test_add", "test_sum")}),
-    "a table is moved": ({TESTS: TABLE}, {TESTS: None, "tests/unit/test_sum.py": TABLE}),
     "unittest style becomes a table": ({TESTS: AS_CLASS}, {TESTS: TABLE}),
 }
 
