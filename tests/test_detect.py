@@ -116,6 +116,19 @@ def test_setup_installs_what_the_project_declares(installs, texts, expected):
     assert installs(texts) == expected
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"pyproject.toml": "[tool.hatch.envs.default]\ndependencies=['a']"},
+        {"pyproject.toml": "[tool.poetry.group.dev.dependencies]\na='*'"},
+        {"Pipfile": "[packages]\na='*'"},
+        {"tox.ini": "[testenv]\ndeps=a"},
+    ],
+)
+def test_setup_outlives_a_list_that_the_change_removes(installs, texts):
+    assert installs(texts, then=dict.fromkeys(texts, "")) == ["pytest"]
+
+
 def test_project_that_cannot_be_built_gets_the_dependencies_it_has_by_then(installs):
     before, after = (
         {"pyproject.toml": f"[project]\nname='app'\ndependencies={names}"} for names in (["a"], ["a", "b"])

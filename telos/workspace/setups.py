@@ -90,7 +90,9 @@ def forget_reads(copy: Path) -> bool:
     return witness.stat().st_atime > 0
 
 
-def collect(objects: Objects, tree: str, copy: Path, home: Path, result: Path, reads_show: bool) -> Installed:
+def collect(
+    objects: Objects, tree: str, copy: Path, home: Path, result: Path, reads_show: bool, *, is_trusted: bool = False
+) -> Installed:
     """Moves what `setup` made to `result`."""
     tracked = objects.listing(tree)
     folders = {"", *(str(parent) for path in tracked for parent in Path(path).parents[:-1])}
@@ -102,7 +104,9 @@ def collect(objects: Objects, tree: str, copy: Path, home: Path, result: Path, r
         _holds_a_copy(copy / path) for path in environments
     )
     # Code that was copied or compiled goes stale with its source, so such a result depends on all that was read.
-    depends = {path: _state(objects, tree, path) for path in read} if holds_code or not environments else {}
+    # So does one made from a change, whose code may have run and planted something in it.
+    is_shared = is_trusted and environments and not holds_code
+    depends = {} if is_shared else {path: _state(objects, tree, path) for path in read}
     for path in made:
         (result / "tree" / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(copy / path, result / "tree" / path)

@@ -24,7 +24,7 @@ _TABLES = (
 _TOX = (
     "import configparser, re; c = configparser.RawConfigParser(strict=False); c.read('tox.ini'); "
     "print(*(re.sub(r'^(-[rc]) *', r'\\1 ../', d) "
-    "for d in c['testenv']['deps'].replace('{toxinidir}/', '').splitlines() "
+    "for d in c.get('testenv', 'deps', fallback='').replace('{toxinidir}/', '').splitlines() "
     "if not re.search(r': |[{]', d)), sep='\\n')"
 )
 _FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?|pytest")
@@ -158,7 +158,8 @@ def _print_lists(places: list[tuple[str, ...]], *, own: bool = False) -> str:
 
 
 def _lookup(keys: tuple[str, ...]) -> str:
-    return "t" + "".join(f"[{key!r}]" for key in keys)
+    """The line is written for the base, and a change may remove the list."""
+    return "t" + "".join(f".get({key!r}, {{}})" for key in keys)
 
 
 def _install_printed(program: str) -> str:
