@@ -182,14 +182,17 @@ def test_a_hold_and_the_gravest_concern_stand_out(project):
 
 
 def test_an_idea_that_no_seat_could_draft_is_unknown(project):
-    project.set_policy(council={"required": ["claude", "agy"]})
+    broken = {"provider": "command", "command": ["false"]}
+    project.set_policy(council={"required": ["critic", "agy"]}, seats={"critic": broken})
     project.telos("propose", "Add slugify").unknown("SEAT_UNAVAILABLE")
     page = Page(project, project.telos("status")["runs"][0]["run"])
     assert "Unknown" in page["verdict"] and "SEAT_UNAVAILABLE" in page["findings"]
     assert "No plan has been drafted" in page["grounds"] and not page.drawn
 
 
-@pytest.mark.parametrize("parents", [lambda n: {n // 3} - {n}, lambda n: {n - 1} - {-1}], ids=["tree", "chain"])
+@pytest.mark.parametrize(
+    "parents", [lambda n: {n // 3} - {n}, lambda n: {n - 1, n - 2} - {-1, -2}], ids=["tree", "chain"]
+)
 def test_a_large_plan_is_drawn_whole_with_its_failure_first(project, parents):
     run = stuck(many(300, parents), 40)
     page = carried(project, run)

@@ -1,8 +1,10 @@
 """Lays a plan out in rows, parents above children: named boxes for a small plan, and dots for a large one."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from statistics import fmean
 from typing import NamedTuple
 
@@ -62,7 +64,7 @@ def drawing(nodes: Sequence[Node], states: Mapping[str, TaskState]) -> Drawing:
         left = (grid.width + (width - len(row) * grid.width) * is_layered) // 2
         y = number * grid.height + grid.mark_height // 2 + 4
         spots |= {name: Spot(name, states[name], left + n * grid.width, y) for n, name in enumerate(row)}
-    pairs = [(spots[parent], spots[node.task.id]) for node in nodes for parent in node.parents if parent in spots]
+    pairs = [(spots[parent], spots[child]) for parent, child in _direct(nodes)]
     pairs.sort(key=lambda pair: pair[0].state != "failed")
     edges = [(_curve(parent, child, grid), parent.state) for parent, child in pairs[:_EDGES]]
     height = max(0, len(rows) - 1) * grid.height + grid.mark_height + 8
@@ -83,6 +85,18 @@ def _layers(nodes: Sequence[Node]) -> list[list[str]]:
         across |= {node.task.id: (n + 0.5) / len(layer) for n, node in enumerate(layer)}
         layers.append([node.task.id for node in layer])
     return layers
+
+
+def _direct(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
+    """Each parent and child that no longer path joins too. A task's ancestors are the bits of a number."""
+    bit: dict[str, int] = {}
+    above: dict[str, int] = {}
+    for number, node in enumerate(nodes):
+        parents = [parent for parent in node.parents if parent in bit]
+        implied = reduce(or_, (above[parent] for parent in parents), 0)
+        yield from ((parent, node.task.id) for parent in parents if not implied & bit[parent])
+        above[node.task.id] = reduce(or_, (bit[parent] for parent in parents), implied)
+        bit[node.task.id] = 1 << number
 
 
 def _curve(parent: Spot, child: Spot, grid: Grid) -> str:
