@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .controller.certifying import certify, check
     from .controller.commissions import Terms, build, propose
+    from .controller.replaying import replay
     from .controller.verifying import verify
     from .gate.done import done
     from .gate.verdict import Finding, Verdict
 
-__all__ = ["Finding", "Terms", "Verdict", "build", "certify", "check", "done", "propose", "verify"]
+__all__ = ["Finding", "Terms", "Verdict", "build", "certify", "check", "done", "propose", "replay", "verify"]
 
 # Each is imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -22,6 +23,7 @@ _HOMES = {
     "check": "controller.certifying",
     "done": "gate.done",
     "propose": "controller.commissions",
+    "replay": "controller.replaying",
     "verify": "controller.verifying",
 }
 

@@ -214,15 +214,13 @@ def test_a_seat_that_cannot_be_asked_is_refused(provider):
     assert failure(line(provider)).wait is None
 
 
-def test_an_sdk_is_imported_only_when_it_is_warmed():
+def test_an_sdk_is_imported_only_when_it_is_asked():
     script = """if True:
         import sys
-        from telos.connectors.router import Seat, missing_key, warm
-        missing_key(Seat("openai")), warm(Seat("command"))
-        for _ in range(2):
-            print(*sorted({"anthropic", "openai", "google.genai", "httpx2"} & set(sys.modules)))
-            warm(Seat("xai"))"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\nhttpx2 openai\n"
+        from telos.connectors.router import missing_key
+        from telos.gate.policy import Seat
+        print(missing_key(Seat("openai")), *{"anthropic", "openai", "google.genai", "httpx2"} & set(sys.modules))"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, env={}) == "OPENAI_API_KEY\n"
 
 
 @every_vendor

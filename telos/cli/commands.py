@@ -7,7 +7,7 @@ from typing import Any, Literal
 from telos.gate.verdict import Verdict
 from telos.merkle_dag.hashing import short
 
-from .output import conclude, finding_lines, print_json, say
+from .output import EXIT, conclude, finding_lines, print_json, say
 from .progress import shown_progress
 from .text import one_line
 
@@ -15,13 +15,18 @@ from .text import one_line
 def _next(verdict: Verdict, again: str, when_ready: str) -> str:
     if verdict.merge_status in ("ready", None):
         return when_ready if verdict.assurance or verdict.decision else ""
-    if requests := [short(f.request) for f in verdict.findings if f.request and f.awaits_person]:
+    if all(finding.awaits_person for finding in verdict.findings):
+        requests = [short(finding.request or "") for finding in verdict.findings]
         return f"`telos approve {' '.join(requests[:50])} --reason TEXT`, then `{again}`"
     return "" if verdict.merge_status == "error" or not again else f"mend the above, then `{again}`"
 
 
-def _based(command: str, args: Namespace) -> str:
-    return f"telos {command}" + (f" --base {args.base}" if args.base else "")
+def _judged(verdict: Verdict, args: Namespace, when_ready: str) -> int:
+    from .annotations import announce
+
+    announce(verdict)
+    options = (f" --{name} {value}" for name in ("base", "rev", "out") if (value := getattr(args, name, None)))
+    return conclude(verdict, args.json, next_step=_next(verdict, f"telos {args.command}{''.join(options)}", when_ready))
 
 
 def check(args: Namespace) -> int:
@@ -30,16 +35,16 @@ def check(args: Namespace) -> int:
     with shown_progress() as progress:
         verdict = check(base=args.base, rev=args.rev, progress=progress)
     ready = "`telos certify` signs this as evidence for CI (after `telos init`, once)"
-    return conclude(verdict, args.json, next_step=_next(verdict, _based("check", args), ready))
+    return _judged(verdict, args, ready)
 
 
 def certify(args: Namespace) -> int:
     from telos.controller.certifying import certify
 
     with shown_progress() as progress:
-        verdict = certify(base=args.base, goal=args.goal, progress=progress)
-    ready = "push the branch; `telos verify` checks it in CI"
-    return conclude(verdict, args.json, next_step=_next(verdict, _based("certify", args), ready))
+        verdict = certify(base=args.base, goal=args.goal, rev=args.rev, out=args.out, progress=progress)
+    ready = "" if args.out else "push the branch; `telos verify` checks it in CI"
+    return _judged(verdict, args, ready)
 
 
 def verify(args: Namespace) -> int:
@@ -47,7 +52,7 @@ def verify(args: Namespace) -> int:
 
     with shown_progress() as progress:
         verdict = verify(base=args.base, rev=args.rev, progress=progress)
-    return conclude(verdict, args.json, next_step=_next(verdict, _based("verify", args), ""))
+    return _judged(verdict, args, "")
 
 
 def _commission(args: Namespace) -> dict[str, Any]:
@@ -144,27 +149,103 @@ def init(args: Namespace) -> int:
     from telos.controller.enrolling import init
 
     return _told(
-        args, init(owner=args.owner), "commit telos.toml straight to the default branch, then run `telos doctor`"
+        args,
+        init(owner=args.owner, ci=args.ci),
+        "commit the new files straight to the default branch, then run `telos doctor`",
     )
 
 
 def signer(args: Namespace) -> int:
-    from telos.controller.enrolling import add_signer
+    from telos.controller.enrolling import add_signer, rotate
 
     step = "commit telos.toml: straight to the base if it has no owner yet, else on a branch for one to approve"
-    return _told(args, add_signer(".", args.name, args.key, args.role), step)
+    return _told(
+        args,
+        rotate(".", args.days) if args.action == "rotate" else add_signer(".", args.name, args.key, args.role),
+        step,
+    )
 
 
 def doctor(args: Namespace) -> int:
     from telos.controller.diagnosis import doctor
 
     verdict = doctor(base=args.base)
-    step = (
-        "mend the above, then `telos doctor`"
+    if args.json:
+        return conclude(verdict, True)
+    last = (
+        "Next: mend the above, then `telos doctor`"
         if verdict.findings
-        else "all works; try `telos check` on a branch, or `telos build`"
+        else "All works. Next: `telos check` on a branch"
     )
-    return conclude(verdict, args.json, next_step=step)
+    say([*map(one_line, verdict.notes), *finding_lines(verdict.findings), last])
+    return EXIT[verdict.merge_status]
+
+
+def export(args: Namespace) -> int:
+    from telos.controller.exporting import export
+
+    return conclude(export(args.run, args.out, form=args.format, base=args.base), args.json)
+
+
+def replay(args: Namespace) -> int:
+    import msgspec
+
+    from telos.controller.replaying import replay
+
+    verdict = replay(args.path)
+    if args.json or verdict.merge_status:
+        return conclude(verdict, args.json)
+    return conclude(msgspec.structs.replace(verdict, decision=None), False)
+
+
+def report(args: Namespace) -> int:
+    from .report import write_report
+
+    write_report(Path(), args.run, Path(args.out))
+    return _told(args, [f"wrote {args.out}"], "")
+
+
+def prune(args: Namespace) -> int:
+    from telos.controller.pruning import prune
+
+    return conclude(prune(base=args.base, older_than=args.older_than), args.json)
+
+
+def merge(args: Namespace) -> int:
+    from telos.controller.landing import merge
+
+    with shown_progress() as progress:
+        verdict = merge(args.branch, base=args.base, progress=progress)
+    return conclude(verdict, args.json, next_step=_next(verdict, f"telos merge {args.branch}", ""))
+
+
+def halt(args: Namespace) -> int:
+    from telos.controller.halting import halt
+
+    return conclude(halt(args.reason, lift=args.lift, key=args.key, base=args.base), args.json)
+
+
+def task(args: Namespace) -> int:
+    from .tasks import task
+
+    return task(args)
+
+
+def work(args: Namespace) -> int:
+    from telos.controller.standing import work
+
+    with shown_progress() as progress:
+        verdict = work(
+            args.holder, worker=args.worker, once=args.once, per_hour=args.per_hour, idle=args.idle, progress=progress
+        )
+    return conclude(verdict, args.json)
+
+
+def mcp(args: Namespace) -> int:
+    from .serving import serve
+
+    serve(Path())
+    return 0
 
 
 def demo(args: Namespace) -> int:

@@ -6,7 +6,6 @@ from types import ModuleType
 
 from msgspec.structs import replace
 
-from telos.gate.policy import Seat
 from telos.merkle_dag import limits
 
 from . import command, faults
@@ -14,7 +13,7 @@ from .protocol import Line, NoAnswer, Question, Reply
 from .vendors import VENDORS, Backend, endpoint, missing_key
 from .wire import wire_schema
 
-__all__ = ["ask", "missing_key", "warm"]
+__all__ = ["ask", "missing_key"]
 
 # The SDKs import parts of themselves on first use, in cycles that two threads could enter from opposite ends.
 _LOADING = threading.Lock()
@@ -34,13 +33,6 @@ def ask(line: Line, question: Question) -> Reply:
         fault = NoAnswer(faults.printable(error.cause, line.seat), error.remedy, error.wait)
     # Raised out here so that no traceback leads back to an error that quotes a key.
     raise fault
-
-
-def warm(seat: Seat) -> None:
-    """Imports the seat's SDK, if it has one."""
-    if seat.provider in VENDORS:
-        with _LOADING:
-            _module(VENDORS[seat.provider].module)
 
 
 def _route(line: Line, question: Question) -> Reply:

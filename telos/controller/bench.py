@@ -1,23 +1,31 @@
 """What a task is built on: its tree, its history, and the brief that its worker gets."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
+from msgspec.structs import replace
 
 from telos.council.prompts import data, prompt
 from telos.council.situation import situation
-from telos.gate.events import Failed, Settled
+from telos.gate.events import Failed, Planned, Settled
+from telos.gate.history import History
 from telos.gate.judgment import Call
+from telos.gate.packets import DOCUMENT
 from telos.gate.verdict import Finding
+from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.hashing import Shape, canonical
 from telos.merkle_dag.lineage import Frozen, ancestors
 from telos.merkle_dag.plan import Node, Task, file_of
 from telos.merkle_dag.tree import Artifact
 from telos.proposal.run import OpenRun
 from telos.workspace.objects import Item, item_of
+
+from .charters import answered_questions, charter_lines
+from .outcome import screened
 
 
 class Log(Shape, frozen=True):
@@ -43,7 +51,9 @@ class Bench:
         self.earlier = {
             pair[1].task: pair for pair in sorted(self.run.history.settled.values(), key=lambda pair: pair[0])
         }
+        self._seen = len(self.run.history.records)
         self._held_out = {file_of(selector) for task in self.plan.tasks for selector in task.held_out}
+        self.run.site.lab.may_reuse &= not self._existing_held_out
 
     @cached_property
     def _situation(self) -> str:
@@ -87,18 +97,46 @@ class Bench:
     def log_of(self, failure: Failed) -> Log:
         return msgspec.json.decode(self.run.journal.kept(failure.log), type=Log)
 
-    def fail(self, node: Node, worker: str, log: Log, calls: Sequence[Call] = ()) -> None:
-        """Records a failed attempt. For a settled task, that withdraws its settlement."""
-        self.settled.pop(node.task.id, None)
-        kept = self.run.journal.keep(canonical(log))
-        self.run.append(Failed(node.task.id, node.effective, worker, log.findings[0].code, kept, tuple(calls)))
+    def failure(self, node: Node, worker: str, log: Log, calls: Sequence[Call] = ()) -> Failed:
+        """The record of a failed attempt. For a settled task, it withdraws the settlement."""
+        kept = self.run.journal.keep(canonical(replace(log, findings=tuple(map(screened, log.findings)))))
+        return Failed(node.task.id, node.effective, worker, log.findings[0].code, kept, tuple(calls))
+
+    def is_spent(self, node: Node) -> bool:
+        """Whether the task has used up its attempts. Trying its old work again costs it none."""
+        failures = self.failures(node)
+        spare = (
+            bool(failures)
+            and node.task.id in self.earlier
+            and self.earlier[node.task.id][1].effective != node.effective
+        )
+        return len(failures) >= self.run.site.policy.build.attempts + spare
+
+    @contextmanager
+    def current(self) -> Iterator[History]:
+        """The run as all its writers have left it, with the others kept out meanwhile."""
+        with self.run.journal.current() as history:
+            self._catch_up()
+            yield history
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        history = self.run.history
+        for _, _, event in history.records[self._seen :]:
+            if isinstance(event, Planned):
+                raise Refused("STALE_LINEAGE", "the plan was revised meanwhile", "claim the task again")
+            if isinstance(event, Settled):
+                self.settled[event.task] = event
+            elif isinstance(event, Failed) and event.task in self.settled:
+                self.settled = history.settlements(self.plan)
+        self._seen = len(history.records)
 
     def last_output(self, node: Node) -> Mapping[str, Item | None]:
         """What the latest attempt wrote, for the next one to go on from."""
         failures = self.failures(node)
         return {a.path: item_of(a.after) for a in self.log_of(failures[-1]).artifacts} if failures else {}
 
-    def brief(self, node: Node) -> str:
+    def brief(self, node: Node, worker: str) -> str:
         task, history = node.task, self.run.history
         proofs = [
             *task.tests,
@@ -106,12 +144,18 @@ class Bench:
             *["hidden tests"] * bool(task.held_out),
         ]
         extra = [f"Worth reading: {', '.join(task.reads)}"] if task.reads else []
+        extra += [
+            data(f"required {name}", self.run.journal.kept(hashed).decode("utf-8-sig", errors="replace"))
+            for name, hashed in history.opened.inputs.items()
+            if name.startswith(DOCUMENT)
+        ]
         # Reviewers have read the held-out tests, and could quote them.
         for tracked in () if self._held_out else history.concerns.values():
             if tracked.concern.kind == "consideration" and tracked.concern.scope in (task.id, "plan", *task.writes):
                 extra.append(data("a reviewer's note", tracked.concern.claim))
         for _, failure in history.failures.get(task.id, [])[-2:]:
             extra.append(data("why an earlier attempt failed", _told(self.log_of(failure))))
+        extra += [*charter_lines(self.run, worker), *answered_questions(self.run, task.id)]
         extra += ["Your last attempt's work is still in place."] if self.last_output(node) else []
         return prompt(
             "brief",

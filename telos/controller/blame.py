@@ -70,4 +70,5 @@ def blame_breakout(bench: Bench, findings: Sequence[Finding], against: Sequence[
 
 def _withdraw(bench: Bench, task: Task, findings: Sequence[Finding]) -> None:
     settled = bench.settled[task.id]
-    bench.fail(bench.nodes[task.id], settled.worker, Log(tuple(dict.fromkeys(findings)), settled.artifacts))
+    log = Log(tuple(dict.fromkeys(findings)), settled.artifacts)
+    bench.run.append(bench.failure(bench.nodes[task.id], settled.worker, log))

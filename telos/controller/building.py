@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
 from telos.council.situation import existing_targets, headline
 from telos.gate.decide import refusal
-from telos.gate.done import judge_tests, tree_findings
 from telos.gate.events import Closed
-from telos.gate.evidence import RUNS, in_order
+from telos.gate.evidence import RUNS
 from telos.gate.verdict import Finding, Verdict, finding_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.errors import Refused, Unavailable
@@ -19,15 +17,14 @@ from telos.proposal.attack import attack, with_tests
 from telos.proposal.review import authorize
 from telos.proposal.run import OpenRun
 from telos.workspace.branches import commit_on, create_branch, evidence_items
-from telos.workspace.objects import Item, item_of
 
 from . import runs
 from .bench import Bench
 from .blame import blame_breakout, blame_tests
+from .candidate import change_of, commit_of, test_whole
 from .change import Change
 from .schedule import build_tasks
 from .settling import broken_environment
-from .testing import tested
 from .verifying import judge
 
 
@@ -35,6 +32,7 @@ def advance(run: OpenRun, worker: str | None, jobs: int, *, stop_at_decision: bo
     try:
         if run.history.closed:
             return _publish(run, None)
+        run.site.require_running()
         run.site.progress("project", headline(run.site, run.start), True)
         if not stop_at_decision:
             run.site.lab.prove_sandbox()
@@ -44,7 +42,7 @@ def advance(run: OpenRun, worker: str | None, jobs: int, *, stop_at_decision: bo
             return runs.stopped(run, authorize(run).findings)
         if findings := _build(run, worker, jobs):
             return runs.stopped(run, findings)
-        change = _change(run)
+        change = change_of(run)
         evidence = [*change.evidence, runs.as_evidence(run, Closed(run.plan.hash))]
         verdict = judge(change, evidence, list(run.people.answers))
         if not runs.can_close(verdict.findings):
@@ -69,10 +67,11 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
             if any(f.code == "TEST_FAILED" for f in failures) and (fault := broken_environment(bench)):
                 raise fault
             replans -= 1
-            if run.history.opened.kind == "idea" and replans >= 0 and drafting.revise(run, failures):
+            is_revisable = run.history.opened.kind == "idea" and replans >= 0 and all(f.blocks for f in failures)
+            if is_revisable and drafting.revise(run, failures):
                 continue
             return failures
-        findings = _test_whole(run)
+        findings = test_whole(run)
         if blame_tests(bench, findings):
             continue
         if not runs.can_close(findings):
@@ -90,31 +89,6 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
             blame_breakout(bench, objections, result.against)
 
 
-def _commit(run: OpenRun, evidence: dict[str, Item]) -> str:
-    objects, opened = run.site.objects, run.history.opened
-    changes = {artifact.path: item_of(artifact.after) for artifact in run.history.artifacts(run.plan)}
-    tree = objects.edited(objects.tree_of(opened.start), changes | evidence)
-    title = run.plan.goal.strip().partition("\n")[0][:100]
-    return objects.commit(
-        tree, [opened.start], f"{title}\n\nTelos-Run: {run.history.run}\nTelos-Plan: {run.plan.hash}\n"
-    )
-
-
-def _change(run: OpenRun) -> Change:
-    return Change.of(run.site, _commit(run, {}))
-
-
-def _test_whole(run: OpenRun) -> list[Finding]:
-    """The gate's steps that rest on the tests, taken before a breakout is paid for."""
-    change = _change(run)
-    facts = change.facts(change.evidence)
-    if findings := list(tree_findings(facts)):
-        return findings
-    every = [*in_order(change.evidence), runs.so_far(run)]
-    people = with_fields(run.people, answers=[*run.people.answers, *facts.answers])
-    return list(judge_tests(people, every, facts, tested(run.site, change.judged, every), []))
-
-
 def _publish(run: OpenRun, verdict: Verdict | None) -> Verdict:
     """Makes the run's branch, unless it is there already, and judges what the branch holds."""
     site, name = run.site, run.history.run
@@ -124,7 +98,7 @@ def _publish(run: OpenRun, verdict: Verdict | None) -> Verdict:
         if tip is None or site.objects.locate(site.objects.tree_of(tip), f"{RUNS}/{name}"):
             break
     if tip is None:
-        tip = _commit(run, runs.evidence_files(run, verdict))
+        tip = commit_of(run, runs.evidence_files(run, verdict))
         create_branch(site.objects, branch, tip, run.history.opened.start)
     if verdict is None:
         change = Change.of(site, tip)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from telos.gate.accounting import unexplained
 from telos.gate.assertions import asserts_something
+from telos.gate.authority import AUTHOR
 from telos.gate.decide import refusal
 from telos.gate.done import audit, done, judge_tests
 from telos.gate.events import Closed, Settled
@@ -22,7 +23,7 @@ from telos.gate.proof import picked_cases, task_findings
 from telos.gate.requests import People
 from telos.gate.verdict import Finding, Verdict, finding_of, status_of
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused, Unavailable
+from telos.merkle_dag.errors import Invalid, Refused, Unavailable
 from telos.merkle_dag.hashing import public_key
 from telos.merkle_dag.lineage import hashed
 from telos.merkle_dag.plan import Plan, Task, file_of
@@ -46,17 +47,31 @@ from .suites import merged_cases
 from .testing import tested
 from .verifying import disk_commit, judge
 
-AUTHOR = "author"
 # What `certify` is there to put right.
 _UNEXPLAINED = ("MISSING_LEDGER", "UNDECLARED_CHANGE", "ARTIFACT_MISMATCH")
 
 
 @as_verdict
 def certify(
-    where: Where = ".", *, base: str | None = None, goal: str | None = None, progress: Progress = silent
+    where: Where = ".",
+    *,
+    base: str | None = None,
+    goal: str | None = None,
+    rev: str | None = None,
+    out: Where | None = None,
+    progress: Progress = silent,
 ) -> Verdict:
-    """Takes the commits that no run explains through the pipeline, and commits the evidence on top."""
+    """Takes the commits that no run explains through the pipeline, and commits the evidence on top.
+
+    With `rev` and `out`, it judges that commit without checking it out, commits nothing, and writes a bundle.
+    """
+    if rev and not out:
+        raise Invalid(
+            "USAGE", "--rev", ["it commits nothing, so the evidence needs somewhere to go"], "add `--out FILE`"
+        )
     with open_site(where, base, progress, writes=True) as site:
+        if out:
+            return _certify_aside(site, refs.revision(site.git, rev or "HEAD"), goal, out)
         head, branch = refs.revision(site.git, "HEAD"), refs.current_branch(site.git)
         verdict, run = judge_work(site, controller_keys(site), head, goal)
         if run and run.history.closed:
@@ -74,6 +89,17 @@ def certify(
         verdict = replace(verdict, branch=branch, notes=(*verdict.notes, *_uncommitted(site)))
         runs.raise_requests(site, verdict)
         return verdict
+
+
+def _certify_aside(site: Site, head: str, goal: str | None, out: Where) -> Verdict:
+    from .exporting import export
+
+    verdict, _ = judge_work(site, controller_keys(site), head, goal)
+    if verdict.run is None or not site.store.run_folder(verdict.run):
+        return replace(verdict, notes=(*verdict.notes, "no run was made, so there is no bundle"))
+    written = export(verdict.run, out, where=site.git.root)
+    findings = (*verdict.findings, *written.findings)
+    return replace(verdict, merge_status=status_of(findings), findings=findings, notes=(*verdict.notes, *written.notes))
 
 
 @as_verdict
@@ -126,7 +152,7 @@ def judge_work(
         return Verdict(merge_status=status_of(faults), findings=tuple(faults)), None
     goal = redacted(goal or _subjects(site, head))
     site.progress("tests", "running on the merge with the base", False)
-    results, failed_before = _try(change, earlier, goal, work)
+    results, failed_before = try_work(change, earlier, goal, work)
     site.progress("tests", "done", True)
     if not reviewed:
         # The rules alone sit on the council of this run, which is enough to raise its requests.
@@ -158,7 +184,7 @@ def _derived(goal: str, work: Sequence[Artifact], failed_before: Sequence[str]) 
     return hashed(Plan(1, "", goal, (), change=tree_hash(work)), [task])
 
 
-def _try(change: Change, earlier: list[Run], goal: str, work: Sequence[Artifact]) -> tuple[Tested, list[str]]:
+def try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Artifact]) -> tuple[Tested, list[str]]:
     """Runs the tests, and meanwhile the change's own tests on the old code. Those that fail there are its proof."""
     site, objects = change.site, change.site.objects
     suites = site.suites(change.judged, (run.plan for run in earlier))

@@ -18,6 +18,7 @@ from telos.workspace import keys, refs
 from telos.workspace.archive import stored_file, stored_run
 from telos.workspace.merging import carried, merged
 from telos.workspace.objects import Changes, Objects
+from telos.workspace.screening import screened
 from telos.workspace.site import Site
 
 
@@ -72,6 +73,7 @@ class Change:
             path: (objects.find(self.old, path), objects.find(self.new, path))
             for path in steps.keys() - self._diff[0].keys()
         }
+        marks = screened(objects, self._diff[0])
         files = {artifact.path: artifact for artifact in _artifacts(objects, self._diff[0] | signed)}
         moved: dict[str, Entry | None] = {}
         for path, own in steps.items():
@@ -93,6 +95,7 @@ class Change:
             files=files,
             evidence_files=_artifacts(objects, differing),
             carried=moved,
+            marks=marks,
             conflicts=self.conflicts,
             links=links_in(objects, self.judged) if has_link else {},
             runs_on_base=frozenset(name for name in named | touched if self._is_on(tip, name)),

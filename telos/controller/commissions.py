@@ -84,11 +84,7 @@ def _commission(
         remedy = "give one of an idea, `--plan FILE` and `--run RUN`. With no key, try `telos demo` or `telos check`"
         raise Invalid("USAGE", "what to build", ["exactly one is needed"], remedy)
     journal = Store.of(Git.discover(Path(where))).journal(run) if run else None
-    settings = (
-        json.loads((journal.folder / "settings").read_bytes())
-        if journal and (journal.folder / "settings").exists()
-        else {}
-    )
+    settings = runs.settings(journal) if journal else {}
     base, worker = base or settings.get("base"), worker or settings.get("worker")
     with open_site(where, base, progress, writes=True) as site:
         if journal is None:

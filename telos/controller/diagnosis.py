@@ -16,6 +16,7 @@ from telos.workspace.runners.protocol import Job
 from telos.workspace.site import Progress, Site
 from telos.workspace.threads import together
 
+from .enrolling import policy_in
 from .opening import Where, controller_keys, open_site, silent
 from .outcome import as_verdict
 
@@ -49,9 +50,11 @@ def _tried(check: Callable[[], str | Finding]) -> str | Finding:
 
 
 def _policy(site: Site) -> str:
+    if (site.git.root / FILE).exists():
+        policy_in(site.git.root / FILE)
     if not site.objects.find(site.lab.trusted, FILE):
         raise Unavailable(
-            "NO_POLICY", f"{site.base_name} has no {FILE}", f"run `telos init`, and commit {FILE} straight to it"
+            "NO_POLICY", f"{site.base_name} has no {FILE}", f"commit {FILE} straight to it; `telos init` writes one"
         )
     controller_keys(site)
     return f"keys: the policy on {site.base_name} trusts this machine's signing key"

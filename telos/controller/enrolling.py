@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import tomli_w
@@ -24,13 +24,18 @@ from telos.workspace.signatures import public_key_of
 
 from .defaults import default_policy, risk_rules
 from .opening import Where
+from .workflows import write_workflow
 
 _ADVISORY = ("grok", "gemini")
 
 
-def init(where: Where = ".", owner: Where | None = None) -> list[str]:
+def init(where: Where = ".", owner: Where | None = None, ci: Literal["github", "gitlab"] | None = None) -> list[str]:
     """Makes whatever keys are missing, and writes a policy unless there is one. Returns what it did."""
     git = Git.discover(Path(where))
+    return [*_enrol(git, owner), *(write_workflow(git.root, ci) if ci else ())]
+
+
+def _enrol(git: Git, owner: Where | None) -> list[str]:
     person = public_key_of(Path(owner)) if owner else None
     controller = public_key(keys.signing_seed(create=True) or b"")
     for seat in USUAL_SEATS:
@@ -45,11 +50,11 @@ def init(where: Where = ".", owner: Where | None = None) -> list[str]:
         suites = ", ".join(suite.label for suite in policy["suites"]) or "none found yet"
         council = ", ".join((*policy["council"]["required"], *policy["council"]["advisory"]))
         return [*told, f"wrote {FILE} (council: {council}; suites: {suites})"]
-    listed = _read(path).keys("controller", "owner", "reviewer")
+    listed = policy_in(path).keys("controller", "owner", "reviewer")
     if controller not in listed:
-        told += add_signer(where, f"{getpass.getuser()}-{controller[-6:]}", controller, "controller")
+        told += add_signer(git.root, f"{getpass.getuser()}-{controller[-6:]}", controller, "controller")
     if owner and person not in listed:
-        told += add_signer(where, "owner", str(owner), "owner")
+        told += add_signer(git.root, "owner", str(owner), "owner")
     return told if told[1:] else [*told, f"{FILE} is there already and lists this machine's key"]
 
 
@@ -85,7 +90,7 @@ def _key(name: str) -> str:
     return tomli_w.dumps({name: 0}).removesuffix(" = 0\n")
 
 
-def _read(path: Path) -> Policy:
+def policy_in(path: Path) -> Policy:
     try:
         return read_policy(path.read_bytes())
     except FileNotFoundError:
@@ -98,7 +103,7 @@ def add_signer(where: Where, name: str, key: str, role: Role) -> list[str]:
     """`key` is an SSH public key or its file, or a controller's `ed25519:` key. The rest of the file stays as it is."""
     path = Git.discover(Path(where)).root / FILE
     public = " ".join(key.split()[:2]) if re.match(r"ed25519:|\S+ AAAA", key) else public_key_of(Path(key))
-    if name in _read(path).signers:
+    if name in policy_in(path).signers:
         raise Invalid("USAGE", repr(name), [f"{FILE} has a signer of that name"], "choose another name")
     old = path.read_bytes()
     entry = f"\n[signers.{_key(name)}]\n{tomli_w.dumps({'key': public, 'role': role})}"

@@ -1,11 +1,15 @@
 """Opens the site that a command works in, and the runs in it."""
 
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from telos.gate import policy as policies
+from telos.gate.authority import is_current
 from telos.gate.policy import Policy, read_policy
 from telos.gate.requests import Answer
 from telos.merkle_dag import limits
@@ -41,7 +45,7 @@ def open_site(
         folder = stack.enter_context(scratch())
         objects = stack.enter_context(closing(Objects(git.writing_to(store.objects if writes else folder / "objects"))))
         tree = objects.without_evidence(objects.tree_of(tip))
-        policy = _policy(objects, tree, name)
+        policy = policy_at(objects, tree, name)
         if policy is None and needs_policy:
             remedy = f"run `telos init` and commit {policies.FILE} straight to {name}; `telos check` needs none"
             raise Unavailable("NO_POLICY", f"the base, {name}, has no {policies.FILE}", remedy)
@@ -49,12 +53,14 @@ def open_site(
             from .defaults import default_policy
 
             policy = default_policy(objects.files(tree), git.root)
+        # A key past its last day signs nothing new.
+        policy = replace(policy, signers={n: s for n, s in policy.signers.items() if is_current(s.until, time.time())})
         lab = Lab(objects, folder, policy.sandbox, tree)
         stack.callback(lab.stop)
         yield Site(objects, lab, store, name, tip, policy, progress)
 
 
-def _policy(objects: Objects, tree: str, base: str) -> Policy | None:
+def policy_at(objects: Objects, tree: str, base: str) -> Policy | None:
     try:
         data = stored_file(objects, tree, policies.FILE, limits.POLICY_BYTES, "NO_POLICY")
         return None if data is None else read_policy(data)

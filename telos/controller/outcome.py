@@ -4,6 +4,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
+from msgspec.structs import replace
+
+from telos.gate.screens import masked
 from telos.gate.verdict import Finding, Verdict, finding_of, status_of
 from telos.merkle_dag.errors import Invalid, TelosError
 
@@ -18,12 +21,17 @@ def verdict_of(error: TelosError | OSError) -> Verdict:
     return Verdict(merge_status="error" if isinstance(error, Invalid) else status_of(findings), findings=findings)
 
 
+def screened(finding: Finding) -> Finding:
+    return replace(finding, message=masked(finding.message), output=finding.output and masked(finding.output))
+
+
 def as_verdict(operation: Callable[P, Verdict]) -> Callable[P, Verdict]:
     @wraps(operation)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> Verdict:
         try:
-            return operation(*args, **kwargs)
+            verdict = operation(*args, **kwargs)
         except (TelosError, OSError) as error:
-            return verdict_of(error)
+            verdict = verdict_of(error)
+        return replace(verdict, findings=tuple(map(screened, verdict.findings)))
 
     return guarded

@@ -123,6 +123,8 @@ def _described(
         state = "awaits-a-person" if is_waiting else "blocked" if any(f.blocks for f in findings) else "unknown"
     elif judged and is_current and judged.status is None:
         state = "authorized"
+    asked = (event.request(history.run).hash for event in history.questions if not history.closed)
+    questions = [shown[h] for h in asked if h in shown and not any(h.encode() in answer for answer in answers)]
     holds = (
         t
         for t in history.concerns.values()
@@ -138,7 +140,7 @@ def _described(
         decision=history.decision,
         tasks=history.task_states(plan) if plan else (),
         holds=tuple(Hold(t.seat, t.concern.claim, t.risk, t.until, t.state) for t in holds),
-        requests=tuple(shown.get(finding.request, finding) for finding in findings if finding.request),
+        requests=tuple(shown.get(finding.request, finding) for finding in (*findings, *questions) if finding.request),
         findings=tuple(finding for finding in findings if not finding.request),
         input_tokens=sum(call.input_tokens for call in history.calls),
         output_tokens=sum(call.output_tokens for call in history.calls),

@@ -1,5 +1,6 @@
 """Opens a run, and records how it ends."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 
@@ -10,6 +11,7 @@ from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_o
 from telos.gate.policy import FILE
 from telos.gate.requests import People
 from telos.gate.verdict import Finding, Verdict, status_of
+from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.plan import Plan
@@ -51,7 +53,16 @@ def start(
     return site.store.open_run(keys.seed, opened, *events, kept=kept)
 
 
+def settings(journal: Journal) -> dict[str, str | None]:
+    """The base and the worker that the run was last given. They stay in this clone, out of the ledger."""
+    path = journal.folder / "settings"
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+
 def attach(site: Site, journal: Journal, keys: Keyring) -> OpenRun:
+    if not journal.history.signers <= site.policy.keys("controller").keys():
+        cause = f"the run {journal.history.run} is signed by a key that the base does not trust"
+        raise Refused("UNKNOWN_SIGNER", cause, "start a new run")
     return OpenRun(site, journal, keys, People(site.policy, [answer for answer, _ in own_answers(site.store).values()]))
 
 
@@ -71,7 +82,7 @@ def can_close(findings: Sequence[Finding]) -> bool:
 
 
 def close(run: OpenRun, verdict: Verdict) -> None:
-    run.append(_judged(verdict), Closed(run.plan.hash))
+    run.append(_judged(run, verdict), Closed(run.plan.hash))
 
 
 def evidence_files(run: OpenRun, verdict: Verdict | None) -> dict[str, Item]:
@@ -103,7 +114,7 @@ def stopped(run: OpenRun, findings: Sequence[Finding]) -> Verdict:
         notes=tuple(dict.fromkeys(run.notes)),
     )
     if not history.closed:
-        run.append(_judged(verdict))
+        run.append(_judged(run, verdict))
     raise_requests(run.site, verdict)
     return verdict
 
@@ -114,6 +125,6 @@ def raise_requests(site: Site, verdict: Verdict) -> None:
             site.store.raise_request(Raised(finding, verdict.run or "", verdict.branch or ""))
 
 
-def _judged(verdict: Verdict) -> Judged:
+def _judged(run: OpenRun, verdict: Verdict) -> Judged:
     brief = (replace(finding, output=None, message=redacted(finding.message)[:500]) for finding in verdict.findings)
-    return Judged(verdict.merge_status, tuple(brief)[:_RECORDED_FINDINGS])
+    return Judged(verdict.merge_status, tuple(brief)[:_RECORDED_FINDINGS], run.site.base)

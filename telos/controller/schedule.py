@@ -7,15 +7,12 @@ from collections import defaultdict, deque
 from msgspec.structs import replace
 
 from telos.gate.verdict import Finding
-from telos.merkle_dag.plan import Node
 from telos.workspace.objects import item_of
 
 from .bench import Bench
+from .leases import BUILDER, Lease, Taken
 from .settling import Output, Workpiece
 from .workers import work
-
-# Another attempt by the same worker cannot help with these.
-_FINAL = ("WORKER_GAVE_UP",)
 
 
 def build_tasks(bench: Bench, worker: str | None, jobs: int) -> list[Finding]:
@@ -32,7 +29,7 @@ def build_tasks(bench: Bench, worker: str | None, jobs: int) -> list[Finding]:
 
     def build(name: str) -> None:
         try:
-            ended.put((name, _build_task(bench, bench.nodes[name], worker)))
+            ended.put((name, build_task(Lease(bench, bench.nodes[name], BUILDER), worker)))
         except BaseException as error:
             ended.put((name, error))
 
@@ -55,32 +52,40 @@ def build_tasks(bench: Bench, worker: str | None, jobs: int) -> list[Finding]:
     return sorted(findings, key=lambda finding: finding.task or "")
 
 
-def _build_task(bench: Bench, node: Node, worker: str | None) -> list[Finding]:
+def build_task(lease: Lease, worker: str | None, seat: str | None = None) -> list[Finding]:
+    """Claims the task and attempts it until it settles or may not be tried again. Returns why it did not settle."""
+    bench, node = lease.bench, lease.node
     site, subject = bench.run.site, f"task {node.task.id}"
     piece, attempts = None, site.policy.build.attempts
     try:
         while node.task.id not in bench.settled:
             failures = bench.failures(node)
-            if failures and (len(failures) >= attempts or failures[-1].code in _FINAL):
+            if bench.is_spent(node) or (piece and failures[-1].code == "WORKER_GAVE_UP"):
                 site.progress(subject, "failed", True)
                 log = bench.log_of(failures[-1])
                 dropped = f" (dropped, as not declared: {', '.join(log.dropped[:10])})" if log.dropped else ""
                 return [replace(log.findings[0], message=log.findings[0].message + dropped), *log.findings[1:]]
+            lease.take()
             piece = piece or Workpiece(bench, node)
             why = f", since {bench.log_of(failures[-1]).findings[0].message[:200]}" if failures else ""
             site.progress(subject, f"attempt {len(failures) + 1} of {attempts}{why}", False)
-            earlier = _earlier_work(piece)
-            # Trying the old work again costs the worker none of its attempts.
-            attempts += bool(earlier)
-            output = earlier or work(piece, worker, len(failures) + 1)
+            output = _earlier_work(piece) or work(piece, worker, len(failures) + 1, seat)
             if vacuous := piece.vacuous():
                 site.progress(subject, "has no proof", True)
                 return vacuous
             site.progress(subject, "testing", False)
-            piece.submit(output)
+            piece.submit(output, lease.record)
+    except Taken as error:
+        if node.task.id not in bench.settled:
+            return [
+                Finding(
+                    "RUN_BUSY", error.message, "run this again once it is submitted or its lease ends", node.task.id
+                )
+            ]
     finally:
         if piece:
             piece.wait()
+            lease.release()
     site.progress(subject, "settled", True)
     return []
 

@@ -1,18 +1,19 @@
 """Settles a task: hashes the candidate, runs its tests in the sandbox, and signs the result into the ledger."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec.structs import replace
 
 from telos.gate.done import tree_findings
-from telos.gate.events import Settled
+from telos.gate.events import Failed, Settled
 from telos.gate.existing import compare
 from telos.gate.facts import Facts
 from telos.gate.judgment import Call
 from telos.gate.outcomes import Case, Report
 from telos.gate.proof import CHECK, picked_cases, task_findings
+from telos.gate.requests import screen_findings
 from telos.gate.rules import proof_faults
 from telos.gate.verdict import Finding
 from telos.merkle_dag import limits
@@ -24,6 +25,7 @@ from telos.proposal.plans import test_sources
 from telos.workspace.checks import run_checks
 from telos.workspace.objects import Item
 from telos.workspace.runners.protocol import Job
+from telos.workspace.screening import screened
 from telos.workspace.site import by_suite
 from telos.workspace.threads import Background, together
 
@@ -110,8 +112,8 @@ class Workpiece:
             failed += selectors if any(report.fault for report in reports) else ()
         return failed + [CHECK] * (before.check is not None and before.check.outcome == "failed")
 
-    def submit(self, output: Output) -> list[Finding]:
-        """Records the attempt as settled or failed, and returns why it failed."""
+    def submit(self, output: Output, record: Callable[[Settled | Failed], None]) -> list[Finding]:
+        """Tests the attempt, has it recorded as settled or failed, and returns why it failed."""
         objects, run = self.site.objects, self.bench.run
         declared, is_off_limits = set(self.task.writes), matcher(run.history.opened.protected)
         taken = {
@@ -120,25 +122,22 @@ class Workpiece:
             if covers(declared, path) and not self.bench.is_untouchable(path) and not is_off_limits(path)
         }
         tree = objects.edited(self.tree, taken)
-        artifacts = tuple(
-            Artifact(p, objects.entry(old), objects.entry(new))
-            for p, (old, new) in objects.changes(self.tree, tree).items()
-        )
-        misplaced = [output.refusal] if output.refusal else list(self._misplaced(tree, artifacts))
+        changes = objects.changes(self.tree, tree)
+        leaks = [f for f in screen_findings(run.people, screened(objects, changes)) if f.code == "SECRET_FOUND"]
+        artifacts = tuple(Artifact(p, objects.entry(old), objects.entry(new)) for p, (old, new) in changes.items())
+        misplaced = [output.refusal] if output.refusal else [*leaks, *self._misplaced(tree, artifacts)]
         findings = misplaced or list(self._failures(tree))
         if not findings and not artifacts:
             findings = [Finding("TEST_FAILED", "the worker changed none of the task's paths", "do the work")]
         findings = [replace(finding, task=self.task.id) for finding in findings]
         if findings:
             dropped = (*output.dropped, *(path for path in output.changes if path not in taken))
-            self.bench.fail(
-                self.node, output.worker, Log(tuple(findings), () if misplaced else artifacts, dropped), output.calls
-            )
+            log = Log(tuple(findings), () if misplaced else artifacts, dropped)
+            event: Settled | Failed = self.bench.failure(self.node, output.worker, log, output.calls)
         else:
             failed = tuple(self._failed_before()[:_NAMED])
-            settled = Settled(self.task.id, self.node.effective, output.worker, artifacts, failed, tuple(output.calls))
-            run.append(settled)
-            self.bench.settled[self.task.id] = settled
+            event = Settled(self.task.id, self.node.effective, output.worker, artifacts, failed, tuple(output.calls))
+        record(event)
         return findings
 
     def _misplaced(self, tree: str, artifacts: Sequence[Artifact]) -> Iterator[Finding]:

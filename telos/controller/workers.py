@@ -1,11 +1,8 @@
 """Who does a task: an agent in the sandbox, a model that returns edits, or rules."""
 
-import os
-import re
-import shlex
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,77 +10,66 @@ from telos.council import teams
 from telos.council.edits import Work, applied, chores
 from telos.council.prompts import prompt
 from telos.council.reading import shown_files
+from telos.gate.authority import denial
 from telos.gate.judgment import Call
 from telos.gate.verdict import Finding, finding_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Refused, Unavailable
+from telos.merkle_dag.errors import Refused, TelosError, Unavailable
 from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.harvest import harvest
 from telos.workspace.home import remove
+from telos.workspace.keys import redacted
 from telos.workspace.lab import SetupFailed, network_variables
 from telos.workspace.objects import Item
 
+from .agents import Agent, agent_of_line, agent_of_seat
 from .settling import Output, Workpiece
 from .testing import lender
 
-_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
-_AGENT_SECONDS = 3600
 _TURNS = 5
 
 
-@dataclass(frozen=True)
-class Agent:
-    name: str
-    command: tuple[str, ...]
-    # The words that the user wrote, where `command` wraps them in a shell.
-    words: tuple[str, ...]
-    env: tuple[str, ...] = ()
-    seconds: int = _AGENT_SECONDS
-
-    @staticmethod
-    def of_line(line: str) -> "Agent":
-        try:
-            words = tuple(shlex.split(line))
-        except ValueError:
-            words = ()
-        return Agent("worker", ("/bin/sh", "-c", line), words)
-
-    @property
-    def programs(self) -> list[str]:
-        """Its program, and the script that an interpreter is given. No other word puts a file in the sandbox."""
-        is_script = len(self.words) > 1 and _INTERPRETER.fullmatch(os.path.basename(self.words[0]))
-        return [
-            *self.words[:1],
-            *(word for word in self.words[1:2] if is_script and os.path.isabs(word) and os.path.isfile(word)),
-        ]
-
-
-def work(piece: Workpiece, line: str | None, attempt: int) -> Output:
-    bench, objects, task = piece.bench, piece.site.objects, piece.task
-    if task.team == "ops" and not line and (changes := chores(objects, piece.tree, task.requirements)):
-        return Output(teams.lead("ops"), changes)
-    policy, earlier = piece.site.policy, bench.last_output(piece.node)
-    tree, brief = objects.edited(piece.tree, earlier), bench.brief(piece.node)
-    if line:
-        return _by_agent(piece, Agent.of_line(line), tree, brief, attempt, earlier)
-    team, remedy = (
-        task.team or "backend",
-        "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml",
+def work(piece: Workpiece, line: str | None, attempt: int, seat: str | None = None) -> Output:
+    """One attempt: by the command `line`, or else by `seat`, or else by the best seat of the task's team."""
+    bench, objects, task, policy = piece.bench, piece.site.objects, piece.task, piece.site.policy
+    by_rules = task.team == "ops" and not (
+        line or seat or denial(policy, teams.lead("ops"), "build", task.writes, time.time())
     )
-    absence = Unavailable("SEAT_UNAVAILABLE", f"no seat can build the task {task.id}", remedy)
-    for name in teams.ranked(policy, team, agents=True):
-        if (seat := bench.run.asker.seat(name)).provider == "agent":
-            agent = Agent(name, seat.command, seat.command, seat.env, seat.timeout)
-            return _by_agent(piece, agent, tree, brief, attempt, earlier)
+    if by_rules and (changes := chores(objects, piece.tree, task.requirements)):
+        return Output(teams.lead("ops"), changes)
+    earlier, team = bench.last_output(piece.node), task.team or "backend"
+    tree, given = objects.edited(piece.tree, earlier), agent_of_line(line, seat) if line else None
+    remedy = "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml"
+    absence: TelosError = Unavailable("SEAT_UNAVAILABLE", f"no seat can build the task {task.id}", remedy)
+    for name in [given.name] if given else [seat] if seat else teams.ranked(policy, team, agents=True):
+        if cause := denial(policy, name, "build", task.writes, time.time()):
+            absence = Refused("NOT_AUTHORIZED", cause, "have an owner add a grant to telos.toml")
+            continue
+        settings, brief = bench.run.asker.seat(name), bench.brief(piece.node, name)
+        if given or settings.provider == "agent":
+            return _by_agent(piece, given or agent_of_seat(name, settings), tree, brief, attempt)
         try:
             return _by_model(piece, name, tree, brief, earlier)
         except Unavailable as error:
-            if name not in policy.council.advisory or name == policy.teams.get(team):
+            if (
+                error.code != "SEAT_UNAVAILABLE"
+                or name not in policy.council.advisory
+                or name == policy.teams.get(team)
+            ):
                 raise
             absence = error
             bench.run.notes.append(f"{error.message} (it is advisory)")
     raise absence
+
+
+def harvested(piece: Workpiece, worker: str, checkout: Path, since: int) -> Output:
+    """The task's paths as they are in a checkout that was made at the time `since`."""
+    try:
+        taken = harvest(piece.site.objects, piece.tree, checkout, piece.task.writes, piece.bench.plan.files, since)
+    except Refused as error:
+        return Output(worker, refusal=finding_of(error))
+    return Output(worker, taken.changes, taken.dropped)
 
 
 def _gave_up(reason: str) -> Finding:
@@ -95,29 +81,27 @@ def _gave_up(reason: str) -> Finding:
     )
 
 
-def _by_agent(
-    piece: Workpiece, agent: Agent, tree: str, brief: str, attempt: int, earlier: Mapping[str, Item | None]
-) -> Output:
+def _by_agent(piece: Workpiece, agent: Agent, tree: str, brief: str, attempt: int) -> Output:
     site, task = piece.site, piece.task
     suite = replace(lender(site.suites(tree, [piece.bench.plan])), timeout=agent.seconds)
-    env = network_variables() | {name: os.environ[name] for name in agent.env if name in os.environ}
-    env |= {"TELOS_TASK": task.id, "TELOS_ATTEMPT": str(attempt)}
+    env = network_variables() | dict(agent.env) | {"TELOS_TASK": task.id, "TELOS_ATTEMPT": str(attempt)}
+    stdin = redacted(f"{brief}\n\n{prompt('agent')}\n").encode()
 
     def run_in(suite: Suite) -> Output:
         folder = site.lab.folder()
         try:
             with site.lab.box(tree, suite, agent.programs, at=folder / "tree") as box:
                 since = time.time_ns()
-                finished = box.run(
-                    list(agent.command), env, cwd="", network=True, stdin=f"{brief}\n\n{prompt('agent')}\n".encode()
-                )
+                finished = box.run(list(agent.command), env, cwd="", network=True, stdin=stdin)
             if finished.status or finished.stopped:
                 reason = f"{finished.output}\n{finished.stopped or f'it ended with status {finished.status}'}"
-                return Output(agent.name, refusal=_gave_up(reason.strip()))
-            taken = harvest(site.objects, tree, folder / "tree", task.writes, piece.bench.plan.files, since)
-            return Output(agent.name, {**earlier, **taken.changes}, taken.dropped)
-        except Refused as error:
-            return Output(agent.name, refusal=finding_of(error))
+                return Output(agent.name, refusal=_gave_up(agent.without_secrets(reason).strip()))
+            output = harvested(piece, agent.name, folder / "tree", since)
+            for path, item in output.changes.items() if agent.secrets else ():
+                if item and agent.without_secrets(text := site.objects.text(item)) != text:
+                    leak = Finding("SECRET_FOUND", "it holds the worker's own credential", "leave that out", path=path)
+                    return Output(agent.name, refusal=leak)
+            return output
         finally:
             remove(folder)
 

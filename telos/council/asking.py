@@ -17,7 +17,7 @@ from telos.merkle_dag.documents import Malformed, checked, parse, schema_of
 from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.hashing import canonical, digest, short
 from telos.workspace.home import locked, write_whole
-from telos.workspace.keys import redacted
+from telos.workspace.keys import redacted, without_own_secrets
 from telos.workspace.site import Site
 from telos.workspace.store import Journal
 
@@ -69,7 +69,7 @@ class Asker:
             self.site.progress(subject, question.role + (f", try {attempt}" if attempt > 1 else ""), False)
             try:
                 reply = router.ask(line, question)
-                reply = msgspec.structs.replace(reply, text=redacted(reply.text))
+                reply = msgspec.structs.replace(reply, text=without_own_secrets(reply.text))
                 understood(reply.text, shape)
                 self._claim_id(reply.response_id, turn)
             except Malformed as error:

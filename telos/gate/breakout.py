@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from telos.merkle_dag.lineage import Frozen
 from telos.merkle_dag.tree import tree_hash
 
+from .authority import in_quorum
 from .concerns import demands
 from .decide import refusal
 from .judgment import Packet
@@ -33,9 +34,8 @@ def breakout(council: Council, people: People) -> Breakout:
     work = tree_hash(artifacts)
     models = [seat for seat in policy.reviewers if policy.is_model(seat)]
     required = [seat for seat in models if seat in policy.council.required]
-    builders = {settled.worker for settled in history.settlements(council.plan).values()}
     # Where every required seat built something, a fresh call to one of them is the best that there is.
-    eligible = [seat for seat in models if seat not in builders]
+    eligible = [seat for seat in models if seat not in history.workers]
     eligible += [] if set(eligible) & set(required) else required
 
     def stands(seq: int, packet: Packet) -> bool:
@@ -43,7 +43,7 @@ def breakout(council: Council, people: People) -> Breakout:
         return not packet.offered or not any(later > seq for later, _ in history.plans)
 
     against = [p for seq, p in council.said("breakout", work) if stands(seq, p) and not p.judgment.approves]
-    demanded = demands(council, people, "breakout", work)
+    demanded = demands(council, in_quorum(people, [council]), "breakout", work)
     findings = [*(refusal(p) for p in against if p.call.seat in required), *demanded.blockers, *demanded.holds]
     eligible = [seat for seat in eligible if all(packet.call.seat != seat for packet in against)]
     changed = [artifact.path for artifact in artifacts if artifact.path not in council.plan.files]

@@ -8,6 +8,7 @@ from telos.merkle_dag.hashing import canonical
 from telos.merkle_dag.paths import matcher
 
 from . import workshop
+from .authority import grant_findings, in_quorum, missing_providers
 from .concerns import demands
 from .judgment import Packet
 from .packets import Council
@@ -26,6 +27,7 @@ class Ruling:
 
 def decide(council: Council, people: People) -> Ruling:
     policy, plan, history = council.policy, council.plan, council.history
+    people = in_quorum(people, [council])
     # 1. The planning seats converged, or a person ended their stalemate.
     if stalemate := list(_stalemate(council, people)):
         return Ruling("human-review-required" if stalemate[0].awaits_person else "blocked", stalemate, {})
@@ -38,17 +40,23 @@ def decide(council: Council, people: People) -> Ruling:
     # 3. No blocker or hold is open, and every proof that was asked for is an anchored obligation.
     demanded = demands(council, people, "review", plan.hash)
     edits += [Finding("PLAN_INVALID", cause, "mend the plan") for cause in unanchored(plan.tasks, plan.obligations)]
-    # 4. The plan keeps off the paths that the run was told to leave alone.
+    # 4. The plan keeps off the paths that the run was told to leave alone, and within its seats' grants.
     is_off_limits = matcher(history.opened.protected)
     trespasses = [
         Finding("NOT_AUTHORIZED", "this run was told to leave it alone", "take it out of the plan", path=path)
         for path in plan.paths
         if is_off_limits(path)
     ]
+    trespasses += grant_findings(council)
     # 5. An owner approved any setup of its own, and a person any test that it weakens.
     asked = [*_setups(council, people), *_weakened(council, people)]
-    # 6. Every required seat gave a valid and cold review of all of it.
+    # 6. Every required seat gave a valid and cold review of all of it, and enough providers approved.
     reviews = {seat: 0 for seat in policy.council.required if not council.has_answered(seat)} | demanded.reviews
+    lacking, able = missing_providers(council)
+    if lacking > len(able):
+        cause = f"the quorum lacks the approval of {lacking - len(able)} more provider(s) than are left to ask"
+        rejections.append(Finding("NOT_AUTHORIZED", cause, "change the plan, or put another provider on the council"))
+    reviews = dict.fromkeys(able if lacking else (), 0) | reviews
 
     blocking = [
         *rejections,

@@ -8,6 +8,7 @@ from telos.merkle_dag.plan import Task, file_of
 from telos.merkle_dag.tree import SYMLINK, bound
 
 from .accounting import CERTIFY, settlement_findings, unexplained
+from .authority import builder_findings, in_quorum, merge_findings
 from .breakout import breakout
 from .decide import decide
 from .evidence import RUNS, Evidence, Run, in_order, stray_files
@@ -16,10 +17,10 @@ from .facts import Facts, Tested
 from .layout import is_test_side
 from .outcomes import selectors_of
 from .packets import Council
-from .policy import Policy
+from .policy import FILE, Policy
 from .proof import picked_cases, task_findings
 from .protection import Protection
-from .requests import People, Request
+from .requests import People, Request, screen_findings
 from .verdict import Assurance, Finding, Verdict, status_of
 
 
@@ -50,6 +51,10 @@ def done(policy: Policy, evidence: Sequence[Evidence], facts: Facts) -> Verdict:
 def audit(people: People, evidence: Sequence[Evidence], facts: Facts) -> Iterator[Finding]:
     """The steps that need no test to be run."""
     yield from facts.faults
+    if people.policy.halt and facts.files.keys() - {FILE}:
+        yield Finding(
+            "HALTED", f"an owner has halted all work: {people.policy.halt}", f"an owner takes `halt` out of {FILE}"
+        )
     # 1. Each ledger is one whole, signed and closed chain, and each plan has the hashes that it claims.
     damaged = [item.opened for item in evidence if isinstance(item.opened, Finding)]
     yield from damaged
@@ -63,8 +68,9 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts) -> Iterato
         yield from _lineage(run, {item.folder for item in evidence}, facts)
         # 4. The packets authorize the plan, and a breakout passed the work.
         yield from _authority(_council(policy, run), people)
-        # 5. Every task is settled.
+        # 5. Every task is settled, by a worker with the grant for it.
         yield from settlement_findings(run)
+        yield from builder_findings(policy, run)
     # 6. The diff is exactly what was signed, and the evidence.
     yield from stray_files(facts.evidence_files, facts.runs_on_base)
     if facts.files and not evidence:
@@ -90,6 +96,7 @@ def judge_tests(
 ) -> Iterator[Finding]:
     """The steps that rest on the tests. `notes` gains what does not block."""
     policy = people.policy
+    people = in_quorum(people, (_council(policy, run) for run in runs))
     # 8. The tests could tell: there are some, and they ran with the dependencies that the change declares.
     if not tested.suites and not tested.checks:
         yield Finding(
@@ -100,7 +107,10 @@ def judge_tests(
         yield Finding("TESTS_UNAVAILABLE", message, "give the suite a `setup` in the base's telos.toml")
     if tested.suites and not tested.runs:
         notes.append("no suite ran: the change is outside the `paths` of all of them")
-    # 9. An owner approved each change to the policy, to CI and to what steers the tests.
+    # 9. An owner approved each change to the policy, to CI and to what steers the tests, and a person whatever the
+    #    screens found and any merge of high risk.
+    yield from screen_findings(people, facts.marks)
+    yield from merge_findings(people, runs)
     protection = Protection(policy, tested.suites, (path for r in tested.runs for path in r.change.loaded))
     steered = any(map(protection.concerns, facts.files))
     yield from protection.findings(people, tested.edits)

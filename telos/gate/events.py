@@ -9,6 +9,7 @@ from telos.merkle_dag.tree import Artifact, ObjectId
 
 from .judgment import Call, Concern, Packet, Sent, Stage
 from .policy import RiskClass
+from .requests import Request
 from .verdict import Decision, Finding, MergeStatus
 
 RunKind = Literal["idea", "plan", "certify"]
@@ -126,6 +127,32 @@ class Decided(_Event, frozen=True):
     decision: Decision
 
 
+class Claimed(_Event, frozen=True):
+    """A lease on a task, or its renewal. With no `until` it is a build's, and lasts while that build lives."""
+
+    task: str
+    holder: str
+    until: float | None = None
+    # The hash of the holder's charter, if it has one.
+    charter: str = ""
+
+
+class Released(_Event, frozen=True):
+    task: str
+    holder: str
+
+
+class Asked(_Event, frozen=True):
+    """A worker's question to a person."""
+
+    task: str
+    holder: str
+    question: str
+
+    def request(self, run: str) -> Request:
+        return Request("question", f"{run} {self.task}", "", f"{self.holder} asks: {self.question}")
+
+
 class Failed(_Event, frozen=True):
     """An attempt that did not settle, or a settlement withdrawn. `log` is the hash of what the worker is told."""
 
@@ -152,6 +179,8 @@ class Judged(_Event, frozen=True):
 
     status: MergeStatus | None
     findings: tuple[Finding, ...] = ()
+    # The base's tip at the time.
+    base: ObjectId | None = None
 
 
 class Closed(_Event, frozen=True):
@@ -162,5 +191,5 @@ class Closed(_Event, frozen=True):
 
 Event = (
     Opened | Drafted | Planned | Carried | Briefed | Reviewed | Held | Disposed | Decided | Failed | Settled | Judged
-    | Closed
+    | Claimed | Released | Asked | Closed
 )  # fmt: skip

@@ -9,6 +9,7 @@ from telos.merkle_dag.tree import Artifact, Entry
 from .existing import SuiteRuns
 from .outcomes import Case
 from .requests import Answer, Edit
+from .screens import Mark
 from .verdict import Finding
 
 
@@ -36,6 +37,8 @@ class Facts:
     evidence_files: Sequence[Artifact] = ()
     # Where the base moved: the clean three-way merge of a path's signed change with the base's version.
     carried: Mapping[str, Entry | None] = field(default_factory=dict)
+    # What the screens found in the lines that each path gains.
+    marks: Mapping[str, Sequence[Mark]] = field(default_factory=dict)
     conflicts: Sequence[str] = ()
     # The target of every symbolic link in the tree, if the change touches one.
     links: Mapping[str, str] = field(default_factory=dict)

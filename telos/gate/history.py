@@ -12,8 +12,10 @@ from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact, composed
 
 from .events import (
+    Asked,
     Briefed,
     Carried,
+    Claimed,
     Closed,
     Decided,
     Disposed,
@@ -24,10 +26,11 @@ from .events import (
     Judged,
     Opened,
     Planned,
+    Released,
     Reviewed,
     Settled,
     Tracked,
-)  # fmt: skip
+)
 from .judgment import Call, Packet, Sent
 from .verdict import Decision, TaskStatus
 
@@ -51,7 +54,8 @@ class History:
         self.run = ""
         self.head = ""
         self.records: list[Record] = []
-        self.signers: set[str] = set()
+        # Each key that signed, with the time of its latest record.
+        self.signed_until: dict[str, float] = {}
         self.calls: list[Call] = []
         self.response_ids: Counter[str] = Counter()
         self.drafts: list[Drafted] = []
@@ -67,9 +71,17 @@ class History:
         self.settled: dict[str, tuple[int, Settled]] = {}
         self.unauthorized: list[str] = []
         self.failures: dict[str, list[tuple[int, Failed]]] = defaultdict(list)
+        self.leases: dict[str, Claimed] = {}
+        self.questions: list[Asked] = []
+        # All who have worked on any task, whether or not their work was kept.
+        self.workers: set[str] = set()
         self.judged: tuple[int, Judged] | None = None
         self.closed: Closed | None = None
         self.extend(data, signatures=signatures)
+
+    @property
+    def signers(self) -> set[str]:
+        return set(self.signed_until)
 
     def extend(self, data: bytes, *, signatures: bool) -> None:
         for link, head in links(data, len(self.records), self.head, signatures=signatures):
@@ -80,7 +92,7 @@ class History:
                 raise broken(f"line {link.seq + 1} holds no known event: {error}") from None
             if self.closed or isinstance(event, Opened) != (link.seq == 0):
                 raise broken(f"line {link.seq + 1} lies outside the run's first and last records")
-            self.signers.add(link.signer)
+            self.signed_until[link.signer] = link.at
             self.records.append(Record(link.seq, link.at, event))
             self._apply(link.seq, link.at, event)
 
@@ -94,6 +106,7 @@ class History:
             case Planned():
                 self.planned, self.decision = event, None
                 self.plans.append((seq, event))
+                self.leases.clear()
             case Carried():
                 self.refusals += event.refusals
                 for tracked in event.concerns:
@@ -110,6 +123,13 @@ class History:
                 self.decision = event.decision if self.planned and self.planned.plan == event.plan else None
             case Failed() | Settled():
                 self._work(seq, event)
+            case Claimed():
+                self.leases[event.task] = event
+                self.workers.add(event.holder)
+            case Released():
+                self.leases.pop(event.task, None)
+            case Asked():
+                self.questions.append(event)
             case Judged():
                 self.judged = (seq, event)
             case Closed():
@@ -144,6 +164,7 @@ class History:
 
     def _work(self, seq: int, event: Failed | Settled) -> None:
         self._count(*event.calls)
+        self.workers.add(event.worker)
         if self.planned:
             self.started[self.planned.plan] = self.planned
         if isinstance(event, Failed):
@@ -151,6 +172,7 @@ class History:
             self.failures[event.task].append((seq, event))
         else:
             self.settled[event.effective] = (seq, event)
+            self.leases.pop(event.task, None)
             if self.decision != "authorized":
                 self.unauthorized.append(event.task)
 

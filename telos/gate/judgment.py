@@ -69,6 +69,10 @@ class Call(Shape, frozen=True):
     response: str
     input_tokens: int = 0
     output_tokens: int = 0
+    # In dollars, as priced when the call was made.
+    cost: float | None = None
+    # The hash of the seat's charter, if it has one.
+    charter: str = ""
 
 
 class Sent(Shape, frozen=True):

@@ -14,22 +14,24 @@ from telos.merkle_dag.plan import Name, Suite
 
 FILE = "telos.toml"
 
-Provider = Literal["anthropic", "openai", "xai", "gemini", "openai-compatible", "command", "agent", "rules"]
+Provider = Literal["anthropic", "openai", "xai", "gemini", "openai-compatible", "mcp", "command", "agent", "rules"]
 Role = Literal["controller", "owner", "reviewer"]
 RiskClass = Literal[
     "documentation-only", "application", "data", "authentication", "authorization", "secrets", "infrastructure",
     "deployment", "payments", "privacy", "governance",
 ]  # fmt: skip
 RISK_CLASSES: tuple[RiskClass, ...] = get_args(RiskClass)
-Team = Literal[
-    "planning", "architecture", "frontend", "backend", "evals", "security", "business", "breakout", "ops", "integrity"
-]  # fmt: skip
+Action = Literal["plan", "review", "build"]
+Day = Annotated[str, Meta(pattern=r"^(\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01]))?$")]
+Dollars = Annotated[float, Meta(ge=0)]
 Minutes = Annotated[int, Meta(ge=1, le=7 * 24 * 60)]
 
 
 class Signer(Shape, frozen=True):
     key: Annotated[str, Meta(pattern=r"^(ed25519:[0-9a-f]{64}|(ssh-|ecdsa-|sk-)\S+ [A-Za-z0-9+/=]+( .*)?)$")]
     role: Role
+    # The last day on which it signs. What it signed until then still replays.
+    until: Day = ""
 
     @property
     def identity(self) -> str:
@@ -46,6 +48,10 @@ class Seat(Shape, frozen=True):
     env: tuple[str, ...] = ()
     timeout: Annotated[int, Meta(ge=1, le=86_400)] = 1200
     max_tokens: Annotated[int, Meta(ge=1)] = 32_000
+    # For `mcp`: the tool that the seat is routed to, on the server that `command` starts or at `base_url`.
+    tool: str = ""
+    # A file of standing instructions, which only an owner can change.
+    charter: str = ""
     prompt_chars: Annotated[int, Meta(ge=8_000)] = limits.PROMPT_CHARS
 
 
@@ -84,6 +90,43 @@ class Risk(Shape, frozen=True):
     hold_minutes: dict[RiskClass, Minutes] = field(default_factory=dict)
 
 
+class Grant(Shape, frozen=True):
+    seat: str
+    actions: tuple[Action, ...] = ("build",)
+    paths: tuple[str, ...] = ("*",)
+    until: Day = ""
+
+
+class Quorum(Shape, frozen=True):
+    """From the class `risk` up: the distinct providers that approve a plan, and the people that approve a request."""
+
+    risk: RiskClass = RISK_CLASSES[0]
+    providers: Annotated[int, Meta(ge=0)] = 0
+    people: Annotated[int, Meta(ge=1)] = 1
+
+
+class Price(Shape, frozen=True):
+    """Dollars for a million tokens, and for each call."""
+
+    input: Dollars = 0
+    output: Dollars = 0
+    call: Dollars = 0
+
+
+class Budget(Shape, frozen=True):
+    """Caps in dollars. The day and the month count all of a user's repositories."""
+
+    run: Dollars = 20
+    day: Dollars | None = None
+    month: Dollars | None = None
+    # By the name of a seat or of a model.
+    prices: dict[str, Price] = field(default_factory=dict)
+
+
+class Merge(Shape, frozen=True):
+    person_from: RiskClass | None = None
+
+
 class Policy(Shape, frozen=True):
     """The shape of `telos.toml`."""
 
@@ -97,6 +140,12 @@ class Policy(Shape, frozen=True):
     paths: Paths = Paths()
     sandbox: Sandbox = Sandbox()
     risk: Risk = field(default_factory=Risk)
+    grants: tuple[Grant, ...] = ()
+    quorum: tuple[Quorum, ...] = ()
+    budget: Budget = field(default_factory=Budget)
+    merge: Merge = Merge()
+    # While this gives a reason, nothing is built, called or passed.
+    halt: str = ""
 
     def seat(self, name: str) -> Seat | None:
         """A seat's settings. One of the usual five keeps the provider and model that its table leaves out."""
@@ -120,7 +169,8 @@ class Policy(Shape, frozen=True):
 
 
 def read_policy(data: bytes) -> Policy:
-    value = parse(data, toml=True, limit=limits.POLICY_BYTES)
+    # This turns TOML's dates into text.
+    value = msgspec.to_builtins(parse(data, toml=True, limit=limits.POLICY_BYTES))
     try:
         policy = msgspec.convert(value, Policy)
     except msgspec.ValidationError:
@@ -146,7 +196,12 @@ def _problems(policy: Policy) -> Iterator[str]:
     for name in policy.seats:
         yield from (f"seats.{name}: {problem}" for problem in _seat_problems(policy.seat(name) or Seat()))
     yield from suite_problems(policy.suites)
-    for patterns in (policy.paths.protected, policy.paths.require_proof, *policy.risk.paths.values()):
+    for patterns in (
+        policy.paths.protected,
+        policy.paths.require_proof,
+        *policy.risk.paths.values(),
+        *(g.paths for g in policy.grants),
+    ):
         yield from pattern_problems(patterns)
 
 
@@ -156,6 +211,9 @@ def _seat_problems(seat: Seat) -> Iterator[str]:
     elif seat.provider in ("command", "agent"):
         if not seat.command:
             yield "it needs a `command`"
+    elif seat.provider == "mcp":
+        if not seat.tool or bool(seat.command) == bool(seat.base_url):
+            yield "it needs a `tool`, and either a `command` or a `base_url`"
     elif seat.provider != "rules" and not seat.model:
         yield "it needs a `model`"
     if seat.provider == "openai-compatible" and not seat.base_url:

@@ -39,7 +39,10 @@ class Protection:
 
     def __init__(self, policy: Policy, suites: Sequence[Suite], loaded: Iterable[str] = ()) -> None:
         self._listed = matcher(policy.paths.protected)
-        self._named = {*loaded, *(p for seat in policy.seats.values() for p in _named(seat.command, ""))}
+        self._named = {
+            *loaded,
+            *(p for seat in policy.seats.values() for p in _named((*seat.command, seat.charter), "")),
+        }
         self._tools = {"pytest"}
         for suite in suites:
             is_script = suite.runner in ("command", "junit")

@@ -1,16 +1,21 @@
 """What a person is asked, and whether they have answered."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec.structs import replace
 
 from telos.merkle_dag.hashing import Shape, digest, short
 
 from .policy import FILE, Policy
+from .screens import Mark, masked
 from .verdict import Finding
 
-Kind = Literal["tests", "proof", "stalemate", "protected", "setup", "waiver"]
-_FOR_REVIEWERS = ("tests", "proof", "stalemate")
+Kind = Literal[
+    "tests", "proof", "stalemate", "protected", "setup", "waiver", "secret", "text", "merge", "question", "halt"
+]
+_FOR_REVIEWERS = ("tests", "proof", "stalemate", "text", "merge", "question")
 _SHOWN_CHARS = 40_000
 
 
@@ -46,8 +51,10 @@ class People:
     answers: Iterable[Answer]
     # The requests that were found answered, so that a verdict can say which answers it rests on.
     answered: set[str] = field(default_factory=set)
+    # How many people must approve.
+    needed: int = 1
 
-    def _latest(self, request: Request) -> dict[str, Answer]:
+    def latest(self, request: Request) -> dict[str, Answer]:
         keys = self.policy.keys("owner", "reviewer") if request.kind in _FOR_REVIEWERS else self.policy.keys("owner")
         identity = request.hash
         own = [answer for answer in self.answers if answer.request == identity and answer.key in keys]
@@ -55,15 +62,18 @@ class People:
         return {keys[answer.key]: answer for answer in sorted(own, key=lambda a: (a.at, a.decision))}
 
     def approved(self, request: Request) -> bool:
-        return {answer.decision for answer in self._latest(request).values()} == {"approve"}
+        decisions = [answer.decision for answer in self.latest(request).values()]
+        return len(decisions) >= self.needed and "reject" not in decisions
 
-    def ask(self, request: Request, why: str, *, path: str | None = None, failure: str = "") -> Iterator[Finding]:
+    def ask(
+        self, request: Request, why: str, *, path: str | None = None, failure: str = "", code: str = "APPROVAL_REQUIRED"
+    ) -> Iterator[Finding]:
         """The finding that stands until the request is approved."""
         if self.approved(request):
             return
         role: Literal["owner", "reviewer"] = "reviewer" if request.kind in _FOR_REVIEWERS else "owner"
-        code, remedy = "APPROVAL_REQUIRED", self._remedy(request, role)
-        for name, answer in self._latest(request).items():
+        remedy = self._remedy(request, role) + (f" ({self.needed} people must)" if self.needed > 1 else "")
+        for name, answer in self.latest(request).items():
             if answer.decision == "reject":
                 code, why, remedy = (
                     "NOT_AUTHORIZED",
@@ -87,8 +97,23 @@ def _shown(request: Request, failure: str) -> str:
     if request.before and not request.after:
         parts["after"] = "(nothing)"
     shown = "\n".join(f"--- {title}\n{text.rstrip()}" for title, text in parts.items() if text)
+    shown = masked(shown)
     rest = len(shown) - _SHOWN_CHARS
     return shown if rest <= 0 else f"{shown[:_SHOWN_CHARS]}\n[{rest:,} more characters: read them with `git diff`]"
+
+
+def screen_findings(people: People, found: Mapping[str, Sequence[Mark]]) -> Iterator[Finding]:
+    """A person can vouch for what was meant: a key made for a test, say."""
+    for path, marks in found.items():
+        for code in dict.fromkeys(mark.code for mark in marks):
+            own = [mark for mark in marks if mark.code == code]
+            lines = "\n".join(f"{mark.shown} {short(mark.identity)}" for mark in own)
+            request = Request(
+                "secret" if code == "SECRET_FOUND" else "text", path, digest("input", [m.identity for m in own]), lines
+            )
+            mending = "remove it from the branch's history, and revoke it" if code == "SECRET_FOUND" else "remove it"
+            for finding in people.ask(request, f"line {own[0].line} holds {own[0].what}", path=path, code=code):
+                yield replace(finding, remedy=f"{mending}; or if it is meant, {finding.remedy}", output=lines)
 
 
 class Edit(Shape, frozen=True):

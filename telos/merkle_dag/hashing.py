@@ -53,10 +53,19 @@ def public_key(seed: bytes) -> str:
     return _KEY + crypto_sign_seed_keypair(seed)[0].hex()
 
 
-def sign(seed: bytes, data: bytes) -> str:
+def _signature(seed: bytes, message: bytes) -> bytes:
     from nacl.signing import SigningKey
 
-    return SigningKey(seed).sign(_SIGNED + data).signature.hex()
+    return SigningKey(seed).sign(message).signature
+
+
+def sign(seed: bytes, data: bytes) -> str:
+    return _signature(seed, _SIGNED + data).hex()
+
+
+def sign_envelope(seed: bytes, payload_type: bytes, payload: bytes) -> bytes:
+    """A DSSE signature. That format brings its own prefix."""
+    return _signature(seed, b"DSSEv1 %d %b %d %b" % (len(payload_type), payload_type, len(payload), payload))
 
 
 def signature_holds(key: str, data: bytes, signature: str) -> bool:

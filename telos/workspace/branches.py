@@ -7,7 +7,7 @@ from pathlib import Path
 from telos.gate.evidence import ATTRIBUTES, ATTRIBUTES_PATH
 
 from .git import Git
-from .objects import Item, Objects
+from .objects import Item, Objects, index_rows
 
 
 def evidence_items(objects: Objects, files: Mapping[str, bytes]) -> dict[str, Item]:
@@ -38,14 +38,13 @@ def commit_on(
     ref = f"refs/heads/{branch}" if branch else "HEAD"
     checkout = own.line("for-each-ref", "--format=%(worktreepath)", ref) if branch else str(own.root)
     if checkout and os.path.isdir(checkout):
-        _update_checkout(Git.discover(Path(checkout)), changes, len(commit))
+        update_checkout(Git.discover(Path(checkout)), changes, len(commit))
     own.run("update-ref", "-m", f"telos: {message.splitlines()[0]}", ref, commit, parent)
     return commit
 
 
-def _update_checkout(git: Git, changes: Mapping[str, Item | None], width: int) -> None:
-    rows = (f"{item.mode} {item.object}\t{p}\0" if item else f"0 {'0' * width}\t{p}\0" for p, item in changes.items())
-    git.run("update-index", "--add", "-z", "--index-info", stdin="".join(rows).encode())
+def update_checkout(git: Git, changes: Mapping[str, Item | None], width: int) -> None:
+    git.run("update-index", "--add", "-z", "--index-info", stdin=index_rows(changes, width))
     written = "".join(f"{path}\0" for path, item in changes.items() if item)
     git.run("-c", "core.autocrlf=false", "checkout-index", "--force", "-u", "-z", "--stdin", stdin=written.encode())
     for path in (git.root / path for path, item in changes.items() if item is None):

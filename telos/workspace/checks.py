@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from functools import partial
+from shutil import which
 
 from telos.gate.outcomes import Case
 from telos.merkle_dag import limits
@@ -34,7 +35,7 @@ def _batch(lab: Lab, tree: str, suite: Suite, commands: list[Command]) -> dict[C
     report = "" if len(commands) == 1 else 'echo "failed:$failed"'
     # As one function, all of it is read before any of it runs.
     script = "\n".join(["checks() {", "failed=", *lines, report, '[ -z "$failed" ]', "}", "checks; exit $?"])
-    programs = sorted({command[0] for command in commands if "/" not in command[0] or "/bin/" in command[0]})
+    programs = sorted(name for name in {c[0] for c in commands} if "/" not in name or (name[0] == "/" and which(name)))
     try:
         with lab.cores, lab.box(tree, suite, programs) as box:
             finished = box.run(["/bin/sh"], {}, cwd="", stdin=script.encode())

@@ -62,6 +62,8 @@ class Git:
     git_dir: Path
     common_dir: Path
     overlay: Path | None = None
+    # A file that gives commits other parents, for a bundle, which has no history.
+    grafts: Path | None = None
 
     @staticmethod
     def discover(start: Path) -> "Git":
@@ -69,12 +71,14 @@ class Git:
         result = _call(start, args, b"", {})
         if result.returncode:
             cause = result.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-            raise Invalid("NOT_A_REPOSITORY", str(start), [cause], "run telos inside a git checkout")
+            remedy = "run telos inside a git checkout" if "not a git repository" in cause else "do as git says"
+            raise Invalid("NOT_A_REPOSITORY", str(start), [cause], remedy)
         return Git(*(Path(line) for line in os.fsdecode(result.stdout).splitlines()))
 
     @staticmethod
-    def create(folder: Path) -> "Git":
-        _call(folder, ("init", "--quiet", "--initial-branch=main", "--template="), b"", {})
+    def create(folder: Path, *, is_sha256: bool = False) -> "Git":
+        form = f"--object-format={'sha256' if is_sha256 else 'sha1'}"
+        _call(folder, ("init", "--quiet", "--initial-branch=main", "--template=", form), b"", {})
         return Git.discover(folder)
 
     def writing_to(self, overlay: Path | None) -> "Git":
@@ -91,6 +95,7 @@ class Git:
     @property
     def _variables(self) -> dict[str, str]:
         own = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.root)}
+        own |= {"GIT_GRAFT_FILE": str(self.grafts)} if self.grafts else {}
         return own | (self.reading_variables(self.overlay) if self.overlay else {})
 
     def attempt(
@@ -115,6 +120,14 @@ class Git:
         """What git prints, or None where it fails."""
         result = self.attempt(*args)
         return None if result.returncode else os.fsdecode(result.stdout).strip()
+
+    @contextmanager
+    def stream(self, *args: str, stdin: IO[bytes]) -> Iterator[IO[bytes]]:
+        """Git's output as it comes, for what is too large to hold."""
+        command, env = ["git", *_SETTINGS, *args], _environment(self._variables)
+        with subprocess.Popen(command, cwd=self.root, env=env, stdin=stdin, stdout=subprocess.PIPE) as process:
+            assert process.stdout
+            yield process.stdout
 
     def dialogue(self, *args: str) -> "Dialogue":
         return Dialogue(["git", *_SETTINGS, *args], self.root, _environment(self._variables))

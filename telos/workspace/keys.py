@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from telos.gate.screens import masked
 from telos.merkle_dag.errors import Unavailable
 
 from .home import keys_folder, locked, write_whole
@@ -59,6 +60,11 @@ class Keyring:
 
 
 def redacted(text: str) -> str:
+    """`text` without anything that is, or looks like, a secret."""
+    return masked(without_own_secrets(text))
+
+
+def without_own_secrets(text: str) -> str:
     """`text` without the value of any key or secret that this process can see."""
     values = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.fullmatch(name)]
     with suppress(OSError):

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from telos.gate.outcomes import Report
@@ -20,6 +20,7 @@ from .checkout import check_out
 from .git import names
 from .home import cache_folder, keys_folder, remove
 from .objects import Objects
+from .reuse import is_large, reused
 from .runners import runner_for
 from .runners.protocol import Job
 from .sandbox import backend
@@ -32,6 +33,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 # What a program needs in order to use this machine's network.
 _TRUST = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
 _ROUTES = re.compile(r"(?i)(https?|all|no)_proxy|pip_(extra_)?index_url|npm_config_registry|goproxy|gonosumdb|goflags")
+_BORROWED = "/run/telos/objects"
 
 
 class SetupFailed(Exception):
@@ -55,6 +57,8 @@ class Lab:
         self.scratch = scratch
         self.settings = settings
         self.trusted = trusted
+        # A kept checkout can read the objects of the base, so a build that holds out a test of the base uses none.
+        self.may_reuse = True
         self.cancelled = threading.Event()
         self.cores = threading.Semaphore(max(2, CORES))
         self._numbers = itertools.count()
@@ -100,7 +104,7 @@ class Lab:
     @contextmanager
     def box(self, tree: str, suite: Suite, programs: Sequence[str] = (), at: Path | None = None) -> Iterator[Box]:
         """A box with the suite's tools and setup. The copy is made `at` a given folder, and then outlives the box."""
-        with self._bare(tree, suite, programs, at) as box:
+        with self._bare(tree, suite, programs, at, may_reuse=self.may_reuse and at is None) as box:
             if suite.setup and backend.RELOCATES:
                 box.install(*self._installed(tree, suite))
             elif suite.setup:
@@ -109,14 +113,26 @@ class Lab:
             yield box
 
     @contextmanager
-    def _bare(self, tree: str, suite: Suite, programs: Sequence[str], at: Path | None) -> Iterator[Box]:
+    def _bare(
+        self, tree: str, suite: Suite, programs: Sequence[str], at: Path | None, *, may_reuse: bool = False
+    ) -> Iterator[Box]:
         self.prove_sandbox()
         folder, root = self.folder(), self.objects.git.root
         self._boxes.add(folder)
+        stack = ExitStack()
         try:
-            check_out(self.objects, tree, at or folder / "tree")
+            slot = None
+            if may_reuse and backend.RELOCATES and is_large(self.objects, tree):
+                kept = cache_folder() / "checkouts" / short(digest("cache", str(self.objects.git.common_dir)))
+                slot = stack.enter_context(reused(self.objects, kept, tree, self.trusted))
+            copy = slot.tree if slot else at or folder / "tree"
+            if slot is None:
+                check_out(self.objects, tree, copy)
             private = (keys_folder(), cache_folder(), Path.home(), root, self.objects.git.common_dir, self.scratch)
-            box = Box(folder, at or folder / "tree", root, suite, self.settings, private, self.cancelled)
+            box = Box(folder, copy, root, suite, self.settings, private, self.cancelled)
+            if slot:
+                (copy / ".git/objects/info/alternates").write_text(_BORROWED + "\n")
+                box.outside.append(Mount(slot.store, _BORROWED))
             shown, search = self._tools(suite, programs)
             mounts = [Path(path) for path in self.settings.mount if os.path.isabs(path)]
             mounts += [Path(path) for path in programs if os.path.isabs(path) and not is_system(Path(path))]
@@ -129,6 +145,7 @@ class Lab:
             )
             yield box
         finally:
+            stack.close()
             remove(folder)
             with self._idle:
                 self._boxes.remove(folder)
@@ -206,7 +223,10 @@ class Lab:
                     except SetupFailed as error:
                         self._failed[key + source] = error
                         raise
-                    return setups.collect(self.objects, source, box.tree, box.folder / "home", result, reads_show)
+                    home, is_trusted = box.folder / "home", source == self.trusted
+                    return setups.collect(
+                        self.objects, source, box.tree, home, result, reads_show, is_trusted=is_trusted
+                    )
 
             return setups.cached(folder, self.objects, source, make)
 

@@ -32,6 +32,12 @@ def item_of(entry: Entry | None) -> Item | None:
     return Item(entry.mode, entry.object) if entry else None
 
 
+def index_rows(changes: Mapping[str, Item | None], width: int) -> bytes:
+    """The input of `update-index -z --index-info`, removals first. `width` is the length of an object's id."""
+    removed = (f"0 {'0' * width}\t{path}\0" for path, item in changes.items() if item is None)
+    return os.fsencode("".join([*removed, *(f"{i.mode} {i.object}\t{path}\0" for path, i in changes.items() if i)]))
+
+
 Changes = dict[str, tuple[Item | None, Item | None]]
 
 
@@ -42,7 +48,9 @@ class Objects:
         self._writer = git.dialogue("mktree", "-z", "--batch", "--missing")
         self._folders: dict[str, dict[str, Item]] = {}
         self._listings: dict[str, dict[str, Item]] = {}
-        self._hashes: dict[str, str] = {}
+        # For each blob that has been read: its hash, and whether the screens found anything in it.
+        self.hashes: dict[str, str] = {}
+        self.screened: dict[str, bool] = {}
 
     def close(self) -> None:
         self._reader.close()
@@ -81,7 +89,7 @@ class Objects:
         """The item with the hash of its content. A submodule's content is its commit's id."""
         if item.mode == SUBMODULE:
             return Entry(content_hash(item.object.encode()), SUBMODULE, item.object)
-        if item.object not in self._hashes:
+        if item.object not in self.hashes:
             left, hasher = self.size(item.object), blake3()
             with self._reader.ask(f"contents {item.object}\n".encode()) as answer:
                 answer.readline()
@@ -89,8 +97,8 @@ class Objects:
                     hasher.update(block)
                     left -= len(block)
                 answer.read(1)
-            self._hashes[item.object] = "blake3:" + hasher.hexdigest()
-        return Entry(self._hashes[item.object], cast(Mode, item.mode), item.object)
+            self.hashes[item.object] = "blake3:" + hasher.hexdigest()
+        return Entry(self.hashes[item.object], cast(Mode, item.mode), item.object)
 
     def content(self, entry: Entry) -> bytes | None:
         """The bytes with the entry's hash, if git still has them."""

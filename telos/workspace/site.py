@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from telos.gate.policy import Policy
+from telos.gate.policy import FILE, Policy
+from telos.merkle_dag.errors import Refused, Unavailable
+from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import Plan, Suite, file_of
 
@@ -36,6 +38,36 @@ class Site:
     @property
     def git(self) -> Git:
         return self.objects.git
+
+    def require_running(self) -> None:
+        """Raises if an owner has halted all work: in the base's policy, or by a signed word in this clone."""
+        if self.policy.halt:
+            raise Refused(
+                "HALTED", f"an owner has halted all work: {self.policy.halt}", f"an owner takes `halt` out of {FILE}"
+            )
+        if stored := self.store.halts():
+            from .signatures import opened
+
+            words = [opened(name, data) for name, data in stored.items()]
+            last = max((w for w in words if w.key in self.policy.keys("owner")), key=lambda w: w.at, default=None)
+            if last and last.decision == "approve":
+                raise Refused(
+                    "HALTED",
+                    f"an owner has halted all work: {last.reason}",
+                    "an owner runs `telos halt --lift --reason TEXT`",
+                )
+
+    def charter(self, seat: str) -> str:
+        """The text of a seat's charter, from the base."""
+        path = settings.charter if (settings := self.policy.seat(seat)) else ""
+        if path and not self.objects.find(self.lab.trusted, path):
+            raise Unavailable(
+                "SEAT_UNAVAILABLE", f"the charter of {seat}, {path}, is not on the base", "commit it there"
+            )
+        return self.objects.files(self.lab.trusted).text(path) if path else ""
+
+    def charter_hash(self, seat: str) -> str:
+        return content_hash(text.encode()) if (text := self.charter(seat)) else ""
 
     def code_of(self, commit: str) -> str:
         """A commit's tree without the evidence."""

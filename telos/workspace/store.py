@@ -45,13 +45,24 @@ class Journal:
         self._plans: dict[str, Plan] = {}
         self._catch_up()
 
+    @staticmethod
+    def create(folder: Path, ledger: bytes, kept: Mapping[str, bytes]) -> "Journal":
+        """The ledger is written last, so a run that exists has all that it names."""
+        for hashed, content in kept.items():
+            write_whole(_blob(folder, hashed), content)
+        write_whole(folder / LEDGER, ledger)
+        return Journal(folder)
+
     def _catch_up(self) -> None:
         """Reads what others have appended. A last line with no end is what a crash left, and is ignored."""
         with open(self.folder / LEDGER, "rb") as file:
             file.seek(self._offset)
             data = file.read()
         data = data[: data.rfind(b"\n") + 1]
-        self.history.extend(data, signatures=self._signatures)
+        # The last line's signature covers the lines before it, through their hashes.
+        last = data.rfind(b"\n", 0, -1) + 1
+        self.history.extend(data[:last], signatures=False)
+        self.history.extend(data[last:], signatures=self._signatures)
         self._offset += len(data)
 
     @contextmanager
@@ -75,7 +86,10 @@ class Journal:
         with self.current() as history:
             if history.closed:
                 raise Refused("LEDGER_BROKEN", f"the run {history.run} is closed", "start a new run")
-            data = self.lines(seed, *events)
+            self.add_lines(self.lines(seed, *events))
+
+    def add_lines(self, data: bytes) -> None:
+        with self.current() as history:
             with open(self.folder / LEDGER, "r+b") as file:
                 file.truncate(self._offset)
                 file.seek(self._offset)
@@ -119,15 +133,22 @@ class Journal:
         path = self.folder / "builder"
         with ExitStack() as stack:
             try:
-                descriptor = stack.enter_context(locked(path, wait=False))
+                # Whoever only looks to see if a build is alive does so under the ledger's lock.
+                with self.current():
+                    descriptor = stack.enter_context(locked(path, wait=False))
             except BlockingIOError:
                 cause = f"the run {self.history.run} is held by {path.read_text() or 'another process'}"
                 raise Unavailable("RUN_BUSY", cause, "wait for that process, or stop it") from None
             os.ftruncate(descriptor, 0)
             os.write(descriptor, f"process {os.getpid()} on {os.uname().nodename}".encode())
-            with self.current():
-                pass
             yield
+
+    def is_being_built(self) -> bool:
+        try:
+            with self.current(), locked(self.folder / "builder", wait=False):
+                return False
+        except BlockingIOError:
+            return True
 
 
 def _blob(folder: Path, hashed: str) -> Path:
@@ -158,13 +179,9 @@ class Store:
         return self.folder / "objects"
 
     def open_run(self, seed: bytes, opened: Opened, *events: Event, kept: Mapping[str, bytes]) -> Journal:
-        """The ledger is written last, so a run that exists has all that it names."""
         data = _lines(seed, 0, "", (opened, *events))
         folder = self.folder / "runs" / short(line_hash(data.partition(b"\n")[0]))
-        for hashed, content in kept.items():
-            write_whole(_blob(folder, hashed), content)
-        write_whole(folder / LEDGER, data)
-        return Journal(folder)
+        return Journal.create(folder, data, kept)
 
     def run_folder(self, run: str) -> Path | None:
         found = [path.parent for path in self.folder.glob(f"runs/*/{LEDGER}") if path.parent.name.startswith(run)]
@@ -192,6 +209,10 @@ class Store:
 
     def requests(self) -> list[Raised]:
         return [msgspec.json.decode(p.read_bytes(), type=Raised) for p in sorted(self.folder.glob("requests/*.json"))]
+
+    def halts(self) -> dict[str, bytes]:
+        own = {path.name: path.read_bytes() for path in self.folder.glob("halts/[0-9a-f]*.json")}
+        return own | (self.beneath.halts() if self.beneath else {})
 
     def keep_answer(self, name: str, data: bytes) -> None:
         write_whole(self.folder / "answers" / name, data)

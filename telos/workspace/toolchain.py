@@ -77,8 +77,11 @@ def _behind_shim(shim: Path) -> Path | None:
             return known
     with suppress(OSError, subprocess.SubprocessError):
         # From the root folder, so that no file of the change picks the program.
+        env = {f"{manager.upper()}_ROOT": str(top), **os.environ}
         ask = [shutil.which(manager) or str(top / "bin" / manager), "which", shim.name]
-        answer = subprocess.run(ask, cwd="/", capture_output=True, text=True, timeout=30, check=True).stdout.strip()
+        answer = subprocess.run(
+            ask, cwd="/", env=env, capture_output=True, text=True, timeout=30, check=True
+        ).stdout.strip()
         with suppress(OSError):
             write_whole(kept, answer.encode())
         return Path(answer)

@@ -1,0 +1,52 @@
+"""The commands that work in the sandbox: a user's shell line, or a seat's."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from telos.gate.policy import Seat
+
+_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
+_CREDENTIAL = re.compile(r"(?i)key|token|secret|password")
+_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Agent:
+    """`programs` are put in the sandbox, and `env` is all that it gets of this machine's variables."""
+
+    name: str
+    command: tuple[str, ...]
+    programs: tuple[str, ...]
+    env: Mapping[str, str] = field(default_factory=dict)
+    seconds: int = _SECONDS
+
+    @property
+    def secrets(self) -> list[str]:
+        return [value for name, value in self.env.items() if _CREDENTIAL.search(name) and len(value) >= 12]
+
+    def without_secrets(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[secret]")
+        return text
+
+
+def agent_of_line(line: str, name: str | None = None) -> Agent:
+    try:
+        words = tuple(shlex.split(line))
+    except ValueError:
+        words = ()
+    return Agent(name or "worker", ("/bin/sh", "-c", line), _programs(words))
+
+
+def agent_of_seat(name: str, seat: Seat) -> Agent:
+    env = {variable: os.environ[variable] for variable in seat.env if variable in os.environ}
+    return Agent(name, seat.command, _programs(seat.command), env, seat.timeout)
+
+
+def _programs(words: tuple[str, ...]) -> tuple[str, ...]:
+    """Its program, and the script that an interpreter is given. No other word puts a file in the sandbox."""
+    is_script = len(words) > 1 and _INTERPRETER.fullmatch(os.path.basename(words[0]))
+    return (*words[:1], *(word for word in words[1:2] if is_script and os.path.isabs(word) and os.path.isfile(word)))

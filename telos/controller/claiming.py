@@ -1,0 +1,212 @@
+"""`task …`: outside agents take work from a run, under the same leases, tests and ledger as a build."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from telos.gate.authority import AUTHOR, denial
+from telos.gate.decide import decide
+from telos.gate.events import Asked
+from telos.gate.verdict import Finding, Verdict
+from telos.merkle_dag.errors import Invalid, Refused
+from telos.merkle_dag.hashing import digest, short
+from telos.proposal.run import OpenRun
+from telos.workspace.checkout import check_out
+from telos.workspace.git import Git
+from telos.workspace.home import cache_folder, remove, write_whole
+from telos.workspace.keys import redacted
+from telos.workspace.store import Store
+
+from . import runs
+from .bench import Bench
+from .leases import Lease, live_lease
+from .opening import Where, controller_keys, open_site, silent
+from .outcome import as_verdict
+from .settling import Workpiece
+from .workers import harvested
+
+_QUESTION_CHARS = 4000
+_LONGEST_LEASE = 7 * 24 * 60
+
+
+class Claim(Verdict, frozen=True, kw_only=True):
+    """`checkout` is the folder to work in, and `until` is when the lease ends, in seconds since 1970."""
+
+    task: str
+    checkout: str
+    brief: str
+    until: float | None
+
+
+class Listed(msgspec.Struct, frozen=True):
+    run: str
+    id: str
+    state: Literal["claimable", "claimed", "waiting", "settled"]
+    team: str
+    writes: tuple[str, ...]
+    holder: str | None
+    until: float | None
+
+
+def list_tasks(run: str | None = None, *, where: Where = ".") -> list[Listed]:
+    """The tasks of one run, or of every run that is authorized and not yet closed."""
+    store, listed = Store.of(Git.discover(Path(where))), []
+    for journal in [store.journal(run)] if run else store.journals():
+        history = journal.history
+        if history.planned is None or (not run and (history.closed or history.decision != "authorized")):
+            continue
+        plan = journal.plan(history.planned.plan)
+        states = {task.id: task.state for task in history.task_states(plan)}
+        for node in () if plan.change else plan.nodes:
+            task, lease = node.task, live_lease(journal, node.task.id)
+            is_open = history.decision == "authorized" and all(states[parent] == "settled" for parent in node.parents)
+            row = Listed(
+                history.run, task.id, "claimable" if is_open else "waiting", task.team, task.writes, None, None
+            )
+            if states[task.id] == "settled":
+                row = msgspec.structs.replace(row, state="settled")
+            elif lease:
+                row = msgspec.structs.replace(row, state="claimed", holder=lease.holder, until=lease.until)
+            listed.append(row)
+    return listed
+
+
+@contextmanager
+def joined(where: Where, run: str, holder: str) -> Iterator[OpenRun]:
+    """A run that `holder` may work on. The decision is derived again, and not taken from the record."""
+    if not re.fullmatch(r"[A-Za-z0-9][\w.@-]{0,79}", holder) or holder == AUTHOR:
+        raise Invalid(
+            "USAGE", "--as", [f"{holder!r} cannot be an agent's name"], "use letters, digits, dots and hyphens"
+        )
+    journal = Store.of(Git.discover(Path(where))).journal(run)
+    with open_site(where, runs.settings(journal).get("base"), silent, writes=True) as site:
+        opened = runs.attach(site, journal, controller_keys(site))
+        history = opened.history
+        if (
+            history.planned is None
+            or opened.plan.change
+            or decide(opened.council, opened.people).decision != "authorized"
+        ):
+            raise Refused(
+                "NOT_AUTHORIZED", "the run has no authorized plan to build", f"run `telos propose --run {history.run}`"
+            )
+        yield opened
+
+
+@contextmanager
+def _leased(where: Where, run: str, task: str, holder: str, minutes: float = 0) -> Iterator[Lease]:
+    with joined(where, run, holder) as opened:
+        bench = Bench(opened)
+        if task not in bench.nodes:
+            raise Invalid("USAGE", repr(task), ["the run has no such task"], f"`telos task list {run}` lists them")
+        yield Lease(bench, bench.nodes[task], holder, minutes * 60)
+
+
+def require_grant(lease: Lease) -> None:
+    if cause := denial(lease.bench.run.site.policy, lease.holder, "build", lease.node.task.writes, time.time()):
+        raise Refused("NOT_AUTHORIZED", cause, "have an owner add a grant to telos.toml")
+
+
+def _desk(lease: Lease) -> Path:
+    """Holds a claim's checkout. It is kept until the task settles, and changes with what it is built on."""
+    bench, task = lease.bench, lease.node.task
+    name = f"{task.id}-{short(digest('cache', [lease.holder, bench.tree_for(task)]))}"
+    return cache_folder() / "claims" / bench.run.history.run / name
+
+
+def _outcome(lease: Lease, findings: list[Finding], *notes: str) -> Verdict:
+    history, plan = lease.bench.run.history, lease.bench.plan
+    own = tuple(state for state in history.task_states(plan) if state.id == lease.node.task.id)
+    status: Literal["blocked"] | None = "blocked" if findings else None
+    return Verdict(
+        merge_status=status, run=history.run, plan_hash=plan.hash, tasks=own, findings=tuple(findings), notes=notes
+    )
+
+
+@as_verdict
+def claim(run: str, task: str, holder: str, *, minutes: float = 60, where: Where = ".") -> Verdict:
+    """Gives a `Claim`. To claim again under the same name renews the lease, and leaves the checkout as it is."""
+    if not 0 < minutes <= _LONGEST_LEASE:
+        raise Invalid("USAGE", "--minutes", [f"it must be above 0 and at most {_LONGEST_LEASE}"], "leave it out")
+    with _leased(where, run, task, holder, minutes) as lease:
+        require_grant(lease)
+        until, bench, desk = lease.take(), lease.bench, _desk(lease)
+        if not (desk / "made").exists():
+            remove(desk)
+            objects = bench.run.site.objects
+            check_out(
+                objects,
+                objects.edited(bench.tree_for(lease.node.task), bench.last_output(lease.node)),
+                desk / "checkout",
+            )
+            write_whole(desk / "made", b"")
+        fields = msgspec.structs.asdict(_outcome(lease, []))
+        return Claim(
+            **fields,
+            task=task,
+            checkout=str(desk / "checkout"),
+            brief=redacted(bench.brief(lease.node, holder)),
+            until=until,
+        )
+
+
+@as_verdict
+def submit(run: str, task: str, holder: str, *, where: Where = ".") -> Verdict:
+    """Settles the task if its tests pass. If not, the claim and the checkout are kept while attempts remain."""
+    with _leased(where, run, task, holder) as lease:
+        bench = lease.bench
+        bench.run.site.require_running()
+        require_grant(lease)
+        lease.require()
+        desk, piece = _desk(lease), Workpiece(bench, lease.node)
+        try:
+            if not (desk / "made").exists():
+                raise Refused(
+                    "STALE_LINEAGE", "the claim's checkout is gone, or its parents were rebuilt", "claim it again"
+                )
+            output = harvested(piece, holder, desk / "checkout", (desk / "made").stat().st_mtime_ns)
+            findings = piece.submit(output, lambda event: None if piece.vacuous() else lease.record(event))
+            findings = piece.vacuous() or findings
+        finally:
+            piece.wait()
+        notes = [f"dropped, as not declared: {', '.join(output.dropped[:30])}"] if output.dropped else []
+        if not findings:
+            remove(desk)
+            notes.append(f"the task {task} is settled")
+        elif bench.is_spent(lease.node):
+            lease.release()
+            notes.append("that was its last attempt, so the claim has ended")
+        verdict = _outcome(lease, findings, *notes)
+        runs.raise_requests(bench.run.site, verdict)
+        return verdict
+
+
+@as_verdict
+def release(run: str, task: str, holder: str, *, where: Where = ".") -> Verdict:
+    with _leased(where, run, task, holder) as lease:
+        if not lease.release():
+            lease.require()
+        return _outcome(lease, [], f"the task {task} is released")
+
+
+@as_verdict
+def ask(run: str, task: str, holder: str, text: str, *, where: Where = ".") -> Verdict:
+    """Raises a request. The answer is in the brief of the task's next claim."""
+    if not 0 < len(text.strip()) <= _QUESTION_CHARS:
+        raise Invalid("USAGE", "the question", [f"it must have 1 to {_QUESTION_CHARS} characters"], "put it briefly")
+    with _leased(where, run, task, holder) as lease:
+        lease.require()
+        opened, asked = lease.bench.run, Asked(task, holder, redacted(text).encode(errors="replace").decode())
+        opened.append(asked)
+        findings = list(
+            opened.people.ask(asked.request(opened.history.run), f"{holder} has a question on the task {task}")
+        )
+        runs.raise_requests(opened.site, _outcome(lease, findings))
+        return _outcome(
+            lease, [], *(f"asked, as the request {f.request}; claim again to read the answer" for f in findings)
+        )

@@ -1,0 +1,110 @@
+"""`work`: a standing worker keeps claiming and building what its seat may do."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from telos.gate.authority import denial
+from telos.gate.events import Claimed
+from telos.gate.verdict import Finding, TaskStatus, Verdict, status_of
+from telos.merkle_dag.errors import Invalid, Refused
+from telos.workspace.git import Git
+from telos.workspace.site import Progress
+from telos.workspace.store import Store
+
+from .bench import Bench
+from .claiming import joined, list_tasks
+from .leases import Lease, live_lease
+from .opening import Where, silent
+from .outcome import as_verdict
+from .schedule import build_task
+
+_POLL_SECONDS = 2
+# A lease is renewed before each attempt, and must outlast the worker and the tests.
+_LEASE_SECONDS = 3 * 3600
+
+
+@as_verdict
+def work(
+    seat: str,
+    *,
+    worker: str | None = None,
+    once: bool = False,
+    per_hour: int = 60,
+    idle: float = 60,
+    where: Where = ".",
+    progress: Progress = silent,
+) -> Verdict:
+    """Stops after one pass with `once`, or after `idle` seconds in which it could do nothing."""
+    tried: dict[tuple[str, str], list[Finding]] = {}
+    busy_at, notes = time.monotonic(), []
+    while True:
+        before, room = len(tried), per_hour - _in_the_last_hour(where, seat)
+        for run in dict.fromkeys(task.run for task in list_tasks(where=where) if task.state == "claimable"):
+            for task, findings in _pass(where, run, seat, worker, room - (len(tried) - before), set(tried), progress):
+                tried[run, task] = findings
+        busy_at = time.monotonic() if len(tried) > before else busy_at
+        if once or time.monotonic() - busy_at >= idle:
+            break
+        time.sleep(0 if len(tried) > before else min(idle, _POLL_SECONDS))
+    if room <= len(tried) - before:
+        notes.append(f"{seat} has reached its limit of {per_hour} tasks in an hour")
+    findings = [finding for own in tried.values() for finding in own]
+    notes += [f"`telos build --run {run}` finishes that run" for run in dict.fromkeys(run for run, _ in tried)]
+    tasks = tuple(TaskStatus(task, "failed" if own else "settled") for (_, task), own in tried.items())
+    return Verdict(
+        merge_status=status_of(findings) if findings else None,
+        tasks=tasks,
+        findings=tuple(findings),
+        notes=tuple(notes or ["there was nothing to do"]),
+    )
+
+
+def _in_the_last_hour(where: Where, seat: str) -> int:
+    """Counted from the ledgers, so that the limit holds across passes of cron."""
+    histories = [journal.history for journal in Store.of(Git.discover(Path(where))).journals()]
+    return len({
+        (history.run, event.task)
+        for history in histories
+        for _, at, event in history.records
+        if isinstance(event, Claimed) and event.holder == seat and at > time.time() - 3600
+    })  # fmt: skip
+
+
+def _pass(
+    where: Where, run: str, seat: str, worker: str | None, room: int, tried: set[tuple[str, str]], progress: Progress
+) -> Iterator[tuple[str, list[Finding]]]:
+    try:
+        with joined(where, run, seat) as opened:
+            site, bench = opened.site, Bench(opened)
+            settings, site.progress = site.policy.seat(seat), progress
+            if not worker and (settings is None or settings.provider == "rules"):
+                raise Invalid(
+                    "USAGE",
+                    repr(seat),
+                    ["the policy has no such seat that can build"],
+                    "add it, or pass `--worker CMD`",
+                )
+            for node in bench.plan.nodes:
+                task = node.task
+                with bench.current():
+                    is_open = task.id not in bench.settled and bench.settled.keys() >= set(node.parents)
+                    is_free = is_open and not live_lease(opened.journal, task.id) and not bench.is_spent(node)
+                # What it has given up on is for someone else.
+                gave_up = any(f.code == "WORKER_GAVE_UP" and f.worker == seat for f in bench.failures(node))
+                if (
+                    room > 0
+                    and is_free
+                    and not gave_up
+                    and (run, task.id) not in tried
+                    and not denial(site.policy, seat, "build", task.writes, time.time())
+                ):
+                    findings = build_task(Lease(bench, node, seat, _LEASE_SECONDS), worker, seat)
+                    if not any(finding.code == "RUN_BUSY" for finding in findings):
+                        room -= 1
+                        yield task.id, findings
+    except Refused as error:
+        # One run that cannot be worked on must not stop the others. A halt stops them all.
+        if error.code == "HALTED":
+            raise
+        progress(f"run {run}", error.message, True)
