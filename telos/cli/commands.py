@@ -9,7 +9,7 @@ from telos.merkle_dag.hashing import short
 
 from .output import EXIT, conclude, finding_lines, print_json, say
 from .progress import shown_progress
-from .text import one_line
+from .text import harmless, one_line
 
 
 def _next(verdict: Verdict, again: str, when_ready: str) -> str:
@@ -77,7 +77,7 @@ def build(args: Namespace) -> int:
 
     with shown_progress() as progress:
         verdict = build(**_commission(args), worker=args.worker, jobs=args.jobs, progress=progress)
-    ready = f"the change is on the branch {verdict.branch}; push it, or `git merge {verdict.branch}`"
+    ready = f"the change is on the branch {verdict.branch}; push it, or `telos merge {verdict.branch}`"
     return conclude(verdict, args.json, next_step=_next(verdict, _again(verdict, args), ready))
 
 
@@ -246,6 +246,38 @@ def mcp(args: Namespace) -> int:
 
     serve(Path())
     return 0
+
+
+def forge(args: Namespace) -> int:
+    from telos.forge import catalogue
+    from telos.forge.forging import Forged, forge
+    from telos.merkle_dag.errors import Invalid
+
+    if args.pattern is None or args.example:
+        listed = {name: catalogue.load(name).summary for name in catalogue.built_in()}
+        example = catalogue.load(args.pattern).example if args.pattern else None
+        if args.json:
+            return conclude(Verdict(merge_status=None), True, patterns=listed, example=example)
+        rows = [
+            *(f"{name:<11} {summary}" for name, summary in listed.items()),
+            "Next: `telos forge NAME --example > spec.toml`",
+        ]
+        say(harmless(example).splitlines() if example else rows)
+        return 0
+    if not args.spec:
+        raise Invalid(
+            "USAGE", "telos forge", ["it needs `--spec FILE`"], f"start from `telos forge {args.pattern} --example`"
+        )
+    with shown_progress() as progress:
+        verdict = forge(args.pattern, args.spec, into=args.into, worker=args.worker, base=args.base, progress=progress)
+    teams = verdict.market if isinstance(verdict, Forged) else ()
+    rows = [
+        f"team {t.team}: {'' if t.certified else 'not '}certified; attempts: {t.attempts}; judged by {t.judged_by}"
+        for t in teams
+    ]
+    ready = f"the product is on the branch {verdict.branch}; push it, or `telos merge {verdict.branch}`"
+    again = f"telos build --run {verdict.run}" if verdict.run else ""
+    return conclude(verdict, args.json, before=map(one_line, rows), next_step=_next(verdict, again, ready))
 
 
 def demo(args: Namespace) -> int:

@@ -3,21 +3,16 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace as with_fields
-from itertools import islice
 
 from msgspec.structs import replace
 
 from telos.gate.accounting import unexplained
-from telos.gate.assertions import asserts_something
 from telos.gate.authority import AUTHOR
 from telos.gate.decide import refusal
 from telos.gate.done import audit, done, judge_tests
 from telos.gate.events import Closed, Settled
-from telos.gate.evidence import Run, in_order
+from telos.gate.evidence import in_order
 from telos.gate.facts import Facts, Tested
-from telos.gate.history import History
-from telos.gate.layout import is_test_file, is_test_side
-from telos.gate.outcomes import Case
 from telos.gate.policy import Council, Signer
 from telos.gate.proof import picked_cases, task_findings
 from telos.gate.requests import People
@@ -25,9 +20,7 @@ from telos.gate.verdict import Finding, Verdict, finding_of, status_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.errors import Invalid, Refused, Unavailable
 from telos.merkle_dag.hashing import public_key
-from telos.merkle_dag.lineage import hashed
-from telos.merkle_dag.plan import Plan, Task, file_of
-from telos.merkle_dag.tree import Artifact, tree_hash
+from telos.merkle_dag.plan import Plan
 from telos.proposal.attack import attack, with_tests
 from telos.proposal.review import authorize
 from telos.proposal.run import OpenRun
@@ -37,14 +30,13 @@ from telos.workspace.keys import Keyring, redacted
 from telos.workspace.runners.protocol import Job
 from telos.workspace.site import Progress, Site, by_suite
 from telos.workspace.store import Journal, Store
-from telos.workspace.threads import Background
 
 from . import runs
 from .change import Change
+from .inference import derived_plan, try_work
 from .opening import Where, controller_keys, open_site, own_answers, silent
 from .outcome import as_verdict
 from .suites import merged_cases
-from .testing import tested
 from .verifying import disk_commit, judge
 
 # What `certify` is there to put right.
@@ -158,7 +150,7 @@ def judge_work(
         # The rules alone sit on the council of this run, which is enough to raise its requests.
         site = with_fields(site, policy=replace(site.policy, council=Council()))
         change = with_fields(change, site=site)
-    run = runs.attach(site, _journal(change, keys, head, _derived(goal, work, failed_before)), keys)
+    run = runs.attach(site, _journal(change, keys, head, derived_plan(goal, work, failed_before)), keys)
     run.finished_work, run.people = work, people
     try:
         with run.journal.exclusive():
@@ -176,50 +168,6 @@ def _subjects(site: Site, head: str) -> str:
         "\n".join(subject[:200] for author, _, subject in rows if author != "telos" and subject.strip())
         or "Uncommitted edits"
     )
-
-
-def _derived(goal: str, work: Sequence[Artifact], failed_before: Sequence[str]) -> Plan:
-    tests = tuple(sorted(set(map(file_of, failed_before))))
-    task = Task("change", goal, tuple(a.path for a in work), tests, proof="new" if tests else "preserve")
-    return hashed(Plan(1, "", goal, (), change=tree_hash(work)), [task])
-
-
-def try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Artifact]) -> tuple[Tested, list[str]]:
-    """Runs the tests, and meanwhile the change's own tests on the old code. Those that fail there are its proof."""
-    site, objects = change.site, change.site.objects
-    suites = site.suites(change.judged, (run.plan for run in earlier))
-    own = [artifact.path for artifact in work if is_test_side(artifact.path)]
-    code = {a.path: objects.find(site.lab.trusted, a.path) for a in work if not is_test_side(a.path)}
-    files = [path for path in own if objects.find(change.judged, path) and is_test_file(path)] if code else []
-
-    def on_old_code() -> dict[str, Case]:
-        tree = objects.edited(change.judged, code)
-        return dict(
-            merged_cases(
-                [site.lab.run(Job(suites[n], tuple(paths)), tree) for n, paths in by_suite(suites, files).items()]
-            )
-        )
-
-    before = Background(on_old_code) if files else None
-    pending = Run(History(), _derived(goal, work, ()), {}, work)
-    try:
-        results = tested(site, change.judged, [*earlier, pending])
-    finally:
-        if before:
-            before.wait()
-    old = before.result() if before else {}
-    sources = {path: objects.files(change.judged).text(path) for path in files}
-    failed = (
-        test for test in results.cases if (case := old.get(test) or old.get(file_of(test))) and case.outcome == "failed"
-    )
-    proofs = (
-        test
-        for test in failed
-        if results.cases[test].outcome == "passed"
-        and file_of(test) in sources
-        and asserts_something(file_of(test), sources[file_of(test)], test.partition("::")[2])
-    )
-    return results, list(islice(proofs, 3))
 
 
 def _journal(change: Change, keys: Keyring, head: str, plan: Plan) -> Journal:

@@ -1,7 +1,7 @@
 """`build` and `propose`: start a run from an idea or a plan, or take one up again."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from telos.workspace.git import Git
 from telos.workspace.home import write_whole
 from telos.workspace.keys import redacted
 from telos.workspace.site import Progress, Site
-from telos.workspace.store import Store
+from telos.workspace.store import Journal, Store
 
 from . import runs
 from .building import advance
@@ -90,20 +90,35 @@ def _commission(
         if journal is None:
             head = refs.revision(site.git, "HEAD")
             subject = load_plan(site.objects, site.code_of(head), Path(plan)) if plan else (idea or "")
-            inputs, keys = _inputs(site, subject, terms), controller_keys(site)
-            change = Change.of(site, head)
-            facts = change.facts(change.evidence)
-            # Work on top of commits that no run explains could never be ready, so nothing is spent on it.
-            if findings := tuple(audit(People(site.policy, facts.answers), change.evidence, facts)):
-                note = f"HEAD differs from {site.base_name} in ways that are not certified, so nothing was started"
-                return Verdict(merge_status=status_of(findings), findings=findings, notes=(note,))
-            journal = runs.start(change, keys, head, subject, inputs, terms.protected)
-        with journal.exclusive():
-            write_whole(journal.folder / "settings", json.dumps({"base": base, "worker": worker}).encode())
-            progress("run", journal.history.run, True)
-            return advance(
-                runs.attach(site, journal, controller_keys(site)), worker, jobs, stop_at_decision=stop_at_decision
-            )
+            begun = begin(site, head, subject, _inputs(site, subject, terms), terms.protected)
+            if isinstance(begun, Verdict):
+                return begun
+            journal = begun
+        return carry_on(site, journal, base, worker, jobs, stop_at_decision=stop_at_decision)
+
+
+def begin(
+    site: Site, head: str, subject: Plan | str, inputs: Mapping[str, bytes], protected: Sequence[str] = ()
+) -> Journal | Verdict:
+    """Opens a run. Work on top of commits that no run explains could never be ready, so nothing is spent on that."""
+    keys, change = controller_keys(site), Change.of(site, head)
+    site.require_running()
+    facts = change.facts(change.evidence)
+    if findings := tuple(audit(People(site.policy, facts.answers), change.evidence, facts)):
+        note = f"HEAD differs from {site.base_name} in ways that are not certified, so nothing was started"
+        return Verdict(merge_status=status_of(findings), findings=findings, notes=(note,))
+    return runs.start(change, keys, head, subject, inputs, protected)
+
+
+def carry_on(
+    site: Site, journal: Journal, base: str | None, worker: str | None, jobs: int, *, stop_at_decision: bool
+) -> Verdict:
+    with journal.exclusive():
+        write_whole(journal.folder / "settings", json.dumps({"base": base, "worker": worker}).encode())
+        site.progress("run", journal.history.run, True)
+        return advance(
+            runs.attach(site, journal, controller_keys(site)), worker, jobs, stop_at_decision=stop_at_decision
+        )
 
 
 def _inputs(site: Site, subject: Plan | str, terms: Terms) -> dict[str, bytes]:

@@ -28,7 +28,7 @@ from telos.workspace.store import Journal
 from . import runs
 from .bench import Bench
 from .candidate import change_of, test_whole
-from .certifying import try_work
+from .inference import try_work
 from .settling import Output, Workpiece
 from .verifying import judge
 

@@ -17,6 +17,7 @@ from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.errors import Refused, TelosError, Unavailable
 from telos.merkle_dag.plan import Suite, file_of
+from telos.merkle_dag.tree import EXECUTABLE, FILE
 from telos.workspace.harvest import harvest
 from telos.workspace.home import remove
 from telos.workspace.keys import redacted
@@ -25,6 +26,7 @@ from telos.workspace.objects import Item
 
 from .agents import Agent, agent_of_line, agent_of_seat
 from .settling import Output, Workpiece
+from .starters import STARTER, Starter, starter_of
 from .testing import lender
 
 _TURNS = 5
@@ -38,6 +40,12 @@ def work(piece: Workpiece, line: str | None, attempt: int, seat: str | None = No
     )
     if by_rules and (changes := chores(objects, piece.tree, task.requirements)):
         return Output(teams.lead("ops"), changes)
+    if (
+        not (line or seat)
+        and (starter := starter_of(bench.run.journal))
+        and not teams.ranked(policy, task.team, agents=True)
+    ):
+        return _by_starter(piece, starter[task.id], attempt)
     earlier, team = bench.last_output(piece.node), task.team or "backend"
     tree, given = objects.edited(piece.tree, earlier), agent_of_line(line, seat) if line else None
     remedy = "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml"
@@ -110,6 +118,21 @@ def _by_agent(piece: Workpiece, agent: Agent, tree: str, brief: str, attempt: in
     except SetupFailed:
         # Mending the setup may be the very job.
         return run_in(replace(suite, setup=""))
+
+
+def _by_starter(piece: Workpiece, starter: Starter, attempt: int) -> Output:
+    objects = piece.site.objects
+    if attempt > 1:
+        failure = piece.bench.log_of(piece.bench.failures(piece.node)[-1]).findings[0]
+        reason = f"the starter has only the one answer, and with it {failure.message}\n{failure.output or ''}"
+        return Output(STARTER, refusal=_gave_up(reason))
+    files = {
+        path: objects.write(text.encode(), mode=EXECUTABLE if text.startswith("#!") else FILE)
+        for path, text in starter.files.items()
+    }
+    if not starter.finish:
+        return Output(STARTER, files)
+    return _by_agent(piece, Agent(STARTER, starter.finish, ()), objects.edited(piece.tree, files), "", attempt)
 
 
 def _by_model(piece: Workpiece, seat: str, tree: str, brief: str, earlier: Mapping[str, Item | None]) -> Output:

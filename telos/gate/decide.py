@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from telos.merkle_dag.compiler import unanchored
-from telos.merkle_dag.hashing import canonical
+from telos.merkle_dag.hashing import canonical, content_hash
 from telos.merkle_dag.paths import matcher
 
 from . import workshop
@@ -14,6 +14,8 @@ from .judgment import Packet
 from .packets import Council
 from .requests import People, Request
 from .verdict import Decision, Finding
+
+BUILT_IN_SUITE = "built-in suite"
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,9 @@ def _stalemate(council: Council, people: People) -> Iterator[Finding]:
 def _setups(council: Council, people: People) -> Iterator[Finding]:
     known = {(suite.setup, suite.cwd, *suite.env.items()) for suite in council.policy.suites}
     for suite in council.plan.suites:
-        if suite.setup and (suite.setup, suite.cwd, *suite.env.items()) not in known:
+        # The controller vouches, in the first record, for a suite that is one of telos's own.
+        is_built_in = council.history.opened.inputs.get(BUILT_IN_SUITE) == content_hash(canonical(suite))
+        if suite.setup and not is_built_in and (suite.setup, suite.cwd, *suite.env.items()) not in known:
             request = Request("setup", suite.label, "", canonical(suite).decode())
             yield from people.ask(request, f"the plan's suite {suite.label} has a setup, which runs with the network")
 

@@ -67,12 +67,18 @@ def schema_of(shape: type) -> dict[str, Any]:
     return msgspec.json.schema(shape)
 
 
+def schema_problems(value: Any, schema: dict[str, Any]) -> list[str]:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    # The empty registry keeps a `$ref` from being fetched.
+    errors = Draft202012Validator(schema, registry=Registry()).iter_errors(value)
+    return [problem for error in errors for problem in _describe(error)]
+
+
 def checked(value: Any, shape: type[T]) -> T:
     """`value` as a `shape`, or `Malformed` with every way in which it does not fit."""
-    from jsonschema import Draft202012Validator
-
-    errors = Draft202012Validator(schema_of(shape)).iter_errors(value)
-    if problems := [problem for error in errors for problem in _describe(error)]:
+    if problems := schema_problems(value, schema_of(shape)):
         raise Malformed(*problems)
     try:
         result = msgspec.convert(value, shape)

@@ -3,10 +3,14 @@
 import itertools
 import os
 import re
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace as with_fields
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from telos.gate.outcomes import Report
 from telos.gate.policy import Sandbox
@@ -33,6 +37,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 # What a program needs in order to use this machine's network.
 _TRUST = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
 _ROUTES = re.compile(r"(?i)(https?|all|no)_proxy|pip_(extra_)?index_url|npm_config_registry|goproxy|gonosumdb|goflags")
+# In a suite's command, this stands for the interpreter that runs telos, with telos importable.
+OWN_PYTHON = "telos-python"
 _BORROWED = "/run/telos/objects"
 
 
@@ -95,8 +101,13 @@ class Lab:
         return self._reports[key]
 
     def rerun(self, job: Job, tree: str) -> Report:
+        programs = []
+        if job.suite.command[0] == OWN_PYTHON:
+            job = with_fields(job, suite=replace(job.suite, command=(sys.executable, *job.suite.command[1:])))
+            programs = [str(Path(__file__).parents[1])]
         try:
-            with self.cores, self.box(tree, job.suite) as box:
+            with self.cores, self.box(tree, job.suite, programs) as box:
+                box.suite = replace(job.suite, timeout=min(job.suite.timeout, job.seconds or job.suite.timeout))
                 return runner_for(job.suite).run(job, box)
         except SetupFailed as error:
             return Report(fault="its setup failed", output=str(error))

@@ -51,6 +51,8 @@ class Job:
     listing: bool = False
     # The values of parametrized cases are wanted too.
     describe: bool = False
+    # A time limit shorter than the suite's. It does not bind the setup.
+    seconds: int | None = None
     # Test files that are not in the tree: the runner adds them, and keeps them from the code under test if it can.
     hidden: Mapping[str, bytes] = field(default_factory=dict)
 

@@ -1,0 +1,1 @@
+"""Patterns that turn a product spec into a plan."""

@@ -1,0 +1,79 @@
+"""`forge`: a pattern's plan, run through the ordinary pipeline."""
+
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from telos.controller import runs
+from telos.controller.commissions import JOBS, begin, carry_on
+from telos.controller.opening import Where, controller_keys, open_site, silent
+from telos.controller.outcome import as_verdict
+from telos.controller.starters import STARTER, keep_starter
+from telos.gate.decide import BUILT_IN_SUITE
+from telos.gate.verdict import Finding, Verdict
+from telos.merkle_dag.compiler import compile_plan
+from telos.merkle_dag.documents import Malformed
+from telos.merkle_dag.errors import Invalid
+from telos.merkle_dag.hashing import canonical
+from telos.merkle_dag.paths import path_problem
+from telos.merkle_dag.plan import FileSource, PlanSource
+from telos.workspace import refs
+from telos.workspace.site import Progress
+
+from . import catalogue
+from .market import TeamPacket, market
+from .rendering import render
+from .specs import read_spec
+
+
+class Forged(Verdict, frozen=True, kw_only=True):
+    folder: str
+    market: tuple[TeamPacket, ...]
+
+
+@as_verdict
+def forge(
+    pattern: str,
+    spec: Where,
+    *,
+    into: str | None = None,
+    worker: str | None = None,
+    base: str | None = None,
+    where: Where = ".",
+    progress: Progress = silent,
+) -> Verdict:
+    """Gives a `Forged` once a run has begun. The product goes `into` a new folder, by default named as in the spec."""
+    chosen = catalogue.load(pattern)
+    given = read_spec(chosen, Path(spec))
+    into = (into or str(given.values.get("name", ""))).removesuffix("/")
+    with open_site(where, base, progress, writes=True) as site:
+        objects, head = site.objects, refs.revision(site.git, "HEAD")
+        tree = site.code_of(head)
+        if problem := path_problem(into) or ("exists already" if objects.locate(tree, into) else None):
+            raise Invalid("USAGE", f"the product's folder {into!r}", [f"it {problem}"], "name a new one with `--into`")
+        made = render(chosen, given, into, objects.files(tree).paths)
+        files = {path: objects.hashed(objects.write(data, as_path=path)) for path, data in made.frozen.items()}
+        frozen = tuple(FileSource(path, "") for path in files)
+        try:
+            plan = compile_plan(
+                PlanSource(made.layout.goal, tuple(made.tasks), frozen, suites=(made.layout.suite,)), files
+            )
+        except Malformed as error:
+            raise given.invalid(*error.problems) from None
+        journal = begin(site, head, plan, {BUILT_IN_SUITE: canonical(made.layout.suite)} if chosen.is_built_in else {})
+        if isinstance(journal, Verdict):
+            return journal
+        keep_starter(journal, made.starters)
+        verdict = carry_on(site, journal, base, worker, JOBS, stop_at_decision=False)
+        packets = market(runs.attach(site, journal, controller_keys(site)), into, verdict.branch)
+    fields = asdict(verdict)
+    if STARTER in journal.history.workers:
+        fields["notes"] += (
+            "there is no model seat, so the pattern's starter was the worker, and its checks stood in for the breakout",
+        )
+    if verdict.merge_status == "ready" and (lacking := [packet.team for packet in packets if not packet.certified]):
+        finding = Finding(
+            "ARTIFACT_MISMATCH", f"the market gate does not certify {', '.join(lacking)}", "forge it again"
+        )
+        fields |= {"merge_status": "blocked", "findings": (finding,)}
+    return Forged(**fields, folder=into, market=packets)
