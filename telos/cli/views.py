@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from telos.controller.overview import RunStatus, Status
+from telos.council.spending import dollars, run_cost
 from telos.gate.history import History
 from telos.merkle_dag.hashing import short
 from telos.merkle_dag.plan import Plan
@@ -49,6 +50,7 @@ def judgments(history: History, plan: Plan) -> Iterator[str]:
     calls = [call for call in history.calls if call.provider != "rules"]
     tokens = (sum(call.input_tokens for call in calls), sum(call.output_tokens for call in calls))
     yield f"Tokens: {tokens[0]:,} in and {tokens[1]:,} out, in {count(len(calls), 'call')}."
+    yield f"Cost: {dollars(run_cost(history))}."
 
 
 def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
@@ -56,7 +58,9 @@ def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
         yield "No runs here yet. Start with `telos check`, `telos certify` or `telos build`."
     for run in status.runs:
         settled = sum(task.state == "settled" for task in run.tasks)
-        progress = f"{run.state:<15}  {settled}/{len(run.tasks)} settled"
+        progress = f"{run.state:<15}  {settled}/{len(run.tasks)} settled" + (
+            f"  {dollars(run.cost)}" if run.cost else ""
+        )
         yield f"{run.run}  {_when(run.started)}  {progress}  {one_line(run.title)[:70]}"
         for hold in run.holds:
             yield "  " + one_line(
@@ -79,6 +83,7 @@ def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
 
 def _details(run: RunStatus) -> Iterator[str]:
     yield f"  decision: {run.decision or 'none yet'}; tokens: {run.input_tokens:,} in, {run.output_tokens:,} out"
+    yield f"  cost: {dollars(run.cost)}"
     yield from (f"  task {one_line(task.id)}: {task.state}" for task in run.tasks[:_TASKS])
     yield from finding_lines((*run.requests, *run.findings))
     resume = "telos certify" if run.kind == "certify" else f"telos build --run {run.run}"

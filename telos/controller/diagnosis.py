@@ -1,11 +1,12 @@
 """`doctor`: tries each thing that a build needs, and says how to mend what does not work."""
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from telos.connectors import router
-from telos.connectors.protocol import Line, NoAnswer, Question
-from telos.gate.policy import FILE, Seat
+from telos.connectors.protocol import NoAnswer, Question
+from telos.council.metering import Meter
+from telos.gate.policy import FILE
 from telos.gate.verdict import Finding, Verdict, finding_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import schema_of
@@ -32,9 +33,9 @@ def doctor(where: Where = ".", *, base: str | None = None, progress: Progress = 
     with open_site(where, base, progress, writes=False, needs_policy=False) as site:
         suites = site.suites(site.lab.trusted)
         checks: list[Callable[[], str | Finding]] = [partial(_policy, site), partial(_sandbox, site)]
-        checks += [
-            partial(_seat, site, name) for name in dict.fromkeys((*site.policy.reviewers, *site.policy.teams.values()))
-        ]
+        # The test calls count against the caps as a run of their own.
+        run, seats = f"doctor-{os.urandom(6).hex()}", (*site.policy.reviewers, *site.policy.teams.values())
+        checks += [partial(_seat, site, run, name) for name in dict.fromkeys(seats)]
         checks += [partial(_suite, site, suite) for suite in suites]
         results = list(dict.fromkeys(together(partial(_tried, check) for check in checks)))
         notes = [*(result for result in results if isinstance(result, str)), *_advice(site, suites)]
@@ -65,15 +66,14 @@ def _sandbox(site: Site) -> str:
     return "sandbox: it runs a command and confines it"
 
 
-def _seat(site: Site, name: str) -> str | Finding:
-    seat = site.policy.seat(name) or Seat()
+def _seat(site: Site, run: str, name: str) -> str | Finding:
     if not site.policy.is_model(name):
         return f"seat {name}: needs no key"
     question = Question(
         "doctor", "This is a test of the connection.", "Answer with the decision `approve`.", schema_of(Echo)
     )
     try:
-        reply = router.ask(Line(name, seat, site.base_files), question)
+        reply = Meter(site, run).ask(name, question)
     except NoAnswer as error:
         if name in site.policy.council.advisory:
             return f"seat {name}: gave no answer, but is only advisory ({error.cause}; {error.remedy})"

@@ -1,14 +1,19 @@
-"""`init` and `signer add`: the keys, and the policy file in the user's checkout."""
+"""`init`, `signer add` and `signer rotate`: the keys, and the policy file in the user's checkout."""
 
 import getpass
+import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-import tomli_w
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
 
 from telos.connectors.router import missing_key
 from telos.gate.policy import FILE, USUAL_SEATS, Policy, Role, Signer, read_policy
@@ -27,6 +32,7 @@ from .opening import Where
 from .workflows import write_workflow
 
 _ADVISORY = ("grok", "gemini")
+_LONGEST_OVERLAP_DAYS = 3650
 
 
 def init(where: Where = ".", owner: Where | None = None, ci: Literal["github", "gitlab"] | None = None) -> list[str]:
@@ -70,24 +76,18 @@ def _fitting(git: Git) -> dict[str, Any]:
 
 
 def _written(policy: Mapping[str, Any], signers: Mapping[str, Signer]) -> str:
-    def line(name: str, value: Any) -> str:
-        if isinstance(value, dict):
-            return f"{_key(name)} = {{ {', '.join(line(*pair) for pair in value.items())} }}"
-        if isinstance(value, list | tuple):
-            return f"{_key(name)} = [{', '.join(line('x', item)[4:] for item in value)}]"
-        return tomli_w.dumps({name: value}, multiline_strings=True).rstrip("\n")
-
-    def table(title: str, values: Any) -> list[str]:
-        rows = [line(*pair) for pair in msgspec.to_builtins(values).items()]
-        return ["", title, *rows] if rows else []
-
-    rows = ["version = 1", *table("[signers]", signers), *table("[council]", policy["council"])]
-    rows += [row for suite in policy["suites"] for row in table("[[suites]]", suite)]
-    return "\n".join([*rows, *table("[sandbox]", policy["sandbox"]), *table("[risk.paths]", policy["risk"].paths), ""])
+    tables = {"signers": signers, **policy, "risk": {"paths": policy["risk"].paths}}
+    plain = msgspec.json.decode(msgspec.json.encode(tables))
+    plain["signers"] = {name: _inline(signer) for name, signer in plain["signers"].items()}
+    plain["suites"] = [{k: _inline(v) if isinstance(v, dict) else v for k, v in s.items()} for s in plain["suites"]]
+    plain["risk"] = plain["risk"] if policy["risk"].paths else {}
+    return tomlkit.dumps({"version": 1} | {name: table for name, table in plain.items() if table})
 
 
-def _key(name: str) -> str:
-    return tomli_w.dumps({name: 0}).removesuffix(" = 0\n")
+def _inline(values: Mapping[str, Any]) -> InlineTable:
+    table = tomlkit.inline_table()
+    table.update(values)
+    return table
 
 
 def policy_in(path: Path) -> Policy:
@@ -105,14 +105,56 @@ def add_signer(where: Where, name: str, key: str, role: Role) -> list[str]:
     public = " ".join(key.split()[:2]) if re.match(r"ed25519:|\S+ AAAA", key) else public_key_of(Path(key))
     if name in policy_in(path).signers:
         raise Invalid("USAGE", repr(name), [f"{FILE} has a signer of that name"], "choose another name")
-    old = path.read_bytes()
-    entry = f"\n[signers.{_key(name)}]\n{tomli_w.dumps({'key': public, 'role': role})}"
-    new = old + entry.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode()
-    try:
-        read_policy(new)
-    except Malformed as error:
-        raise Invalid(
-            "USAGE", "the new signer", error.problems, f"check the key and the role, or edit {FILE} by hand"
-        ) from None
-    path.write_bytes(new)
+    path.write_bytes(_edited(path, name, Signer(public, role), {}))
     return [f"added {name} to {FILE} as {role}"]
+
+
+def rotate(where: Where, days: int) -> list[str]:
+    """Makes a new controller key, and lists it. This machine's earlier keys stay valid for `days` more days at most."""
+    path = Git.discover(Path(where)).root / FILE
+    if not 0 <= days <= _LONGEST_OVERLAP_DAYS:
+        raise Invalid("USAGE", "--days", [f"it must be from 0 to {_LONGEST_OVERLAP_DAYS}"], "give a number of days")
+    if os.environ.get(keys.SIGNING_KEY, "").strip():
+        remedy = "unset it, and rotate on a machine whose `controller.key` holds that key"
+        raise Invalid("USAGE", keys.SIGNING_KEY, ["it is set, so a new key on disk would not be used"], remedy)
+    policy = policy_in(path)
+    listed = policy.keys("controller")
+    own = [listed[key] for key in map(public_key, keys.signing_seeds()) if key in listed]
+    if not own:
+        raise Invalid("USAGE", FILE, ["it lists no key of this machine to rotate"], "`telos init` adds one")
+    seed, last = os.urandom(32), (datetime.now(UTC).date() + timedelta(days)).isoformat()
+    name = f"{re.sub('-[0-9a-f]{6}$', '', own[0])}-{public_key(seed)[-6:]}"
+    ends = {old: last for old in own if not "" < policy.signers[old].until <= last}
+    text = _edited(path, name, Signer(public_key(seed), "controller"), ends)
+    kept = keys.replace_signing_seed(seed)
+    path.write_bytes(text)
+    return [
+        f"made a new signing key, and added it to {FILE} as {name}",
+        *(f"{old} is valid until the end of {last} (UTC)" for old in ends),
+        f"the old key is kept as {kept}, and signs until the base lists the new one",
+    ]
+
+
+def _edited(path: Path, name: str, signer: Signer, ends: Mapping[str, str]) -> bytes:
+    """The policy file with one more signer, in the style of the others, and with these last days."""
+    old = path.read_bytes()
+    is_crlf = old.count(b"\r\n") == old.count(b"\n") > 0
+    text, entry = old.decode("utf-8-sig"), msgspec.to_builtins(signer)
+    try:
+        document = tomlkit.parse(text.replace("\r\n", "\n") if is_crlf else text)
+        signers: Any = document["signers"]
+        for ending, day in ends.items():
+            signers[ending]["until"] = day
+        has_tables = signers and not any(isinstance(item, InlineTable) for item in (signers, *signers.values()))
+        signers[name] = entry if has_tables else _inline(entry)
+        text = tomlkit.dumps(document)
+        new = BOM_UTF8 * old.startswith(BOM_UTF8) + (text.replace("\n", "\r\n") if is_crlf else text).encode()
+        policy = read_policy(old)
+        ended = {ending: msgspec.structs.replace(policy.signers[ending], until=day) for ending, day in ends.items()}
+        if read_policy(new) != msgspec.structs.replace(policy, signers=policy.signers | ended | {name: signer}):
+            raise Malformed("the signers are laid out in a way that telos cannot add to")
+    except (Malformed, TOMLKitError) as error:
+        problems = error.problems if isinstance(error, Malformed) else [str(error)]
+        remedy = f"check the key and the role, or edit {FILE} by hand"
+        raise Invalid("USAGE", "the new signer", problems, remedy) from None
+    return new

@@ -20,7 +20,7 @@ from telos.workspace import refs
 from telos.workspace.archive import stored_file
 from telos.workspace.git import Git
 from telos.workspace.home import scratch
-from telos.workspace.keys import Keyring, signing_seed
+from telos.workspace.keys import Keyring, signing_seeds
 from telos.workspace.lab import Lab
 from telos.workspace.objects import Objects
 from telos.workspace.site import Progress, Site
@@ -71,13 +71,14 @@ def policy_at(objects: Objects, tree: str, base: str) -> Policy | None:
 
 
 def controller_keys(site: Site) -> Keyring:
-    """This machine's key, which the base must trust before any work is done with it."""
-    seed = signing_seed()
-    if seed is None:
+    """The newest of this machine's keys that the base trusts. No work is done with any other."""
+    seeds = signing_seeds()
+    if not seeds:
         remedy = "run `telos init` to make one, or set TELOS_SIGNING_KEY; `telos check` needs none"
         raise Unavailable("KEY_UNAVAILABLE", "this machine has no signing key", remedy)
-    if public_key(seed) not in site.policy.keys("controller"):
-        remedy = f"run `telos signer add NAME {public_key(seed)} --role controller`, and have that merged"
+    seed = next((seed for seed in seeds if public_key(seed) in site.policy.keys("controller")), None)
+    if seed is None:
+        remedy = f"run `telos signer add NAME {public_key(seeds[0])} --role controller`, and have that merged"
         raise Refused("UNKNOWN_SIGNER", f"the policy on {site.base_name} does not list this machine's key", remedy)
     return Keyring(seed)
 

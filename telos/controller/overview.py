@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from telos.council.spending import run_cost
 from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUN_FILE, RUNS
 from telos.gate.history import History
 from telos.gate.policy import RiskClass
@@ -45,6 +46,8 @@ class RunStatus(msgspec.Struct, frozen=True):
     findings: tuple[Finding, ...]
     input_tokens: int
     output_tokens: int
+    # In dollars.
+    cost: float = 0
 
 
 class SeatStanding(msgspec.Struct, frozen=True):
@@ -144,6 +147,7 @@ def _described(
         findings=tuple(finding for finding in findings if not finding.request),
         input_tokens=sum(call.input_tokens for call in history.calls),
         output_tokens=sum(call.output_tokens for call in history.calls),
+        cost=run_cost(history),
     )
 
 

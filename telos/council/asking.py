@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from telos.connectors import router
-from telos.connectors.protocol import Line, NoAnswer, Question, Reply
+from telos.connectors.protocol import NoAnswer, Question, Reply
 from telos.gate.judgment import Call
 from telos.gate.packets import is_placeholder
 from telos.gate.policy import Seat
@@ -21,6 +21,7 @@ from telos.workspace.keys import redacted, without_own_secrets
 from telos.workspace.site import Site
 from telos.workspace.store import Journal
 
+from .metering import Meter
 from .prompts import data, prompt
 
 T = TypeVar("T")
@@ -28,6 +29,14 @@ T = TypeVar("T")
 
 def unavailable(seat: str, cause: str, remedy: str) -> Unavailable:
     return Unavailable("SEAT_UNAVAILABLE", f"the seat {seat} gave no answer: {cause}", remedy)
+
+
+class _Kept(msgspec.Struct, array_like=True):
+    """A reply, the hash of the request that drew it, and what all the attempts at it cost."""
+
+    request: str
+    reply: Reply
+    cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -46,29 +55,31 @@ class Asker:
 
     def ask(self, name: str, role: str, shared: str, own: str, shape: type[T]) -> tuple[T, Call]:
         """An answer that is kept but not yet in the ledger is given again. One that is in the ledger is spent."""
+        # A worker's brief has the charter already.
+        if role != "work" and (charter := self.site.charter(name)):
+            own = f"{prompt('standing', charter=charter)}\n\n{own}"
         question = Question(role, redacted(shared), redacted(own), schema_of(shape))
         for turn in count():
             kept = self.journal.folder / "replies" / short(digest("cache", [name, self.seat(name), question, turn]))
             if not kept.exists():
                 write_whole(kept, canonical(self._obtain(name, question, shape, kept.name)))
-            request, reply = msgspec.json.decode(kept.read_bytes(), type=tuple[str, Reply])
+            request, reply, cost = msgspec.structs.astuple(msgspec.json.decode(kept.read_bytes(), type=_Kept))
             if not self.journal.history.response_ids[reply.response_id]:
                 break
         response = self.journal.keep(reply.text.encode())
         provenance = (self.seat(name).provider or "", reply.model[:200], reply.response_id)
-        return understood(reply.text, shape), Call(
-            name, *provenance, request, response, reply.input_tokens, reply.output_tokens
-        )
+        usage = (reply.input_tokens, reply.output_tokens, cost)
+        call = Call(name, *provenance, request, response, *usage, self.site.charter_hash(name))
+        return understood(reply.text, shape), call
 
-    def _obtain(self, name: str, question: Question, shape: type[T], turn: str) -> tuple[str, Reply]:
-        """The reply, and the hash of the request that drew it."""
+    def _obtain(self, name: str, question: Question, shape: type[T], turn: str) -> _Kept:
         self.require(name)
         own = question.own
-        subject, line = f"seat {name}", Line(name, self.seat(name), self.site.base_files)
+        subject, meter = f"seat {name}", Meter(self.site, self.journal.history.run)
         for attempt in range(1, limits.ASKS + 1):
             self.site.progress(subject, question.role + (f", try {attempt}" if attempt > 1 else ""), False)
             try:
-                reply = router.ask(line, question)
+                reply = meter.ask(name, question)
                 reply = msgspec.structs.replace(reply, text=without_own_secrets(reply.text))
                 understood(reply.text, shape)
                 self._claim_id(reply.response_id, turn)
@@ -82,7 +93,8 @@ class Asker:
                 fault = error
             else:
                 self.site.progress(subject, f"{question.role} answered", True)
-                return self.journal.keep(canonical({"role": question.role, "prompt": question.prompt})), reply
+                request = self.journal.keep(canonical({"role": question.role, "prompt": question.prompt}))
+                return _Kept(request, reply, meter.cost)
             if fault.wait is None or attempt == limits.ASKS:
                 break
             time.sleep(fault.wait)

@@ -19,7 +19,7 @@ from telos.merkle_dag.plan import FileSource, Plan
 from telos.merkle_dag.tree import tree_hash
 
 from .disposal import dispose
-from .hearing import Attack, Hearing, OfferedTest
+from .hearing import Attack, Hearing, OfferedTest, pause_at_cap
 from .plans import source_of
 from .run import OpenRun
 
@@ -44,6 +44,7 @@ def attack(run: OpenRun) -> tuple[Breakout, list[OfferedTest]]:
             break
         asked.add(waiting[0])
         absent |= hearing.hear(waiting[:1], {})
+        pause_at_cap(absent)
     if result.is_required and not (result.seat or result.findings or offers):
         raise next(reversed(absent.values()), unavailable("for the breakout", "none is left to ask", "run this again"))
     aside = "another seat was asked" if result.seat else "it is advisory"

@@ -8,6 +8,7 @@ from functools import partial
 
 from telos.council.parts import Part, packed
 from telos.council.prompts import data, prompt
+from telos.council.spending import OUT_OF_BUDGET
 from telos.gate import rules
 from telos.gate.events import Briefed, Event, Reviewed
 from telos.gate.judgment import Call, Judgment, Packet, Sent, Stage
@@ -39,6 +40,13 @@ class Attack(Judgment, frozen=True):
 _Answer = tuple[tuple[Sent, ...], Judgment, Call]
 
 
+def pause_at_cap(absent: Mapping[str, Unavailable]) -> None:
+    """A run goes on without an adviser that is down, but not without one that there was no money for."""
+    for error in absent.values():
+        if error.code == OUT_OF_BUDGET:
+            raise error
+
+
 @dataclass
 class Hearing:
     """`work` is the change under review, where there is one already."""
@@ -58,7 +66,8 @@ class Hearing:
         asked = together(partial(self._ask, seat, self._answered(seat, after.get(seat, 0))) for seat in seats)
         outcomes = [(seat, outcome) for seat, own in zip(seats, asked, strict=True) for outcome in own]
         self._record([outcome for _, outcome in outcomes if not isinstance(outcome, Unavailable)])
-        return {seat: outcome for seat, outcome in outcomes if isinstance(outcome, Unavailable)}
+        absent = [(seat, outcome) for seat, outcome in outcomes if isinstance(outcome, Unavailable)]
+        return dict(sorted(absent, key=lambda pair: pair[1].code == OUT_OF_BUDGET))
 
     @property
     def _work_hash(self) -> str:

@@ -9,7 +9,7 @@ from telos.merkle_dag import limits
 
 from . import drafting
 from .disposal import dispose
-from .hearing import Hearing
+from .hearing import Hearing, pause_at_cap
 from .memory import carry
 from .plans import rule_findings
 from .run import OpenRun
@@ -60,8 +60,10 @@ def review(run: OpenRun) -> Ruling:
             if policy.is_model(s) and s not in wanted and not council.has_answered(s)
         ]
         absent = hearing.hear([*wanted, *advisers], ruling.reviews)
-        run.notes += [f"{error.message} (it is advisory)" for seat, error in absent.items() if seat not in wanted]
         ruling = ruled()
+        if ruling.decision in (None, "authorized"):
+            pause_at_cap(absent)
+        run.notes += [f"{error.message} (it is advisory)" for seat, error in absent.items() if seat not in wanted]
         if ruling.decision is None and (missed := [error for seat, error in absent.items() if seat in wanted]):
             raise missed[0]
     if ruling.decision and ruling.decision != run.history.decision:

@@ -1,4 +1,4 @@
-"""The only writes to the user's repository: a new branch, or a commit of evidence on top of one."""
+"""Writes to the user's repository: a new branch, or a commit of evidence on top of one."""
 
 import os
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ def evidence_items(objects: Objects, files: Mapping[str, bytes]) -> dict[str, It
     return {path: objects.write(data) for path, data in {**files, ATTRIBUTES_PATH: ATTRIBUTES}.items()}
 
 
-def _hand_over(git: Git, commit: str, parent: str) -> Git:
+def hand_over(git: Git, commit: str, parent: str) -> Git:
     """Copies a commit's new objects from our overlay to the repository's own store."""
     own = git.writing_to(None)
     pack = git.run("pack-objects", "--quiet", "--revs", "--stdout", stdin=f"{commit}\n^{parent}\n".encode())
@@ -23,7 +23,7 @@ def _hand_over(git: Git, commit: str, parent: str) -> Git:
 
 
 def create_branch(objects: Objects, name: str, commit: str, parent: str) -> None:
-    own = _hand_over(objects.git, commit, parent)
+    own = hand_over(objects.git, commit, parent)
     # The run's lock makes us the only writer of this name, so a lock file here is a killed build's.
     (own.common_dir / f"refs/heads/{name}.lock").unlink(missing_ok=True)
     own.run("update-ref", "-m", "telos: built", f"refs/heads/{name}", commit, "")
@@ -34,7 +34,7 @@ def commit_on(
 ) -> str:
     """Commits on `branch`, or on a detached HEAD, if it is still at `parent`. Only these paths of a checkout change."""
     commit = objects.commit(objects.edited(objects.tree_of(parent), changes), [parent], message)
-    own = _hand_over(objects.git, commit, parent)
+    own = hand_over(objects.git, commit, parent)
     ref = f"refs/heads/{branch}" if branch else "HEAD"
     checkout = own.line("for-each-ref", "--format=%(worktreepath)", ref) if branch else str(own.root)
     if checkout and os.path.isdir(checkout):

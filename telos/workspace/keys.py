@@ -28,13 +28,39 @@ def _stored(path: Path, *, create: bool) -> str | None:
         return None
 
 
+def signing_seeds(*, create: bool = False) -> list[bytes]:
+    """This machine's keys, newest first."""
+    if given := os.environ.get(SIGNING_KEY, "").split():
+        return [_seed(text, SIGNING_KEY) for text in given]
+    stored = {path: _stored(path, create=create) for path in (keys_folder() / _KEY_FILE, *_earlier_keys().values())}
+    return [_seed(text, str(path)) for path, text in stored.items() if text is not None]
+
+
 def signing_seed(*, create: bool = False) -> bytes | None:
-    path = keys_folder() / _KEY_FILE
-    text = os.environ.get(SIGNING_KEY, "").strip() or _stored(path, create=create)
-    if text is not None and not re.fullmatch(r"[0-9a-fA-F]{64}", text):
-        source = SIGNING_KEY if os.environ.get(SIGNING_KEY) else str(path)
+    """The newest."""
+    return next(iter(signing_seeds(create=create)), None)
+
+
+def _seed(text: str, source: str) -> bytes:
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
         raise Unavailable("KEY_UNAVAILABLE", f"{source} is not a signing key", "it must be 64 hexadecimal digits")
-    return bytes.fromhex(text) if text else None
+    return bytes.fromhex(text)
+
+
+def _earlier_keys() -> dict[int, Path]:
+    """By their numbers, newest first."""
+    named = ((re.fullmatch(r"controller-(\d+)\.key", path.name), path) for path in keys_folder().glob("*.key"))
+    return dict(sorted(((int(match[1]), path) for match, path in named if match), reverse=True))
+
+
+def replace_signing_seed(seed: bytes) -> Path:
+    """Makes `seed` the newest key, and returns where the one before it is kept."""
+    path = keys_folder() / _KEY_FILE
+    with locked(keys_folder()):
+        kept = keys_folder() / f"controller-{max(_earlier_keys(), default=0) + 1}.key"
+        write_whole(kept, path.read_bytes())
+        write_whole(path, seed.hex().encode() + b"\n")
+    return kept
 
 
 def secret_from_environment(seat: str) -> bytes | None:
@@ -67,6 +93,7 @@ def redacted(text: str) -> str:
 def without_own_secrets(text: str) -> str:
     """`text` without the value of any key or secret that this process can see."""
     values = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.fullmatch(name)]
+    values += os.environ.get(SIGNING_KEY, "").split()
     with suppress(OSError):
         values += [p.read_text().strip() for p in keys_folder().iterdir() if p.suffix in (".key", ".secret")]
     for value in values:

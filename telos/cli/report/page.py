@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from telos.cli.text import count
+from telos.council.spending import dollars
 from telos.merkle_dag.hashing import short
 
 _UNUSUAL = re.compile(r"[^\t\n -~]")
@@ -53,7 +54,14 @@ def rendered(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        marked=_marked, prose=_prose, when=_when, short=short, counted=count, shell=join, number="{:,}".format
+        marked=_marked,
+        prose=_prose,
+        when=_when,
+        short=short,
+        counted=count,
+        dollars=dollars,
+        shell=join,
+        number="{:,}".format,
     )
     style = (files(__package__) / "templates/page.css").read_text(encoding="utf-8")
     style_hash = b64encode(sha256(style.encode()).digest()).decode()

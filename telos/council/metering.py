@@ -1,0 +1,57 @@
+"""The one way to call a seat: never during a halt, and with the worst case reserved under the caps."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, partial
+
+import msgspec
+
+from telos.connectors import router
+from telos.connectors.protocol import Line, NoAnswer, Question, Reply
+from telos.connectors.wire import wire_schema
+from telos.gate.policy import Seat
+from telos.merkle_dag.errors import Refused
+from telos.workspace.site import Site
+
+from .prices import tariff
+from .spending import reserved
+
+# What a provider may put around the prompt and the schema.
+_FRAMING_TOKENS = 1000
+# The request was turned away, or never arrived, so no model read it.
+_UNBILLED = re.compile(
+    r"HTTP (3\d\d|4(?!08)\d\d|503|529):|the command could not start|the base URL is not"
+    r"|the connection failed: .*(refused|unreachable|No route|name resolution|not known|CERTIFICATE_VERIFY)"
+)
+
+
+@dataclass
+class Meter:
+    """`cost` adds up the attempts made through it, whether or not they gave an answer."""
+
+    site: Site
+    run: str
+    cost: float = 0.0
+
+    def ask(self, name: str, question: Question) -> Reply:
+        """One attempt. Where it does not say what it used, it is charged the worst case."""
+        site, seat = self.site, self.site.policy.seat(name) or Seat()
+        line = Line(name, seat, site.base_files)
+        price = tariff(site.policy.budget, line)
+        # No token is shorter than a byte.
+        size = len(question.prompt.encode(errors="replace")) + len(msgspec.json.encode(wire_schema(question.schema)))
+        most = (size + _FRAMING_TOKENS, seat.max_tokens)
+        waiting = cache(partial(site.progress, f"seat {name}", "waits for room in the budget", False))
+        with reserved(site.policy.budget, self.run, price(*most), waiting) as held:
+            try:
+                site.require_running()
+                reply = router.ask(line, question)
+                used = zip((reply.input_tokens, reply.output_tokens), most, strict=True)
+                held.dollars = price(*(tokens if tokens > 0 else bound for tokens, bound in used))
+            except (NoAnswer, Refused) as error:
+                if isinstance(error, Refused) or _UNBILLED.match(error.cause):
+                    held.dollars = 0
+                raise
+            finally:
+                self.cost = round(self.cost + held.dollars, 9)
+        return reply
