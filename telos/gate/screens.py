@@ -25,7 +25,7 @@ _SECRETS = {
     "a GitLab token": (("glpat-",), r"\bglpat-[\w-]{20,}"),
     "a Slack token": (("xox",), r"\bxox[abeprs]-\d[\w-]{20,}"),
     "a Stripe key": (("k_live_",), r"\b[rs]k_live_[A-Za-z0-9]{20,}"),
-    "a Google API key": (("AIza",), r"\bAIza[\w-]{35}"),
+    "a Google API key": (("AIza",), r"\bAIza[\w-]{35,}"),
     "an Anthropic API key": (("sk-ant-",), r"\bsk-ant-[\w-]{30,}"),
     "an OpenAI API key": (("sk-",), r"(?<![\w-])sk-(?:(?:proj|svcacct|admin)-[\w-]{30,}|[A-Za-z0-9]{40,})"),
     "an xAI API key": (("xai-",), r"\bxai-[A-Za-z0-9]{40,}"),

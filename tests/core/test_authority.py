@@ -1,0 +1,106 @@
+"""Grants, quorums, halts and signed merges."""
+
+from datetime import UTC, date, datetime, time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from simulator import REVIEWER, Simulator, codes, plan_of, policy_of
+
+from telos.gate.authority import denial, is_current
+from telos.gate.decide import BUILT_IN_SUITE
+from telos.gate.requests import Edit
+from telos.merkle_dag.hashing import canonical, content_hash
+from telos.merkle_dag.plan import Suite, Task
+
+
+@given(st.dates(date(1970, 1, 1), date(2400, 12, 31)))
+def test_a_day_ends_at_midnight(day):
+    midnight = datetime.combine(day, time(), UTC).timestamp() + 86_400
+    assert is_current(day.isoformat(), midnight - 1) and not is_current(day.isoformat(), midnight)
+
+
+@pytest.mark.parametrize(
+    ("name", "action", "path", "is_allowed"),
+    [
+        ("ann", "build", "src/a.py", True),
+        ("ann", "build", "src/", True),
+        ("ann", "build", "docs/a.md", True),
+        ("ann", "build", "docs/", False),
+        ("ann", "build", "lib/a.py", False),
+        ("ann", "review", "src/a.py", False),
+        ("old", "build", "src/a.py", False),
+        ("broken", "build", "src/a.py", False),
+        ("eve", "build", "src/a.py", False),
+        ("eve", "review", "src/a.py", True),
+    ],
+)
+def test_a_grant(name, action, path, is_allowed):
+    grants = [
+        {"seat": "ann", "paths": ["/src/", "*.md"]},
+        {"seat": "old", "until": "1970-01-01"},
+        {"seat": "broken", "paths": ["!"]},
+    ]
+    assert (denial(policy_of(grants=grants), name, action, [path], 1e6) is None) == is_allowed
+    assert denial(policy_of(), name, action, [path], 1e6) is None
+
+
+def test_the_gate_holds_planners_reviewers_and_builders_to_their_grants():
+    def verdict(*grants, planner=None):
+        run = Simulator(policy_of(grants=[{"seat": "worker"}, *grants]))
+        return codes(
+            (run.draft(planner, run.plan.hash).draft("claude", run.plan.hash) if planner else run).honest().done()
+        )
+
+    assert verdict() == verdict({"seat": "claude", "actions": ["review"]}) == []
+    assert verdict({"seat": "claude", "actions": ["review"], "paths": ["docs/"]}) == ["NOT_AUTHORIZED"]
+    assert verdict({"seat": "codex", "actions": ["plan"]}, planner="codex") == []
+    assert verdict({"seat": "codex"}, planner="codex") == ["NOT_AUTHORIZED"]
+    assert codes(Simulator(policy_of(grants=[{"seat": "other"}])).honest().done()) == ["NOT_AUTHORIZED"]
+
+
+def test_a_quorum_counts_distinct_providers_that_approve():
+    twin = {"twin": {"provider": "anthropic", "model": "other"}}
+    policy = policy_of(("claude", "twin", "agy"), ("grok",), seats=twin, quorum=[{"providers": 2}])
+    ruling = Simulator(policy).reviewed().decide()
+    assert (ruling.decision, ruling.reviews) == (None, {"grok": 0})
+    assert Simulator(policy).reviewed().review("grok").decide().decision == "authorized"
+    assert Simulator(policy).reviewed().review("grok", "reject").decide().decision == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("risk", "decision"), [("application", "authorized"), ("payments", "blocked"), ("privacy", "blocked")]
+)
+def test_a_quorum_rises_with_the_risk(risk, decision):
+    policy = policy_of(quorum=[{"providers": 1}, {"risk": "payments", "providers": 2}], risk={"paths": {risk: ["*"]}})
+    assert Simulator(policy).reviewed().decide().decision == decision
+
+
+def test_a_merge_of_high_risk_needs_its_quorum_of_distinct_people():
+    def run_at(risk):
+        return Simulator(
+            policy_of(merge={"person_from": "payments"}, quorum=[{"people": 2}], risk={"paths": {risk: ["*"]}})
+        ).honest()
+
+    assert codes(run_at("deployment").done()) == []
+    run = run_at("payments")
+    (finding,) = run.done().findings
+    assert codes(run.answer(finding.request).answer(finding.request).done()) == ["APPROVAL_REQUIRED"]
+    assert codes(run.answer(finding.request, key=REVIEWER).done()) == []
+
+
+def test_a_halt_passes_nothing_but_a_change_to_the_policy():
+    assert codes(Simulator(policy_of(halt="incident")).honest().done()) == ["HALTED"]
+    run = Simulator(
+        policy_of(halt="incident"), plan_of(Task("lift", "lift", ("telos.toml",), proof="preserve"))
+    ).honest()
+    assert codes(run.done(facts=run.facts(tested=run.tested(edits={"telos.toml": Edit("a", "b")})))) == [
+        "APPROVAL_REQUIRED"
+    ]
+
+
+def test_only_the_suite_that_the_controller_vouched_for_needs_no_owner():
+    suite = Suite("pytest", ("pytest",), setup="pip install pytest")
+    for vouched, decision in ((canonical(suite), "authorized"), (b"another", "human-review-required")):
+        run = Simulator(None, plan_of(suites=(suite,)), inputs={BUILT_IN_SUITE: content_hash(vouched)})
+        assert run.reviewed().decide().decision == decision
