@@ -301,7 +301,9 @@ def test_a_command_does_not_outlive_telos(tmp_path, send, number):
     script = f"""if True:
         from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
-        from telos.connectors.router import Line, Question, Seat, ask
+        from telos.connectors.protocol import Line, Question
+        from telos.connectors.router import ask
+        from telos.gate.policy import Seat
         line = Line("one", Seat("command", command=("sh", "-c", "sleep 0.1; {LINGER}; wait")), Path)
         with ThreadPoolExecutor() as pool:
             pool.submit(ask, line, Question("review", "", "", {{"type": "string"}})).result()"""

@@ -47,13 +47,22 @@ def ask(line: Line, question: Question) -> Reply:
         said = err.decode(errors="replace").strip()
         raise NoAnswer(f"the command {ending}" + (f": {said}" if said else ""), remedy, faults.SHORT_WAIT)
     try:
-        printed = msgspec.convert(parse(out, toml=False, limit=limits.REPLY_BYTES), _Printed)
+        return reply_of(parse(out, toml=False, limit=limits.REPLY_BYTES))
     except (Malformed, msgspec.ValidationError, UnicodeError) as error:
         cause = f'the command did not print {{"id", "model", "output"}}: {error}'
         raise NoAnswer(cause, remedy, faults.SHORT_WAIT) from None
+
+
+def reply_of(value: object) -> Reply:
+    printed = msgspec.convert(value, _Printed)
     usage = printed.usage or _Usage()
     text = json.dumps(printed.output)
     return Reply(printed.model or "", printed.id or "", text, usage.input_tokens, usage.output_tokens)
+
+
+def environment(seat: Seat) -> dict[str, str]:
+    env = {"PATH": os.defpath, "LANG": "C.UTF-8"}
+    return env | {name: os.environ[name] for name in (*env, *seat.env) if name in os.environ}
 
 
 def _run(line: Line, request: bytes) -> tuple[int, bytes, bytes]:
@@ -70,9 +79,7 @@ def _run(line: Line, request: bytes) -> tuple[int, bytes, bytes]:
 
 @contextmanager
 def _started(line: Line, stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
-    folder = line.base_files()
-    env = {"PATH": os.defpath, "LANG": "C.UTF-8"}
-    env |= {name: os.environ[name] for name in (*env, *line.seat.env) if name in os.environ}
+    folder, env = line.base_files(), environment(line.seat)
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
         ["/bin/sh", "-c", _GUARD], bufsize=0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}

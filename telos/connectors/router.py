@@ -39,10 +39,16 @@ def _route(line: Line, question: Question) -> Reply:
     seat = line.seat
     if seat.provider == "command":
         return command.ask(line, question)
+    if seat.provider == "mcp":
+        if not seat.tool:
+            raise NoAnswer("it is routed to no tool", f"set `tool` in [seats.{line.name}]", None)
+        with _LOADING:
+            from . import mcp
+        return mcp.ask(line, question)
     if seat.provider not in VENDORS:
         raise NoAnswer(
             f"the provider {seat.provider!r} answers no prompts",
-            f"set `provider` in [seats.{line.name}] to one of {', '.join(VENDORS)} or command",
+            f"set `provider` in [seats.{line.name}] to one of {', '.join(VENDORS)}, mcp or command",
             None,
         )
     address = (VENDORS[seat.provider].module, *endpoint(line))

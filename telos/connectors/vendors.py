@@ -41,6 +41,8 @@ def setting(variable: str) -> str:
 
 def key_variable(seat: Seat) -> str:
     """The variable that holds the seat's key, or "" if it needs none."""
+    if seat.provider == "mcp" and seat.base_url:
+        return seat.api_key_env
     vendor = VENDORS.get(seat.provider or "")
     return (seat.api_key_env or vendor.key_variable) if vendor else ""
 
@@ -51,15 +53,20 @@ def missing_key(seat: Seat) -> str | None:
     return variable if variable and not setting(variable) else None
 
 
-def endpoint(line: Line) -> tuple[str, str]:
-    """The URL and the key. Both are always given to the SDK, so that it falls back on nothing of its own."""
+def key_of(line: Line) -> str:
+    """The seat's key, or "" if it needs none."""
     if variable := missing_key(line.seat):
         raise NoAnswer(f"{variable} is not set", f"set {variable} to the API key of the seat {line.name}", None)
     variable = key_variable(line.seat)
-    key = setting(variable) or _DUMMY_KEY
-    if not re.fullmatch(r"[!-~]+", key):
+    key = setting(variable)
+    if not re.fullmatch(r"[!-~]*", key):
         raise NoAnswer(f"{variable} holds characters that no key has", f"set {variable} to the key alone", None)
-    vendor = VENDORS[line.seat.provider or ""]
+    return key
+
+
+def endpoint(line: Line) -> tuple[str, str]:
+    """The URL and the key. Both are always given to the SDK, so that it falls back on nothing of its own."""
+    key, vendor = key_of(line) or _DUMMY_KEY, VENDORS[line.seat.provider or ""]
     url = line.seat.base_url or setting(vendor.url_variable) or vendor.url
     if not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
         raise NoAnswer("the base URL is not an http or https URL", f"set {url_setting(line)}", None)

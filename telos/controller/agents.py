@@ -1,12 +1,17 @@
-"""The commands that work in the sandbox: a user's shell line, or a seat's."""
+"""The commands that work in the sandbox: a preset, a user's shell line, or a seat's."""
 
 import os
 import re
 import shlex
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from telos.gate.policy import Seat
+from telos.connectors.vendors import VENDORS, setting
+from telos.gate.policy import USUAL_SEATS, Seat
+from telos.merkle_dag.errors import Unavailable
+from telos.workspace.toolchain import locate
 
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
 _CREDENTIAL = re.compile(r"(?i)key|token|secret|password")
@@ -34,11 +39,29 @@ class Agent:
 
 
 def agent_of_line(line: str, name: str | None = None) -> Agent:
+    """A preset works under the name of the seat that it shares a vendor with, which keeps that from the breakout."""
+    presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text(encoding="utf-8"))
+    if (word := line.strip()) in presets:
+        return _preset(word, name or word, **presets[word])
     try:
         words = tuple(shlex.split(line))
     except ValueError:
         words = ()
     return Agent(name or "worker", ("/bin/sh", "-c", line), _programs(words))
+
+
+def _preset(program: str, name: str, package: str, script: str) -> Agent:
+    vendor, found = VENDORS[USUAL_SEATS[program].provider or ""], locate(program, os.environ.get("PATH", ""))
+    if found is None:
+        cause = f"the worker {program} is not on PATH"
+        raise Unavailable("SEAT_UNAVAILABLE", cause, f"install it: `npm install -g {package}`")
+    if not setting(vendor.key_variable):
+        remedy = f"set {vendor.key_variable}; the sandbox cannot see a login that is kept in your home folder"
+        raise Unavailable("SEAT_UNAVAILABLE", f"the worker {program} has no key", remedy)
+    env = {variable: value for variable in (vendor.key_variable, vendor.url_variable) if (value := setting(variable))}
+    # By its real path, so that it finds its modules wherever its link is.
+    path = str(found.resolve())
+    return Agent(name, ("/bin/sh", "-ec", script, path), (path,), env)
 
 
 def agent_of_seat(name: str, seat: Seat) -> Agent:

@@ -42,7 +42,7 @@ def is_system(path: Path) -> bool:
 
 def toolchain(programs: list[str], *, needs_pytest: bool) -> Toolchain:
     """`programs` are names on the user's PATH, or absolute paths. The first one's folder leads the PATH."""
-    found = [path for name in (*programs, *_USUAL) if (path := _locate(name, os.environ.get("PATH", "")))]
+    found = [path for name in (*programs, *_USUAL) if (path := locate(name, os.environ.get("PATH", "")))]
     if needs_pytest and programs[0] in ("python3", "python", "pytest") and not (found and _has_pytest(found[0])):
         found.insert(0, Path(sys.executable))
     shown = [path for program in found for path in _needed_by(program) if not is_system(path)]
@@ -53,12 +53,12 @@ def toolchain(programs: list[str], *, needs_pytest: bool) -> Toolchain:
 
 
 @cache
-def _locate(name: str, search: str) -> Path | None:
+def locate(name: str, search: str) -> Path | None:
     absolute = [folder for folder in search.split(os.pathsep) if os.path.isabs(folder)]
     found = shutil.which(name, path=os.pathsep.join(absolute)) if "/" not in name or os.path.isabs(name) else None
     if found and Path(found).parent.name == "shims":
         others = os.pathsep.join(folder for folder in absolute if Path(folder).name != "shims")
-        return _behind_shim(Path(found)) or _locate(name, others)
+        return _behind_shim(Path(found)) or locate(name, others)
     return Path(found) if found else None
 
 
@@ -101,7 +101,7 @@ def _has_pytest(program: Path) -> bool:
 def _needed_by(program: Path, depth: int = 0) -> Iterator[Path]:
     """The installation of each link on the way to the program, and of the interpreter that a script names."""
     for _ in range(16):
-        yield _installation(program)
+        yield program.parent if _is_among_links(program) else _installation(program)
         if not program.is_symlink():
             break
         program = Path(os.path.normpath(program.parent / os.readlink(program)))
@@ -110,6 +110,17 @@ def _needed_by(program: Path, depth: int = 0) -> Iterator[Path]:
             first = file.readline(512)
         if first.startswith(b"#!") and not depth:
             yield from _needed_by(Path(os.fsdecode(first[2:].split()[0])), 1)
+
+
+def _is_among_links(program: Path) -> bool:
+    """Whether it is in a folder such as npm's `bin`, which can be shown whole since it holds nothing but links.
+
+    Mounted alone, a link turns into the file that it names, and a Node program then misses the modules beside it.
+    """
+    with suppress(OSError):
+        is_of_npm = "node_modules" in program.resolve().parts and "node_modules" not in program.parts
+        return is_of_npm and all(entry.is_symlink() for entry in program.parent.iterdir())
+    return False
 
 
 def _installation(program: Path) -> Path:
