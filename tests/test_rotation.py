@@ -112,7 +112,7 @@ def test_an_edit_keeps_the_rest_of_the_file(here, layout, is_windows):
     assert (data.startswith(BOM_UTF8), data.count(b"\r\n")) == (is_windows, data.count(b"\n") * is_windows)
     assert all(line.encode() in data for line in text.splitlines() if "key" not in line)
     assert data.count(b"#") == text.count("#")
-    assert layout != "inline" or b"[signers." not in data
+    assert layout != "inline" or (data.count(b" = { key = "), data.count(b'" }')) == (3, 3)
 
 
 def test_a_refused_rotation_changes_nothing(here):

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import msgspec
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
+from tomlkit.items import InlineTable, Item
 
 from telos.connectors.router import missing_key
 from telos.gate.policy import FILE, USUAL_SEATS, Policy, Role, Signer, read_policy
@@ -84,10 +84,11 @@ def _written(policy: Mapping[str, Any], signers: Mapping[str, Signer]) -> str:
     return tomlkit.dumps({"version": 1} | {name: table for name, table in plain.items() if table})
 
 
-def _inline(values: Mapping[str, Any]) -> InlineTable:
+def _inline(values: Mapping[str, Any]) -> Item:
     table = tomlkit.inline_table()
     table.update(values)
-    return table
+    # tomlkit has no setting for the spaces inside the braces.
+    return tomlkit.value(f"{{ {table.as_string()[1:-1]} }}")
 
 
 def policy_in(path: Path) -> Policy:
@@ -144,7 +145,10 @@ def _edited(path: Path, name: str, signer: Signer, ends: Mapping[str, str]) -> b
         document = tomlkit.parse(text.replace("\r\n", "\n") if is_crlf else text)
         signers: Any = document["signers"]
         for ending, day in ends.items():
-            signers[ending]["until"] = day
+            if isinstance(signers[ending], InlineTable):
+                signers[ending] = _inline(signers[ending].unwrap() | {"until": day})
+            else:
+                signers[ending]["until"] = day
         has_tables = signers and not any(isinstance(item, InlineTable) for item in (signers, *signers.values()))
         signers[name] = entry if has_tables else _inline(entry)
         text = tomlkit.dumps(document)
