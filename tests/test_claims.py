@@ -9,7 +9,6 @@ import sys
 import time
 from pathlib import Path
 
-import pytest
 from project import SLUG, WRONG_SLUG, Project, slug_plan, slug_task, writes
 
 
@@ -159,6 +158,12 @@ def test_a_secret_blocks_and_is_never_shown_or_sent(project):
     stored = "".join(path.read_text() for path in (project.root / ".git/telos").glob("r*/**/*") if path.is_file())
     assert "fixture.py" in json.dumps(project.calls("ada"))
     assert TOKEN not in built.stdout + checked.stdout + json.dumps(project.calls("ada")) + stored
+
+
+def test_a_priced_agent_stops_at_the_cap(project):
+    project.set_policy(budget={"run": 3, "prices": {"worker": {"call": 2}}})
+    run = project.build("true").unknown("BUDGET_UNAVAILABLE")["run"]
+    assert (len(project.events(run, "failed")), project.telos("status")["runs"][0]["cost"]) == (1, 2)
 
 
 def test_an_agents_own_credential_stays_out_of_its_work(project):

@@ -92,8 +92,11 @@ def retried(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("retried"))
     project.seats(["critic", "agy"])
     project.script("critic", review=[APPROVE | {"rationale": "A sound plan", "_id": "response-one"}])
+    key = project.person()
     right, wrong = writes({"slug.py": f"{SLUG}# {HOSTILE}\n"}), writes({"slug.py": WRONG_SLUG})
-    result = project.build(f"if [ $TELOS_ATTEMPT = 1 ]; then {wrong}; else {right}; fi").ready()
+    stopped = project.build(f"if [ $TELOS_ATTEMPT = 1 ]; then {wrong}; else {right}; fi").blocked("HIDDEN_TEXT")
+    project.telos("approve", *stopped.requests, "--reason", "It is there to be shown", "--key", key)
+    result = project.telos("build", "--run", stopped["run"]).ready()
     return project, result["run"], result["branch"]
 
 

@@ -1,5 +1,6 @@
 """The entry point: parses, runs one command, and turns its outcome into an exit status."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,8 @@ from .arguments import parser
 
 
 def main() -> NoReturn:
+    # A command makes many objects and few cycles, and looking for those took a tenth of its time.
+    gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     status = run(sys.argv[1:])

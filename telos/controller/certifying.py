@@ -173,11 +173,16 @@ def _subjects(site: Site, head: str) -> str:
 def _journal(change: Change, keys: Keyring, head: str, plan: Plan) -> Journal:
     """Takes up the run that already began on this very change, so that no review is paid for twice."""
     earlier = in_order(change.evidence)
-    wanted = (plan.hash, earlier[-1].history.run if earlier else "", {public_key(keys.seed)})
+    wanted = (plan.hash, earlier[-1].history.run if earlier else "")
+    trusted = change.site.policy.keys("controller").keys()
     for journal in reversed(change.site.store.journals()):
         history = journal.history
         is_own = journal.folder.is_relative_to(change.site.store.folder)
-        is_same = history.plans and (history.plans[0][1].plan, history.opened.previous, history.signers) == wanted
+        is_same = (
+            history.plans
+            and (history.plans[0][1].plan, history.opened.previous) == wanted
+            and history.signers <= trusted
+        )
         # A closed one is taken up only where a crash kept its evidence from being committed.
         is_usable = not history.closed or (history.opened.start, history.opened.base) == (head, change.merge_base)
         if is_own and is_same and is_usable:

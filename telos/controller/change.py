@@ -145,7 +145,7 @@ def links_in(objects: Objects, tree: str) -> dict[str, str]:
 
 def _secrets(run: Run) -> dict[str, bytes]:
     """A secret in the environment is always checked. This machine's own are checked on the runs that it signed."""
-    seed = keys.signing_seed()
-    read = keys.seat_secret if seed and public_key(seed) in run.history.signers else keys.secret_from_environment
+    is_own = not run.history.signers.isdisjoint(map(public_key, keys.signing_seeds()))
+    read = keys.seat_secret if is_own else keys.secret_from_environment
     seats = {review.packet.call.seat for _, review in run.history.reviews}
     return {seat: secret for seat in seats if (secret := read(seat))}

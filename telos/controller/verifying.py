@@ -35,7 +35,7 @@ def verify(
 def disk_commit(site: Site) -> str:
     """HEAD, or a commit on top of it that holds the edits on disk."""
     head = refs.revision(site.git, "HEAD")
-    tree = tree_on_disk(site.objects, site.lab.folder())
+    tree = tree_on_disk(site.objects, site.lab.folder(), head)
     return head if tree == site.objects.tree_of(head) else site.objects.commit(tree, [head], "Uncommitted edits")
 
 

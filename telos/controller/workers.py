@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,8 +11,10 @@ from telos.council import teams
 from telos.council.edits import Work, applied, chores
 from telos.council.prompts import prompt
 from telos.council.reading import shown_files
+from telos.council.spending import reserved
 from telos.gate.authority import denial
 from telos.gate.judgment import Call
+from telos.gate.policy import Price
 from telos.gate.verdict import Finding, finding_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
@@ -95,10 +98,18 @@ def _by_agent(piece: Workpiece, agent: Agent, tree: str, brief: str, attempt: in
     env = network_variables() | dict(agent.env) | {"TELOS_TASK": task.id, "TELOS_ATTEMPT": str(attempt)}
     stdin = redacted(f"{brief}\n\n{prompt('agent')}\n").encode()
 
+    budget, waiting = (
+        site.policy.budget,
+        partial(site.progress, f"task {task.id}", "waits for room in the budget", False),
+    )
+
     def run_in(suite: Suite) -> Output:
         folder = site.lab.folder()
         try:
-            with site.lab.box(tree, suite, agent.programs, at=folder / "tree") as box:
+            with (
+                site.lab.box(tree, suite, agent.programs, at=folder / "tree") as box,
+                reserved(budget, piece.bench.run.history.run, budget.prices.get(agent.name, Price()).call, waiting),
+            ):
                 since = time.time_ns()
                 finished = box.run(list(agent.command), env, cwd="", network=True, stdin=stdin)
             if finished.status or finished.stopped:

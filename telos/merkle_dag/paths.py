@@ -75,7 +75,8 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
 
 def pattern_problems(patterns: tuple[str, ...]) -> Iterator[str]:
     try:
-        matcher(patterns)
+        # Plain patterns are always valid, and most commands can then do without importing the library.
+        matcher(tuple(pattern for pattern in patterns if not re.fullmatch(r"[\w*./-]+", pattern)))
     except (ValueError, re.error) as error:
         yield f"a pattern in {list(patterns)} cannot be read: {error}"
 

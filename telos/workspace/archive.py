@@ -8,6 +8,7 @@ from telos.gate.history import History
 from telos.merkle_dag import limits
 from telos.merkle_dag.errors import Refused
 
+from .home import cache_folder, write_whole
 from .objects import TREE, Objects
 from .store import Store
 
@@ -40,11 +41,22 @@ def stored_run(objects: Objects, tree: str, name: str) -> Evidence:
 def histories(objects: Objects, store: Store, base: str) -> Iterator[History]:
     """This clone's own runs, and the merged ones in which a seat raised a concern."""
     own = {journal.history.run: journal.history for journal in store.journals()}
-    found = objects.git.maybe(
-        "grep", "-l", "-F", "-e", '"claim":', "-e", '"hard_stops":', base, "--", f"{RUNS}/*/{LEDGER}"
-    )
-    for path in (line.removeprefix(base + ":") for line in (found or "").splitlines()):
-        if path.split("/")[2] not in own:
+    runs = objects.locate(objects.tree_of(base), RUNS)
+    folder = runs.object if runs and runs.mode == TREE else ""
+    for path in _with_concerns(objects, folder) if folder else ():
+        if path.partition("/")[0] not in own:
             with suppress(Refused):
-                yield History(objects.files(objects.tree_of(base)).data(path) or b"", signatures=False)
+                yield History(objects.files(folder).data(path) or b"", signatures=False)
     yield from own.values()
+
+
+def _with_concerns(objects: Objects, runs: str) -> list[str]:
+    """Which ledgers are worth reading. That depends only on the folder's content, so it is looked up once."""
+    kept = cache_folder() / "concerns" / runs
+    with suppress(OSError):
+        return kept.read_text().splitlines()
+    found = objects.git.maybe("grep", "-l", "-F", "-e", '"claim":', "-e", '"hard_stops":', runs, "--", f"*/{LEDGER}")
+    paths = [line.removeprefix(runs + ":") for line in (found or "").splitlines()]
+    with suppress(OSError):
+        write_whole(kept, "\n".join(paths).encode())
+    return paths

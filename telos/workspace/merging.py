@@ -4,27 +4,39 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from telos.gate.evidence import PLAN, RUNS
+from telos.gate.evidence import PLAN, RUN_FILE
 from telos.merkle_dag import limits
 from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.tree import EXECUTABLE, FILE, Artifact, Entry, bound
 
 from .archive import too_large
-from .git import Git, names
+from .git import names
 from .objects import Objects
+from .threads import Background
 
 
-def tree_on_disk(objects: Objects, folder: Path) -> str:
+def tree_on_disk(objects: Objects, folder: Path, head: str | None = None) -> str:
     """The tracked files as they are now. It works on a copy of the index, and believes no flag that hides an edit."""
     git, index = objects.git, folder / "index"
+    listing = Background(partial(git.run, "ls-files", "-v", "-z"))
+    edited = names(git.run("diff-index", "--name-only", "-z", "--ignore-submodules=dirty", head, "--")) if head else []
+    flagged = re.findall(rb"\0([a-zS]) ([^\0]*)", b"\0" + listing.result())
+    if head and not edited and not flagged:
+        return objects.tree_of(head)
+    for path in filter(RUN_FILE.fullmatch, edited):
+        # Git would spend minutes storing a file of gigabytes before the gate could refuse it.
+        limit, code = (
+            (limits.PLAN_BYTES, "PLAN_TAMPERED") if path.endswith(PLAN) else (limits.LEDGER_BYTES, "LEDGER_BROKEN")
+        )
+        if (git.root / path).is_file() and (git.root / path).lstat().st_size > limit:
+            raise too_large(path, limit, code)
     if (git.git_dir / "index").exists():
         shutil.copy2(git.git_dir / "index", index)
     env = {"GIT_INDEX_FILE": str(index)}
-    _refuse_oversized_evidence(git, env)
-    flagged = re.findall(rb"(?:^|\0)([a-zS]) ([^\0]*)", git.run("ls-files", "-v", "-z", env=env))
     is_sparse = bool(flagged) and git.maybe("config", "--bool", "core.sparseCheckout") == "true"
     hidden = [
         path
@@ -35,21 +47,6 @@ def tree_on_disk(objects: Objects, folder: Path) -> str:
         git.run("update-index", option, "-z", "--stdin", stdin=b"\0".join([*hidden, b""]), env=env)
     git.run("add", "--update", "--sparse", env=env)
     return git.line("write-tree", env=env)
-
-
-def _refuse_oversized_evidence(git: Git, env: dict[str, str]) -> None:
-    """Git would spend minutes storing a file of gigabytes before the gate could refuse it."""
-    folder = git.root / RUNS
-    for path in (
-        names(git.run("diff-files", "--name-only", "-z", "--diff-filter=M", "--", RUNS, env=env))
-        if folder.is_dir()
-        else ()
-    ):
-        limit, code = (
-            (limits.PLAN_BYTES, "PLAN_TAMPERED") if path.endswith(PLAN) else (limits.LEDGER_BYTES, "LEDGER_BROKEN")
-        )
-        if os.lstat(git.root / path).st_size > limit:
-            raise too_large(path, limit, code)
 
 
 def merged(objects: Objects, base: str, head: str) -> tuple[str, list[str]]:
