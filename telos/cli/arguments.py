@@ -73,6 +73,10 @@ def parser() -> Parser:
     sub.add_argument("--out", metavar="FILE", help="commit nothing, and write the evidence here as a bundle")
     sub = command("verify", "check a branch's evidence and run its tests, as CI does")
     sub.add_argument("--rev", metavar="REV", help="judge this commit instead of the files on disk")
+    for name in ("check", "build", "certify", "verify"):
+        commands.choices[name].add_argument(
+            "--executor", metavar="ADDRESS", help="run the tests on this Dask scheduler's workers (tls://HOST:PORT)"
+        )
     sub = command("status", "show the runs, the holds and what awaits a person", base=False)
     sub.add_argument("run", nargs="?", metavar="RUN")
     sub.add_argument("--standing", action="store_true", help="show each seat's record")

@@ -25,7 +25,8 @@ def _judged(verdict: Verdict, args: Namespace, when_ready: str) -> int:
     from .annotations import announce
 
     announce(verdict)
-    options = (f" --{name} {value}" for name in ("base", "rev", "out") if (value := getattr(args, name, None)))
+    repeated = ("base", "rev", "out", "executor")
+    options = (f" --{name} {value}" for name in repeated if (value := getattr(args, name, None)))
     return conclude(verdict, args.json, next_step=_next(verdict, f"telos {args.command}{''.join(options)}", when_ready))
 
 
@@ -33,7 +34,7 @@ def check(args: Namespace) -> int:
     from telos.controller.certifying import check
 
     with shown_progress() as progress:
-        verdict = check(base=args.base, rev=args.rev, progress=progress)
+        verdict = check(base=args.base, rev=args.rev, executor=args.executor, progress=progress)
     ready = "`telos certify` signs this as evidence for CI (after `telos init`, once)"
     return _judged(verdict, args, ready)
 
@@ -42,7 +43,9 @@ def certify(args: Namespace) -> int:
     from telos.controller.certifying import certify
 
     with shown_progress() as progress:
-        verdict = certify(base=args.base, goal=args.goal, rev=args.rev, out=args.out, progress=progress)
+        verdict = certify(
+            base=args.base, goal=args.goal, rev=args.rev, out=args.out, executor=args.executor, progress=progress
+        )
     ready = "" if args.out else "push the branch; `telos verify` checks it in CI"
     return _judged(verdict, args, ready)
 
@@ -51,7 +54,7 @@ def verify(args: Namespace) -> int:
     from telos.controller.verifying import verify
 
     with shown_progress() as progress:
-        verdict = verify(base=args.base, rev=args.rev, progress=progress)
+        verdict = verify(base=args.base, rev=args.rev, executor=args.executor, progress=progress)
     return _judged(verdict, args, "")
 
 
@@ -76,7 +79,9 @@ def build(args: Namespace) -> int:
     from telos.controller.commissions import build
 
     with shown_progress() as progress:
-        verdict = build(**_commission(args), worker=args.worker, jobs=args.jobs, progress=progress)
+        verdict = build(
+            **_commission(args), worker=args.worker, jobs=args.jobs, executor=args.executor, progress=progress
+        )
     ready = f"the change is on the branch {verdict.branch}; push it, or `telos merge {verdict.branch}`"
     return conclude(verdict, args.json, next_step=_next(verdict, _again(verdict, args), ready))
 

@@ -51,6 +51,7 @@ def certify(
     goal: str | None = None,
     rev: str | None = None,
     out: Where | None = None,
+    executor: str | None = None,
     progress: Progress = silent,
 ) -> Verdict:
     """Takes the commits that no run explains through the pipeline, and commits the evidence on top.
@@ -61,7 +62,7 @@ def certify(
         raise Invalid(
             "USAGE", "--rev", ["it commits nothing, so the evidence needs somewhere to go"], "add `--out FILE`"
         )
-    with open_site(where, base, progress, writes=True) as site:
+    with open_site(where, base, progress, writes=True, executor=executor) as site:
         if out:
             return _certify_aside(site, refs.revision(site.git, rev or "HEAD"), goal, out)
         head, branch = refs.revision(site.git, "HEAD"), refs.current_branch(site.git)
@@ -96,10 +97,15 @@ def _certify_aside(site: Site, head: str, goal: str | None, out: Where) -> Verdi
 
 @as_verdict
 def check(
-    where: Where = ".", *, base: str | None = None, rev: str | None = None, progress: Progress = silent
+    where: Where = ".",
+    *,
+    base: str | None = None,
+    rev: str | None = None,
+    executor: str | None = None,
+    progress: Progress = silent,
 ) -> Verdict:
     """The judgment of `certify`, with no signing key and nothing written."""
-    with open_site(where, base, progress, writes=False, needs_policy=False) as site:
+    with open_site(where, base, progress, writes=False, needs_policy=False, executor=executor) as site:
         head, notes = refs.revision(site.git, rev or "HEAD"), [] if rev else _uncommitted(site)
         if notes and refs.merge_bases(site.git, site.base, head) == [head]:
             head, notes = (

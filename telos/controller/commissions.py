@@ -50,6 +50,7 @@ def build(
     run: str | None = None,
     worker: str | None = None,
     jobs: int = JOBS,
+    executor: str | None = None,
     terms: Terms | None = None,
     base: str | None = None,
     where: Where = ".",
@@ -58,7 +59,9 @@ def build(
     """Runs or resumes the whole pipeline from HEAD, onto a new branch. Give one of `idea`, `plan` and `run`."""
     if jobs < 1:
         raise Invalid("USAGE", "--jobs", ["it must be at least 1"], "leave it out")
-    return _commission(where, base, progress, idea, plan, run, terms or Terms(), worker, jobs, stop_at_decision=False)
+    return _commission(
+        where, base, progress, idea, plan, run, terms or Terms(), worker, jobs, executor, stop_at_decision=False
+    )
 
 
 @as_verdict
@@ -78,7 +81,7 @@ def propose(
 
 def _commission(
     where: Where, base: str | None, progress: Progress, idea: str | None, plan: Where | None, run: str | None,
-    terms: Terms, worker: str | None, jobs: int, *, stop_at_decision: bool,
+    terms: Terms, worker: str | None, jobs: int, executor: str | None = None, *, stop_at_decision: bool,
 ) -> Verdict:  # fmt: skip
     if [bool(idea and idea.strip()), bool(plan), bool(run)].count(True) != 1 or (run and terms != Terms()):
         remedy = "give one of an idea, `--plan FILE` and `--run RUN`. With no key, try `telos demo` or `telos check`"
@@ -86,7 +89,7 @@ def _commission(
     journal = Store.of(Git.discover(Path(where))).journal(run) if run else None
     settings = runs.settings(journal) if journal else {}
     base, worker = base or settings.get("base"), worker or settings.get("worker")
-    with open_site(where, base, progress, writes=True) as site:
+    with open_site(where, base, progress, writes=True, executor=executor) as site:
         if journal is None:
             head = refs.revision(site.git, "HEAD")
             subject = load_plan(site.objects, site.code_of(head), Path(plan)) if plan else (idea or "")

@@ -35,8 +35,9 @@ def silent(subject: str, state: str, is_last: bool) -> None:
 
 @contextmanager
 def open_site(
-    where: Where, base: str | None, progress: Progress, *, writes: bool, needs_policy: bool = True
-) -> Iterator[Site]:
+    where: Where, base: str | None, progress: Progress, *, writes: bool, needs_policy: bool = True,
+    executor: str | None = None,
+) -> Iterator[Site]:  # fmt: skip
     """Unless it `writes`, a site leaves nothing in the repository, not even git objects."""
     git = Git.discover(Path(where))
     name, tip = refs.base_of(git, base)
@@ -55,7 +56,7 @@ def open_site(
             policy = default_policy(objects.files(tree), git.root)
         # A key past its last day signs nothing new.
         policy = replace(policy, signers={n: s for n, s in policy.signers.items() if is_current(s.until, time.time())})
-        lab = Lab(objects, folder, policy.sandbox, tree)
+        lab = Lab(objects, folder, policy.sandbox, tree, executor)
         stack.callback(lab.stop)
         yield Site(objects, lab, store, name, tip, policy, progress)
 

@@ -22,10 +22,15 @@ from .testing import tested
 
 @as_verdict
 def verify(
-    where: Where = ".", *, base: str | None = None, rev: str | None = None, progress: Progress = silent
+    where: Where = ".",
+    *,
+    base: str | None = None,
+    rev: str | None = None,
+    executor: str | None = None,
+    progress: Progress = silent,
 ) -> Verdict:
     """Judges the tracked files as they are on disk, or the commit `rev`, against `base`. Always runs the tests."""
-    with open_site(where, base, progress, writes=False) as site:
+    with open_site(where, base, progress, writes=False, executor=executor) as site:
         change = Change.of(site, refs.revision(site.git, rev) if rev else disk_commit(site))
         return msgspec.structs.replace(
             judge(change, change.evidence), branch=None if rev else refs.current_branch(site.git)

@@ -25,6 +25,7 @@ class Suite(Shape, frozen=True):
     paths: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     timeout: Annotated[int, Meta(ge=1, le=86_400)] = 3600
+    split: bool = False
 
     @property
     def label(self) -> str:

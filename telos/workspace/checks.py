@@ -10,7 +10,8 @@ from telos.gate.outcomes import Case
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite
 
-from .lab import CORES, Lab, SetupFailed
+from .boxes import CORES, SetupFailed
+from .lab import Lab
 from .threads import together
 
 Command = tuple[str, ...]

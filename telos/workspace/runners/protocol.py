@@ -55,6 +55,8 @@ class Job:
     seconds: int | None = None
     # Test files that are not in the tree: the runner adds them, and keeps them from the code under test if it can.
     hidden: Mapping[str, bytes] = field(default_factory=dict)
+    # Which share of the tests to run, and of how many. The report names the rest as listed.
+    shard: tuple[int, int] = (0, 1)
 
 
 class Runner(Protocol):

@@ -46,7 +46,7 @@ def run(job: Job, box: Box) -> Report:
         return Report()
     settings = {
         "root": box.root, "report": f"{box.exchange}/events", "only": job.only, "listing": job.listing,
-        "describe": job.describe, "hidden": hidden, "test_side": TEST_SIDE,
+        "describe": job.describe, "hidden": hidden, "test_side": TEST_SIDE, "shard": job.shard,
         "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",
     }  # fmt: skip
     box.put("job", msgspec.json.encode(settings))
@@ -110,4 +110,5 @@ def _cases(events: list[_Event]) -> dict[str, Case]:
         elif event.event == "case" and (event.id not in cases or cases[event.id].outcome not in ("failed", "suspect")):
             cases[event.id] = Case(event.outcome, event.output[-limits.FAILURE_CHARS :], event.values)
     planned = (test for event in events if event.event == "planned" for test in event.names)
-    return cases | {test: Case("failed", "it was collected, and never ran") for test in planned if test not in cases}
+    cases |= {test: Case("failed", "it was collected, and never ran") for test in planned if test not in cases}
+    return {test: Case("listed") for event in events if event.event == "dealt" for test in event.names} | cases

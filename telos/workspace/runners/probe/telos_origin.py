@@ -106,3 +106,14 @@ _channel = (os.open(JOB["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT), os.w
 def emit(event: str, **fields: Any) -> None:
     descriptor, write, encode = _channel
     write(descriptor, (encode({"event": event, **fields}) + "\n").encode())
+
+
+def share(tests: list[Any], id_of: Any) -> list[Any]:
+    """This shard's tests. They are dealt out by sorted id, since a plug-in may shuffle each shard differently."""
+    index, count = JOB["shard"]
+    if count == 1:
+        return tests
+    names = [id_of(test) for test in tests]
+    emit("dealt", names=names)
+    own = set(sorted(set(names))[index::count])
+    return [test for test in tests if id_of(test) in own]

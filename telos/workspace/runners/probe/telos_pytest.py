@@ -15,7 +15,7 @@ from _pytest import nodes, outcomes, python, reports, runner, skipping
 from _pytest import unittest as pytest_unittest
 from _pytest.assertion import rewrite
 from telos_guard import Guard, Skips, has_unittest_marker, project_caller, skip_outcome, trace_skips, watch_assertions
-from telos_origin import JOB, collected, emit, file_of, note_importer, origin, relative, tests_mention, wanted
+from telos_origin import JOB, collected, emit, file_of, note_importer, origin, relative, share, tests_mention, wanted
 from telos_sources import question, watch_checks, watch_imports, watched
 
 _SKIPPING = ("skip", "skipif", "xfail")
@@ -147,7 +147,8 @@ def _note_hooks(config: Any) -> list[str]:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: Any) -> Any:
-    if (JOB["hidden"] or JOB["only"] or JOB["listing"]) and hasattr(config.option, "numprocesses"):
+    is_partial = JOB["hidden"] or JOB["only"] or JOB["listing"] or JOB["shard"][1] > 1
+    if is_partial and hasattr(config.option, "numprocesses"):
         config.option.numprocesses, config.option.dist = 0, "no"
     config.option.stepwise = False
     yield
@@ -176,7 +177,7 @@ def pytest_make_collect_report(collector: Any) -> Any:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
     yield
-    items[:] = [item for item in items if wanted(_id(item))]
+    items[:] = share([item for item in items if wanted(_id(item))], _id)
     emit("patched", names=_guard.replaced() + _note_hooks(session.config))
     for item in items:
         if has_unittest_marker(getattr(item, "cls", None), getattr(item, "function", None)):

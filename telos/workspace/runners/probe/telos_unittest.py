@@ -9,7 +9,7 @@ from typing import Any
 
 import telos_equality
 from telos_guard import Guard, Skips, has_unittest_marker, skip_outcome, trace_skips, watch_assertions
-from telos_origin import JOB, collected, emit, file_of, relative, wanted
+from telos_origin import JOB, collected, emit, file_of, relative, share, wanted
 from telos_sources import watch_imports
 
 watch_imports()
@@ -95,7 +95,7 @@ class Runner(unittest.TextTestRunner):
     def run(self, test: Any) -> Any:
         found = _flat(test)
         collected.update(file_of(type(member)) for member in found)
-        tests = [member for member in found if wanted(_id(member))]
+        tests = share([member for member in found if wanted(_id(member))], _id)
         emit("patched", names=_guard.replaced())
         if JOB["listing"]:
             for member in tests:

@@ -1,0 +1,25 @@
+"""Where test jobs run: small modules behind one protocol."""
+
+from importlib.util import find_spec
+
+from telos.merkle_dag.errors import Invalid
+from telos.workspace.boxes import Boxes
+
+from .local import Local
+from .protocol import Executor
+
+
+def executor_for(address: str | None, boxes: Boxes) -> Executor:
+    """Connects to nothing: that waits for the first job."""
+    if not address:
+        return Local(boxes)
+    from .addresses import checked_address
+
+    address = checked_address(address)
+    if find_spec("distributed") is None:
+        raise Invalid(
+            "USAGE", "--executor", ["Dask is not installed"], "install telos with its extra: telos-gate[dask]"
+        )
+    from .cluster import Cluster
+
+    return Cluster(address, boxes)

@@ -1,0 +1,39 @@
+"""Runs jobs on this machine's cores."""
+
+import sys
+from dataclasses import dataclass
+from dataclasses import replace as with_fields
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from telos.gate.outcomes import Report
+from telos.workspace.boxes import CORES, Boxes, SetupFailed
+from telos.workspace.runners import runner_for
+from telos.workspace.runners.protocol import Job
+
+# In a suite's command, this stands for the interpreter that runs telos, with telos importable.
+OWN_PYTHON = "telos-python"
+
+
+@dataclass(frozen=True)
+class Local:
+    boxes: Boxes
+
+    def slots(self, tree: str) -> int:
+        return CORES
+
+    def run(self, job: Job, tree: str) -> Report:
+        programs = []
+        if job.suite.command[0] == OWN_PYTHON:
+            job = with_fields(job, suite=replace(job.suite, command=(sys.executable, *job.suite.command[1:])))
+            programs = [str(Path(__file__).parents[2])]
+        try:
+            with self.boxes.cores, self.boxes.box(tree, job.suite, programs) as box:
+                box.suite = replace(job.suite, timeout=min(job.suite.timeout, job.seconds or job.suite.timeout))
+                return runner_for(job.suite).run(job, box)
+        except SetupFailed as error:
+            return Report(fault="its setup failed", output=str(error))
+
+    def close(self) -> None:
+        """Nothing runs elsewhere."""
