@@ -55,8 +55,8 @@ BREAKS = {
 BAD_SPECS = {
     "top_k": ("top_k = 2", "top_k = 0"),
     "folder": ("top_k = 2", 'folder = "spec.toml"'),
-    "questions.0.source": ('source = "leave.md"', 'source = "pay.md"'),
-    "questions.1.answer": ('answer = "team lead"', 'answer = "the board"'),
+    "questions[0].source": ('source = "leave.md"', 'source = "pay.md"'),
+    "questions[1].answer": ('answer = "team lead"', 'answer = "the board"'),
 }
 
 
