@@ -113,6 +113,11 @@ def check(
                 ["the branch has no commits of its own, so its uncommitted edits were judged"],
             )
         verdict, _ = judge_work(*rehearsal(site), head, None)
+        notes = (
+            ["the branch has no commits of its own, so its uncommitted edits were judged"]
+            if is_bare
+            else unsaved.result()
+        )
         return replace(
             verdict, run=None, branch=None if rev else refs.current_branch(site.git), notes=(*verdict.notes, *notes)
         )

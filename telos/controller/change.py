@@ -46,11 +46,12 @@ class Change:
 
     @cached_property
     def _diff(self) -> tuple[Changes, Changes]:
-        code: Changes = {}
-        evidence: Changes = {}
-        for path, items in self.site.objects.changes(self.old, self.new).items():
-            (evidence if path == EVIDENCE or path.startswith(EVIDENCE + "/") else code)[path] = items
-        return code, evidence
+        """The changes to the code, and those under `.telos`."""
+        objects, trees = self.site.objects, (self.old, self.new)
+        evidence = objects.changes(
+            *(objects.edited(None, {EVIDENCE: objects.locate(tree, EVIDENCE)}) for tree in trees)
+        )
+        return objects.changes(*map(objects.without_evidence, trees)), evidence
 
     @cached_property
     def evidence(self) -> list[Evidence]:
@@ -97,7 +98,7 @@ class Change:
             carried=moved,
             marks=marks,
             conflicts=self.conflicts,
-            links=links_in(objects, self.judged) if has_link else {},
+            links=objects.links(self.judged) if has_link else {},
             runs_on_base=frozenset(name for name in named | touched if self._is_on(tip, name)),
             runs_once_merged=self._once_merged(runs),
             answers=[*answers, *own_answers],
@@ -136,11 +137,6 @@ class Change:
 
 def _artifacts(objects: Objects, changes: Changes) -> list[Artifact]:
     return [Artifact(path, objects.entry(old), objects.entry(new)) for path, (old, new) in changes.items()]
-
-
-def links_in(objects: Objects, tree: str) -> dict[str, str]:
-    items = objects.listing(tree).items()
-    return {path: objects.read(item.object).decode(errors="replace") for path, item in items if item.mode == SYMLINK}
 
 
 def _secrets(run: Run) -> dict[str, bytes]:

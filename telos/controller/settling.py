@@ -30,7 +30,6 @@ from telos.workspace.site import by_suite
 from telos.workspace.threads import Background, together
 
 from .bench import Bench, Log
-from .change import links_in
 from .suites import merged_cases
 from .testing import lender, tested
 
@@ -148,7 +147,7 @@ class Workpiece:
                     "UNDECLARED_CHANGE", "the work displaces this file", "leave it in place", path=artifact.path
                 )
         if any(artifact.after and artifact.after.mode == SYMLINK for artifact in artifacts):
-            yield from tree_findings(Facts({a.path: a for a in artifacts}, links=links_in(self.site.objects, tree)))
+            yield from tree_findings(Facts({a.path: a for a in artifacts}, links=self.site.objects.links(tree)))
 
     def _failures(self, tree: str) -> Iterator[Finding]:
         task = self.task

@@ -1,7 +1,9 @@
 """Reads and writes git's blobs and trees without a checkout."""
 
 import os
+import re
 from collections.abc import Mapping
+from sys import intern
 from typing import NamedTuple, cast
 
 from blake3 import blake3
@@ -15,6 +17,7 @@ from telos.merkle_dag.tree import FILE, SUBMODULE, Entry, Mode
 from .git import Files, Git, names
 
 TREE = "40000"
+_ABSENT = "000000"
 
 
 class Item(NamedTuple):
@@ -48,6 +51,7 @@ class Objects:
         self._writer = git.dialogue("mktree", "-z", "--batch", "--missing")
         self._folders: dict[str, dict[str, Item]] = {}
         self._listings: dict[str, dict[str, Item]] = {}
+        self._last_diff: tuple[tuple[str, str], Changes] = (("", ""), {})
         # For each blob that has been read: its hash, and whether the screens found anything in it.
         self.hashes: dict[str, str] = {}
         self.screened: dict[str, bool] = {}
@@ -165,20 +169,32 @@ class Objects:
         return Files(self, tree)
 
     def changes(self, old: str, new: str) -> Changes:
-        """Each differing file, before and after."""
-        if old == new:
-            return {}
-        fields = names(self.git.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))
-        found: Changes = {}
-        for meta, path in zip(fields[::2], fields[1::2], strict=True):
-            if not path.isprintable() and path != path.encode(errors="replace").decode():
-                raise Refused("PATH_ESCAPE", f"the name {path!a} is not UTF-8", "rename the file")
+        """Each differing file, before and after. The result is shared, and must not be altered."""
+        pair, found = self._last_diff
+        if pair == (old, new) or old == new:
+            return found if old != new else {}
+        output = self.git.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
+        try:
+            fields = output.decode().split("\0")
+        except UnicodeDecodeError as error:
+            name = output[output.rfind(0, 0, error.start) + 1 : output.find(0, error.start)]
+            raise Refused("PATH_ESCAPE", f"the name {name!r} is not UTF-8", "rename the file") from None
+        found = {}
+        for meta, path in zip(fields[:-1:2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = meta[1:].split()
             found[path] = (
-                Item(old_mode, old_id) if int(old_mode) else None,
-                Item(new_mode, new_id) if int(new_mode) else None,
+                None if old_mode == _ABSENT else Item(intern(old_mode), old_id),
+                None if new_mode == _ABSENT else Item(intern(new_mode), new_id),
             )
+        self._last_diff = ((old, new), found)
         return found
+
+    def links(self, tree: str) -> dict[str, str]:
+        """The target of each symbolic link in a tree."""
+        rows = re.findall(
+            rb"\x00120000 blob (\w+)\t([^\0]*)", b"\0" + self.git.run("ls-tree", "-r", "-z", "--full-tree", tree)
+        )
+        return {os.fsdecode(path): self.read(name.decode()).decode(errors="replace") for name, path in rows}
 
     def edited(self, tree: str | None, changes: Mapping[str, Item | None]) -> str:
         """A tree like `tree`, with these paths set or removed."""

@@ -85,16 +85,18 @@ class Slot:
         command = ["find", ".", "-path", "./.git", "-prune", "-o", "-cnewer", str(mark), "-print0"]
         found = subprocess.run(command, cwd=self.tree, capture_output=True)
         touched = {stale for name in names(found.stdout) for stale in self._stale(state, os.path.normpath(name))}
-        stale = _outermost({*changes, *touched, ".git"})
+        # Attributes bear on the files around them, which did not change.
+        ruled = {os.path.dirname(path) or "." for path in changes if path.endswith(".gitattributes")}
+        stale = _outermost({*changes, *touched, *ruled, ".git"})
         wanted = {path: item for top in stale for path, item in objects.below(tree, top).items()}
-        # Attributes bear on files that did not change, and a submodule's files are not in the tree.
-        is_special = any(p.endswith(".gitattributes") for p in changes) or any(
+        # A submodule's files are not in the tree.
+        is_special = any(
             item.mode == SUBMODULE
             for top in stale
             for side in (state.tree, tree)
             for item in objects.below(side, top).values()
         )
-        if found.returncode or is_special or "." in stale or len(changes) > FILES_AT_LEAST:
+        if found.returncode or is_special or "." in stale:
             return None
         for path in stale:
             self._clear(path, tree)
@@ -186,13 +188,19 @@ def _keeps_change_times(folder: Path) -> bool:
     return not any(row[2] == device and row[row.index("-") + 1] in ("tmpfs", "ramfs") for row in rows)
 
 
+def _holds(folder: Path, tree: str) -> bool:
+    with suppress(OSError), open(folder / "state") as state:
+        return state.read(100).startswith(f'{{"tree":"{tree}"')
+    return False
+
+
 @contextmanager
 def reused(objects: Objects, cache: Path, tree: str, base: str) -> Iterator[Slot | None]:
     """A kept checkout that holds exactly `tree`, or None if all are in use or none can be kept."""
     with ExitStack() as stack:
         slot = None
-        for number in range(_SLOTS):
-            folder = cache / str(number)
+        folders = [cache / str(number) for number in range(_SLOTS)]
+        for folder in sorted(folders, key=lambda folder: (not _holds(folder, tree), not (folder / "state").exists())):
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True, mode=0o700)
                 if _keeps_change_times(folder):
