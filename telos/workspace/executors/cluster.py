@@ -84,7 +84,8 @@ class Cluster:
             with suppress(Lost):
                 self._scheduler.ask(address, Stop(self._command), _STOP_SECONDS)
 
-        together(partial(stop, worker.address) for worker in list(self._workers.values()) if worker.busy)
+        # After Ctrl-C, a worker may still be running a job that nobody waits for.
+        together(partial(stop, worker.address) for worker in list(self._workers.values()) if worker.trees)
 
     def _is_self_contained(self, tree: str) -> bool:
         """Submodules and filters such as LFS fill a checkout from this clone, with what is not in the tree."""
