@@ -106,12 +106,9 @@ def check(
 ) -> Verdict:
     """The judgment of `certify`, with no signing key and nothing written."""
     with open_site(where, base, progress, writes=False, needs_policy=False, executor=executor) as site:
-        head, notes = refs.revision(site.git, rev or "HEAD"), [] if rev else _uncommitted(site)
-        if notes and refs.merge_bases(site.git, site.base, head) == [head]:
-            head, notes = (
-                disk_commit(site),
-                ["the branch has no commits of its own, so its uncommitted edits were judged"],
-            )
+        head, unsaved = refs.revision(site.git, rev or "HEAD"), Background(lambda: [] if rev else _uncommitted(site))
+        is_bare = not rev and refs.merge_bases(site.git, site.base, head) == [head] and unsaved.result()
+        head = disk_commit(site) if is_bare else head
         verdict, _ = judge_work(*rehearsal(site), head, None)
         notes = (
             ["the branch has no commits of its own, so its uncommitted edits were judged"]
