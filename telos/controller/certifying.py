@@ -30,6 +30,7 @@ from telos.workspace.keys import Keyring, redacted
 from telos.workspace.runners.protocol import Job
 from telos.workspace.site import Progress, Site, by_suite
 from telos.workspace.store import Journal, Store
+from telos.workspace.threads import Background
 
 from . import runs
 from .change import Change
