@@ -93,9 +93,11 @@ def missing_providers(council: Council) -> tuple[int, list[str]]:
 def merge_findings(people: People, runs: Iterable[Run]) -> Iterator[Finding]:
     """From the policy's risk class up, a person signs for the whole of what each run changes."""
     floor = people.policy.merge.person_from
-    for run in runs if floor else ():
+    if floor is None:
+        return
+    for run in runs:
         risk = risk_in(people.policy, run.plan, run.history)
-        if floor and RISK_CLASSES.index(risk) >= RISK_CLASSES.index(floor):
+        if RISK_CLASSES.index(risk) >= RISK_CLASSES.index(floor):
             listed = "\n".join(sorted(artifact.path for artifact in run.artifacts))
             request = Request("merge", tree_hash(run.artifacts), "", f"{run.plan.goal}\n{listed}")
             yield from people.ask(request, f"a change of {risk} risk needs a person's signature to merge")

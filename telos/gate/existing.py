@@ -55,8 +55,6 @@ class SuiteRuns:
         if file_of(test) in self.inherited:
             return []
         seen = [report.outcome(test) for report in (*self.on_base, self.listing)]
-        if test == WHOLE_RUN:
-            return ["failed"] if "failed" in seen else []
         return [outcome for outcome in seen if outcome and outcome != "listed"]
 
     def doubts(self) -> list[str]:
@@ -85,7 +83,9 @@ def compare(
 ) -> Comparison:
     """`steered` says that the runner's own settings changed, which can end a test without touching its file."""
     unusable = list(_unusable(runs))
-    if unusable and (runs.change.fault or not unusable[0].blocks):
+    # Where the base lists no tests, a first one that fails is the change's fault.
+    is_first_failure = not runs.listing.cases and any(case.outcome in _BAD for case in runs.change.cases.values())
+    if unusable and (runs.change.fault or not (unusable[0].blocks or is_first_failure)):
         return Comparison(unusable)
     result = Comparison(list(_tampering(runs)))
     amended: dict[str, dict[str, str]] = defaultdict(dict)
@@ -151,7 +151,7 @@ def _unusable(runs: SuiteRuns) -> Iterator[Finding]:
         yield Finding(
             "REGRESSION", f"{cause}, although it runs on the base", "mend what the output shows", output=output
         )
-    elif runs.listing.cases or not any(case.outcome in _BAD for case in change.cases.values()):
+    else:
         remedy = "run `telos doctor`; the suite may need a `setup`, or a `sandbox.mount`"
         yield Finding("TESTS_UNAVAILABLE", f"{cause}, and the base is no better", remedy, output=output)
 

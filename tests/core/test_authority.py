@@ -5,13 +5,14 @@ from datetime import UTC, date, datetime, time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from simulator import REVIEWER, Simulator, codes, plan_of, policy_of
+from simulator import REVIEWER, Simulator, codes, entry, plan_of, policy_of
 
-from telos.gate.authority import denial, is_current
+from telos.gate.authority import denial, in_quorum, is_current
 from telos.gate.decide import BUILT_IN_SUITE
-from telos.gate.requests import Edit
+from telos.gate.requests import Edit, People
 from telos.merkle_dag.hashing import canonical, content_hash
 from telos.merkle_dag.plan import Suite, Task
+from telos.merkle_dag.tree import Artifact, tree_hash
 
 
 @given(st.dates(date(1970, 1, 1), date(2400, 12, 31)))
@@ -104,3 +105,30 @@ def test_only_the_suite_that_the_controller_vouched_for_needs_no_owner():
     for vouched, decision in ((canonical(suite), "authorized"), (b"another", "human-review-required")):
         run = Simulator(None, plan_of(suites=(suite,)), inputs={BUILT_IN_SUITE: content_hash(vouched)})
         assert run.reviewed().decide().decision == decision
+
+
+def test_grants_bind_neither_the_rules_nor_the_author_of_certified_work():
+    work = Artifact("a.py", None, entry("x"))
+    plan = plan_of(Task("change", "x", ("a.py",), proof="preserve"), change=tree_hash([work]))
+    run = Simulator(policy_of(grants=[{"seat": "agy"}]), plan).reviewed().authorized()
+    assert codes(run.settle("change", artifacts=(work,), worker="author").passed().closed().done()) == []
+
+
+def test_a_seat_with_no_grant_to_review_is_not_counted_in_the_quorum():
+    policy = policy_of(advisory=["grok"], quorum=[{"providers": 2}], grants=[{"seat": "grok"}])
+    assert Simulator(policy).reviewed().review("grok").decide().decision == "blocked"
+
+
+def test_a_quorum_that_is_met_asks_no_more_seats():
+    assert (
+        Simulator(policy_of(advisory=["grok"], quorum=[{"providers": 1}])).reviewed().decide().decision == "authorized"
+    )
+
+
+def test_the_riskiest_run_sets_how_many_people_must_agree():
+    policy = policy_of(quorum=[{"risk": "application", "people": 2}], risk={"paths": {"documentation-only": ["*"]}})
+    low, high = Simulator(policy).council, Simulator(policy).review("claude", risk="data").council
+    needed = [in_quorum(People(policy, ()), councils).needed for councils in ([], [low], [low, high])]
+    assert needed == [1, 1, 2]
+    policy = policy_of(quorum=[{"people": 1}, {"people": 3}])
+    assert in_quorum(People(policy, ()), [Simulator(policy).council]).needed == 3

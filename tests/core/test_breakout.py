@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 from simulator import SLUG, Simulator, codes, plan_of, policy_of
 
+from telos.gate.events import Claimed
 from telos.gate.judgment import Concern, Evidence
 
 CLAIM = Concern("slug", "special-cased", "high", "evidence", Evidence("file-contains", "slug.py", "A B"))
@@ -92,3 +93,7 @@ def test_a_hold_on_the_work_needs_an_owner_even_after_it_runs_out():
 
 def test_a_breakout_demands_proof_by_offering_a_test_and_not_by_asking():
     assert attack(built(), "grok", "approve", Concern("slug", "x", prove="y")).closed().done().merge_status == "ready"
+
+
+def test_a_seat_that_only_held_a_task_counts_as_its_worker():
+    assert built().append(Claimed("slug", "grok")).breakout().eligible == ["claude"]

@@ -10,8 +10,9 @@ from telos.merkle_dag import limits
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.errors import Refused
+from telos.merkle_dag.hashing import digest
 from telos.merkle_dag.lineage import Frozen, ancestors, obligation_hash, plan_bytes, read_plan
-from telos.merkle_dag.paths import covers, link_escapes, path_problem
+from telos.merkle_dag.paths import covers, folders_of, link_escapes, path_problem
 from telos.merkle_dag.plan import FileSource, Obligation, PlanSource, Suite, Task
 from telos.merkle_dag.tree import EXECUTABLE, Artifact, composed, tree_hash
 
@@ -152,6 +153,7 @@ def test_an_obligation_is_listed_by_its_meaning():
         ([task("a", needs=("b",)), task("b", reads=("a",)), task("c")], {}, "cycle: the tasks a, b "),
         ([task("a", needs=("b",))], {}, "needs 'b'"),
         ([Task("a", "do it", ())], {}, "writes nothing"),
+        ([task("a", "../w")], {}, "'../w' leaves"),
         ([task("a", reads=("../r",))], {}, "'../r' leaves"),
         ([task("a", tests=("/t::x",))], {}, "'/t' is absolute"),
         ([task("a", held_out=("t*",))], {}, "glob"),
@@ -168,6 +170,13 @@ def test_an_obligation_is_listed_by_its_meaning():
         ([task("a")], {"suites": (Suite("go", ("go",), cwd="../x"),)}, "cwd"),
         ([task("a")], {"suites": (Suite("junit", ("mvn",)),)}, "{report}"),
         ([task("a")], {"suites": (Suite("go", ("go",), setup="\0"),)}, "NUL"),
+        ([task("a")], {"suites": (Suite("go", ("\0",)),)}, "suite go: it holds a NUL"),
+        (
+            [task("a")],
+            {"suites": (Suite("go", ("go",), cwd="web", env={"\0": ""}),)},
+            "suite go in web: it holds a NUL",
+        ),
+        ([task("a")], {"suites": (Suite("go", ("go",), "api", env={"A": "\0"}),)}, "suite api: it holds a NUL"),
         ([task("a")], {"suites": (Suite("go", ("go",), paths=("!",)),)}, "pattern"),
         ([task("a", tests=("t/a.py",))], {"obligations": (OBLIGATION,)}, "no task both"),
         ([task("a", tests=("t/a",), verifies=("leak",))], {"obligations": (OBLIGATION,)}, "no task both"),
@@ -202,6 +211,7 @@ def test_what_is_refused(tasks, fields, problem):
         "a\\b",
         "a\nb",
         "x" * 256,
+        "a/" + "x" * 256,
         "x/" * 3000,
     ],
 )
@@ -261,3 +271,42 @@ def test_a_stored_plan_must_be_whole_and_in_order(nodes, cause):
     with pytest.raises(Refused, match=cause) as refusal:
         read_plan(plan_bytes(replace(plan, nodes=nodes(plan.nodes))))
     assert refusal.value.code == "PLAN_TAMPERED"
+
+
+def test_a_task_lists_only_the_obligations_that_it_names_and_runs():
+    ours, theirs, other = Obligation("leak", "a.py::x"), Obligation("leak", "b.py::x"), Obligation("race", "a.py::y")
+    plan = compiled(
+        task("a", tests=("a.py", "z.py"), verifies=("leak",)),
+        task("b", held_out=("b.py::x",), verifies=("leak",)),
+        task("c", tests=("a.py",), verifies=("race",)),
+        obligations=(ours, theirs, other),
+    )
+    assert [t.verifies for t in plan.tasks] == [(obligation_hash(o),) for o in (ours, theirs, other)]
+    with pytest.raises(Malformed, match="lists 'race'"):
+        compiled(task("a", tests=("a.py",), verifies=("leak",)), obligations=(ours, other))
+
+
+def test_what_is_a_set_is_stored_sorted():
+    names = tuple("abcdefgh")
+    obligations = tuple(Obligation(name, "t.py") for name in names)
+    last = task("z", tests=("t.py",), verifies=names, needs=names)
+    plan = compiled(*map(task, names), last, retires=names[::-1], obligations=obligations)
+    hashes = sorted(map(obligation_hash, obligations))
+    assert (plan.retires, plan.nodes[-1].parents) == (names, names)
+    assert list(plan.tasks[-1].verifies) == [*map(obligation_hash, plan.obligations)] == hashes
+    lineage = {"spec": plan.nodes[-1].spec, "parents": sorted(node.effective for node in plan.nodes[:-1])}
+    assert plan.nodes[-1].effective == digest("effective", lineage)
+
+
+def test_a_plan_may_have_as_many_tasks_as_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "TASKS", 2)
+    assert len(compiled(task("a"), task("b")).nodes) == 2
+
+
+def test_a_junit_suite_may_name_its_report_in_its_command_or_a_variable():
+    suites = Suite("junit", ("mvn", "-o={report}")), Suite("junit", ("mvn",), env={"OUT": "{report}"})
+    assert compiled(task("a"), suites=suites).suites == suites
+
+
+def test_a_folder_does_not_hold_itself():
+    assert list(folders_of("a/b/c/")) == ["a/", "a/b/"]

@@ -169,4 +169,26 @@ def test_a_scope_is_a_task_a_path_or_else_the_whole_plan():
     assert scope_paths(plan, "web") == ("web/", "b.py")
     assert scope_paths(plan, "web/app.js") == ("web/",)
     assert scope_paths(plan, "plan") == ("b.py", "slug.py", "web/")
+    assert overlap(["a/", "b"], ["a/b", "c"]) and overlap(["a/b", "c"], ["a/", "b"])
     assert [overlap(["a/"], ["a/b"]), overlap(["a/b"], ["a/"]), overlap(["a/"], ["ab"])] == [True, True, False]
+
+
+def test_an_open_hold_asks_an_owner_once_and_no_seat_again():
+    for run in (raised(HOLD).hold(HOLD, LOW), raised(HOLD, "payments").hold(HOLD, "payments"), expired("payments")):
+        assert (codes(run.decide()), run.decide().reviews) == (["APPROVAL_REQUIRED"], {})
+
+
+def test_a_waived_hold_needs_no_new_review_when_it_runs_out():
+    run = expired(LOW)
+    assert run.answer(waiver(run.history.concerns[HOLD.id]).hash).decide().decision == "authorized"
+
+
+def test_an_expired_low_risk_hold_needs_no_second_model():
+    for advisory in ((), ("gemini",)):
+        assert expired(LOW, required=("grok",), advisory=advisory).reviewed().decide().decision == "authorized"
+
+
+def test_a_second_reviewers_objection_stands_beside_its_approval():
+    run = expired("data", required=("grok",), advisory=("gemini",)).reviewed("grok", "gemini")
+    assert run.decide().decision == "authorized"
+    assert run.review("gemini", "reject").decide().decision == WAITS

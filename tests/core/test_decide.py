@@ -204,3 +204,37 @@ def test_convergence_is_not_authorization_and_an_unfinished_workshop_is_not_conv
 def test_a_recorded_decision_is_not_taken_on_trust():
     verdict = Simulator().reviewed("agy").authorized().built().passed().closed().done()
     assert (verdict.merge_status, verdict.decision, codes(verdict)) == ("blocked", None, ["NOT_AUTHORIZED"])
+
+
+def test_a_seat_is_told_only_of_its_own_faults_on_this_plan():
+    run = Simulator().review("claude", secret=b"wrong").adopt(plan_of(goal="Another")).review("agy", secret=b"wrong")
+    assert "all of this plan" in uncounted(run)
+
+
+def test_a_packet_from_a_seat_that_the_policy_lacks_does_not_count():
+    run = Simulator(policy_of(seats={"bob": {"provider": "command", "command": ["x"]}})).review("bob")
+    assert not Council(policy_of(), run.plan, run.history, {}).has_answered("bob")
+
+
+def test_a_file_sent_as_code_does_not_stand_for_its_diff():
+    run = Simulator(plan=plan_of(change="blake3:work"))
+    sent = [replace(item, kind="code") if item.kind == "diff" else item for item in run.manifest()]
+    assert "all of this plan" in uncounted(run.review("claude", sent=sent))
+
+
+def test_a_setup_with_the_bases_own_variables_needs_no_owner_and_one_without_them_does():
+    policy = policy_of(suites=[{"runner": "pytest", "command": ["x"], "setup": "make", "env": {"A": "1"}}])
+    for env, decision in (({"A": "1"}, "authorized"), ({}, "human-review-required")):
+        plan = plan_of(suites=(Suite("pytest", ("x",), setup="make", env=env),))
+        assert Simulator(policy, plan).reviewed().decide().decision == decision
+
+
+def test_a_rejected_request_is_listed_once():
+    run = Simulator(plan=plan_of(suites=(Suite("pytest", ("pytest",), setup="make"),))).reviewed()
+    assert codes(run.answer(run.decide().findings[0].request, "reject").decide()) == ["NOT_AUTHORIZED"]
+
+
+def test_the_request_to_drop_tests_lists_them_in_one_order():
+    names = tuple(f"tests/test_slug.py::test_{letter}" for letter in "abcdefgh")
+    run = Simulator(plan=plan_of(replace(SLUG, tests=names))).authorized().built().adopt(plan_of())
+    assert "\n".join(names) in run.decide().findings[0].output

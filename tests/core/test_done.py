@@ -2,12 +2,16 @@
 
 import pytest
 from msgspec.structs import replace
-from simulator import EXISTING_TEST, REVIEWER, SLUG, Simulator, codes, entry, plan_of, policy_of
+from simulator import EXISTING_TEST, REVIEWER, SEED, SLUG, Simulator, codes, entry, plan_of, policy_of
 
-from telos.gate.evidence import ATTRIBUTES, ATTRIBUTES_PATH
-from telos.gate.outcomes import Case
+from telos.gate.accounting import signed_steps
+from telos.gate.events import Closed
+from telos.gate.evidence import ATTRIBUTES, ATTRIBUTES_PATH, in_order, stray_files
+from telos.gate.existing import SuiteRuns
+from telos.gate.outcomes import Case, Report
 from telos.gate.requests import Edit
 from telos.gate.verdict import Finding
+from telos.merkle_dag.chain import line_hash, signed_line
 from telos.merkle_dag.lineage import obligation_hash, plan_bytes
 from telos.merkle_dag.plan import Obligation, Task
 from telos.merkle_dag.tree import EXECUTABLE, SYMLINK, Artifact, tree_hash
@@ -131,11 +135,11 @@ def test_the_diff_is_exactly_what_was_signed(run):
     for before, after, cause in (
         (None, entry("other"), "changed after"),
         (None, None, "deleted"),
-        (None, entry("by slug", EXECUTABLE), "mode"),
-        (entry("the base's"), signed, "clean merge"),
+        (None, entry("by slug", EXECUTABLE), "its mode"),
+        (entry("the base's"), signed, "it is not the clean merge"),
     ):
         (finding,) = with_file(run, "slug.py", before, after).findings
-        assert (finding.code, finding.task, finding.path, cause in finding.message) == (
+        assert (finding.code, finding.task, finding.path, finding.message.startswith(cause)) == (
             "ARTIFACT_MISMATCH",
             "slug",
             "slug.py",
@@ -192,6 +196,7 @@ X = entry("x")
         ([(ATTRIBUTES_PATH, None, entry(ATTRIBUTES.decode())), (f".telos/answers/{'0' * 32}.json", None, X)], True),
         ([(".telos/runs/ffffffffffff/plan.json", None, X)], True),
         ([(f"{MERGED}/plan.json", X, None), (f"{MERGED}/ledger.jsonl", X, None), (".telos/answers/x", X, None)], True),
+        ([(f"{MERGED}/plan.json", X, None), (f"{MERGED}/ledger.jsonl", X, None)], True),
         ([(f"{MERGED}/plan.json", X, None)], False),
         ([(f"{MERGED}/plan.json", None, X)], False),
         ([(f".telos/answers/{'0' * 32}.json", X, entry("y"))], False),
@@ -310,3 +315,163 @@ def test_a_requests_lines_leave_out_what_is_far_from_the_change():
         )
         == 3
     )
+
+
+def test_a_ledger_with_no_plan_is_refused(run):
+    first = run.ledger.splitlines()[0]
+    ledger = b"%s\n%s\n" % (first, signed_line(SEED, 1, line_hash(first), run.at, Closed(run.plan.hash)))
+    assert codes(run.done([run.evidence(ledger=ledger)])) == ["PLAN_TAMPERED"]
+
+
+def test_a_file_that_was_settled_as_deleted_may_not_come_back():
+    run = certified(Artifact("a.py", X, None))
+    assert codes(run.done()) == []
+    assert codes(with_file(run, "a.py", X, entry("y"))) == ["ARTIFACT_MISMATCH"]
+
+
+def test_half_a_merged_run_is_not_pruned_by_editing_its_other_half():
+    changes = [Artifact(f"{MERGED}/plan.json", X, None), Artifact(f"{MERGED}/ledger.jsonl", X, entry("y"))]
+    assert [finding.path for finding in stray_files(changes, frozenset())] == [change.path for change in changes]
+
+
+def test_a_paths_story_keeps_its_gaps_until_certify_starts_it_afresh():
+    def built(before, after):
+        run = authorized(None, plan_of(Task("t", "x", ("a.py",), proof="preserve")))
+        return run.settle("t", artifacts=(Artifact("a.py", entry(before), entry(after)),)).closed().evidence().opened
+
+    def story(*runs):
+        return [(step.before, step.after) for step in signed_steps(runs)["a.py"]]
+
+    runs = built("0", "1"), built("2", "3"), built("3", "4")
+    assert story(*runs) == [(entry("0"), entry("1")), (entry("2"), entry("4"))]
+    assert story(*runs, certified(Artifact("a.py", entry("4"), X)).evidence().opened) == [(entry("4"), X)]
+
+
+def test_runs_that_name_no_other_are_in_order_of_their_opening():
+    old, new = Simulator(at=1.0), Simulator(at=1.5, nonce="new")
+    old.at += 100
+    evidence = [run.adopt(run.plan).closed().evidence() for run in (new, old)]
+    assert [run.history.run for run in in_order(evidence)] == [old.history.run, new.history.run]
+
+
+def test_only_a_link_that_the_change_makes_is_followed():
+    link = entry("x", SYMLINK)
+    for before, after in ((link, link), (link, None), (link, X)):
+        run = certified(Artifact("link", before, after))
+        assert codes(run.done(facts=run.facts(links={"link": "../x"}))) == []
+
+
+@pytest.mark.parametrize("code", ["SANDBOX_UNAVAILABLE", "NO_POLICY"])
+def test_what_could_not_be_gathered_is_the_only_finding(run, code):
+    for tested in (None, run.tested()):
+        verdict = run.done(facts=run.facts(tested=tested, faults=[Finding(code, "", "")]))
+        assert (verdict.merge_status, codes(verdict)) == ("unknown", [code])
+
+
+def test_the_notes_say_what_was_not_judged(run):
+    assert run.done().notes == run.done([]).notes == ()
+    assert "changes nothing" in run.done([], run.facts(files={}, tested=None)).notes[0]
+    assert "no suite ran" in run.done(facts=run.facts(tested=run.tested(runs=[]))).notes[0]
+    tested = run.tested({EXISTING_TEST: "failed"})
+    tested.runs[0].on_base.append(Report({EXISTING_TEST: Case("failed")}))
+    verdict = run.done(facts=run.facts(tested=tested))
+    assert (verdict.merge_status, verdict.notes) == ("ready", (f"{EXISTING_TEST} fails on the base too",))
+    assert verdict.assurance.tests_passed == 1
+
+
+def test_a_check_is_proof_enough_with_no_suite():
+    policy = policy_of(suites=[], paths={"require_proof": ["*.py"]})
+    run = authorized(policy, plan_of(replace(SLUG, tests=(), check=("try",)))).built(failed_before=("check",))
+    verdict = run.passed().closed().done(facts=run.facts(tested=run.tested(cases={})))
+    assert (verdict.merge_status, verdict.notes, verdict.assurance.tests_passed) == ("ready", (), 1)
+
+
+def with_second_suite(run, listing, outcomes, **fields):
+    """The verdict where a second suite does not start on the change."""
+    tested = run.tested(outcomes, **fields)
+    tested.runs.append(SuiteRuns(tested.suites[0], Report(fault="it did not start"), listing))
+    return codes(run.done(facts=run.facts(tested=tested)))
+
+
+def test_a_suite_that_does_not_start_hides_no_other_suites_regression(run):
+    assert with_second_suite(run, Report(), {EXISTING_TEST: "failed"}) == ["REGRESSION", "TESTS_UNAVAILABLE"]
+    missing = {"uninstalled": {"pytest": ["six"]}}
+    assert with_second_suite(run, Report(), {EXISTING_TEST: "failed"}, **missing) == ["TESTS_UNAVAILABLE"] * 2
+
+
+def test_a_suite_that_the_change_stops_is_not_blamed_on_the_tasks_tests(run):
+    assert with_second_suite(run, Report({"b.py::test_b": Case("passed")}), {NEW_TEST: None}) == ["REGRESSION"]
+
+
+def test_a_tasks_finding_hides_only_the_same_failure():
+    run = Simulator(None, plan_of(replace(SLUG, tests=(EXISTING_TEST,), check=("try",)), files={})).honest()
+
+    def found(outcomes, **fields):
+        return codes(run.done(facts=run.facts(tested=run.tested({NEW_TEST: "passed"} | outcomes, **fields))))
+
+    assert found({EXISTING_TEST: "failed"}) == ["TEST_FAILED", "REGRESSION"]
+    assert found({EXISTING_TEST: None, "tests/test_calc.py::test_new": "failed"}) == [
+        "VACUOUS_TEST",
+        "REGRESSION",
+        "TEST_FAILED",
+    ]
+    tested = run.tested(checks={})
+    tested.runs[0].change = replace(tested.runs[0].change, patched=("Function.runtest",))
+    assert codes(run.done(facts=run.facts(tested=tested))) == ["TEST_FAILED"] * 2
+
+
+def test_a_test_that_new_settings_end_goes_to_a_person(run):
+    steering = Simulator(None, plan_of(replace(SLUG, writes=("slug.py", "conftest.py")))).honest()
+    for change, expected in ((run, "REGRESSION"), (steering, "APPROVAL_REQUIRED")):
+        assert set(codes(change.done(facts=change.facts(tested=change.tested({EXISTING_TEST: None}))))) == {expected}
+
+
+def test_a_later_run_frees_the_tests_that_it_retires(run):
+    for retires, expected in ((("tests/test_slug.py",), []), (("tests/test_other.py",), ["VACUOUS_TEST"])):
+        plan = plan_of(Task("more", "more", ("more.py",), proof="preserve"), retires=retires)
+        later = Simulator(None, plan, previous=run.history.run).honest()
+        facts = run.facts(files=run.facts().files | later.facts().files, tested=run.tested({NEW_TEST: None}))
+        assert codes(run.done([run.evidence(), later.evidence()], facts)) == expected
+
+
+def test_certified_tests_count_only_as_the_suites_find_them():
+    work = Artifact("slug.py", None, X)
+    run = authorized(None, plan_of(SLUG, files={}, change=tree_hash([work]))).settle("slug", artifacts=(work,))
+    assert codes(run.passed().closed().done(facts=run.facts(tested=run.tested({NEW_TEST: "marked"})))) == []
+
+
+def test_an_obligation_is_charged_to_the_task_that_lists_it():
+    ours, theirs = (Obligation(name, f"tests/test_{name}.py::test_leak") for name in ("slug", "more"))
+    more = Task("more", "more", ("more.py",), ("tests/test_more.py",), verifies=(obligation_hash(theirs),))
+    plan = plan_of(replace(SLUG, verifies=(obligation_hash(ours),)), more, obligations=(ours, theirs))
+    run = Simulator(None, plan).honest()
+    (finding,) = run.done(facts=run.facts(tested=run.tested({ours.check: None}))).findings
+    assert (finding.code, finding.task) == ("UNDISCHARGED_OBLIGATION", "slug")
+
+
+def test_proof_is_a_new_tasks_own_test_that_failed_before_and_passes_now():
+    policy = policy_of(paths={"require_proof": ["*.py"]})
+    run = Simulator(policy).honest()
+    skipped = run.tested({NEW_TEST: "marked", NEW_TEST + "2": "passed"})
+    assert codes(run.done(facts=run.facts(tested=skipped))) == ["APPROVAL_REQUIRED"]
+    preserving = Simulator(policy, plan_of(replace(SLUG, proof="preserve", check=("true",)))).honest()
+    assert codes(preserving.done()) == ["APPROVAL_REQUIRED"]
+    assert "STALE_LINEAGE" in codes(authorized(policy).passed().closed().done())
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("100644", []), ("100755", ["APPROVAL_REQUIRED"])])
+def test_a_new_mode_needs_proof_and_no_change_does_not(mode, expected):
+    run = Simulator(policy_of(paths={"require_proof": ["*.py"]})).honest()
+    assert (
+        codes(run.done(facts=run.facts(tested=run.tested(edits={"a.py": Edit("x", "x", ("100644", mode))}))))
+        == expected
+    )
+
+
+def test_the_assurance_of_several_runs_claims_only_what_holds_for_all():
+    first = Simulator(policy_of(advisory=["grok"])).review("grok").honest()
+    later = certified(Artifact("a.py", None, X), previous=first.history.run)
+    facts = first.facts(files=first.facts().files | later.facts().files, tested=None)
+    assurance = first.done([first.evidence(), later.evidence(secrets={})], facts).assurance
+    assert (assurance.proof, assurance.tests_by_author, assurance.model_reviewers) == ("new", True, ("claude",))
+    assert (assurance.hmac_checked, assurance.tests_passed) == (False, 0)

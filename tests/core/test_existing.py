@@ -129,3 +129,118 @@ def test_a_long_list_of_failures_is_cut():
     many = Report(report("passed").cases | {f"test_c.py::test_{n}": Case("failed") for n in range(23)})
     findings = judged(many).findings
     assert (len(findings), findings[-1].message) == (21, "3 more tests fail")
+
+
+def test_a_suite_that_does_not_start_is_one_finding():
+    assert codes(Report(fault="it did not start")) == ["REGRESSION"]
+
+
+def test_a_suite_in_which_nothing_passes_names_the_tests_that_broke_or_else_itself():
+    failing = Report({TEST: Case("failed"), OTHER: Case("failed")})
+    assert [finding.test for finding in judged(failing).findings] == [TEST, OTHER]
+    assert codes(Report({TEST: Case("failed")}), ["failed"], Report({TEST: Case("listed")})) == ["REGRESSION"]
+
+
+@pytest.mark.parametrize("cases", [{}, {TEST: Case("skipped")}, {WHOLE_RUN: Case("failed")}])
+def test_a_suite_with_no_test_that_ran_on_either_side_is_unknown(cases):
+    assert codes(Report(cases), [Report(cases)], Report()) == ["TESTS_UNAVAILABLE"]
+
+
+def test_a_suite_that_cannot_be_listed_and_fails_on_both_sides_is_unknown():
+    failing = Report({TEST: Case("failed")})
+    assert codes(failing, [failing], Report(fault="it did not start"), old_form=failing) == ["TESTS_UNAVAILABLE"]
+
+
+def test_a_first_test_that_fails_beside_a_skipped_one_is_the_changes_fault():
+    assert codes(Report({TEST: Case("failed"), OTHER: Case("marked")}), [Report()], Report()) == ["TEST_FAILED"]
+
+
+@pytest.mark.parametrize(
+    ("listing", "inherited", "old", "expected"),
+    [
+        (Report(fault="it did not start"), (), "failed", ["APPROVAL_REQUIRED"]),
+        (Report(fault="it did not start"), (), "marked", []),
+        (Report({OTHER: Case("listed")}), [FILE], "failed", ["APPROVAL_REQUIRED"]),
+        (Report({OTHER: Case("listed")}), (), "failed", []),
+    ],
+)
+def test_the_old_form_names_the_tests_that_the_base_could_not(listing, inherited, old, expected):
+    more = {"edits": EDITED, "old_form": report(old), "inherited": frozenset(inherited)}
+    assert codes(report("passed"), [], listing, **more) == expected
+
+
+def test_a_marked_test_is_not_run_on_the_base_and_may_be_edited():
+    assert SuiteRuns(Suite("pytest", ("pytest",)), report("marked"), report("marked")).doubts() == []
+    assert codes(report("marked"), [], report("marked"), {FILE: Edit(SOURCE, "")}) == []
+
+
+def test_an_old_form_that_is_flaky_amends_nothing():
+    flaky = {"base": ["passed", "failed"], "edits": EDITED, "old_form": report("failed")}
+    assert codes(report("passed"), **flaky, old_form_retries=[report("passed")]) == []
+    assert codes(report("passed"), **flaky, retries=[report("passed")]) == ["APPROVAL_REQUIRED"]
+
+
+def test_one_pass_on_the_base_is_enough_to_make_a_regression():
+    assert codes(report("failed"), ["failed", "passed"]) == ["REGRESSION"]
+
+
+def test_a_file_whose_text_is_the_same_is_not_edited():
+    assert codes(report(None), edits={FILE: Edit(SOURCE, SOURCE, ("100644", "100755"))}) == ["REGRESSION"]
+
+
+@pytest.mark.parametrize(
+    ("now", "renamed", "expected"),
+    [(None, "passed", []), (None, "marked", ["APPROVAL_REQUIRED"]), ("marked", "passed", ["APPROVAL_REQUIRED"])],
+)
+def test_a_test_may_be_renamed_to_one_that_passes(now, renamed, expected):
+    change = Report(report(now).cases | {TEST + "2": Case(renamed)})
+    edits = {FILE: Edit(SOURCE, SOURCE.replace("test_a", "test_a2"))}
+    assert codes(change, edits=edits, old_form=report("passed")) == expected
+
+
+def test_a_row_that_keeps_its_id_must_keep_its_values():
+    def row(value):
+        return Report({OTHER: Case("passed"), TEST: Case("passed", values=(value,))})
+
+    results = [codes(row(value), edits=EDITED, old_form=row("old")) for value in ("old", "new")]
+    assert results == [[], ["APPROVAL_REQUIRED"]]
+
+
+def test_an_id_is_taken_to_vary_only_where_nothing_else_explains_its_loss():
+    old, new = (report("passed", f"{TEST}[{name}]") for name in "ab")
+    assert codes(new, [old], old) == []
+    assert codes(new, [old], old, EDITED, old_form=report(None)) == ["APPROVAL_REQUIRED"]
+    assert codes(new, [old], old, old_form=old, support=("rows.txt",)) == ["APPROVAL_REQUIRED"]
+    assert codes(report("marked", f"{TEST}[a]"), [old], old, old_form=report(None)) == ["REGRESSION"]
+    assert codes(new) == ["APPROVAL_REQUIRED"]
+
+
+def test_a_failed_file_excuses_no_test_of_its_own_that_was_skipped():
+    change = Report(report("skipped").cases | {FILE: Case("failed")})
+    assert [finding.test for finding in judged(change).findings] == [TEST, FILE]
+
+
+def test_only_a_test_that_failed_and_is_gone_can_have_moved():
+    twin = {"test_c.py::test_a": Case("failed")}
+    assert codes(Report(report("failed").cases | twin), ["failed"]) == ["TEST_FAILED"]
+    assert codes(Report(report(None).cases | twin), ["skipped"]) == ["TEST_FAILED"]
+    assert judged(report(None), ["failed"]).notes == []
+
+
+@pytest.mark.parametrize(
+    ("old_form", "cause"),
+    [
+        (None, "it is gone"),
+        (Report(), "its old form no longer runs"),
+        (Report({TEST: Case("failed", "2 != 3")}), "2 != 3"),
+        (Report({FILE: Case("failed", "no module")}), "no module"),
+        (Report(fault="it hung", output="at import"), "it hung\nat import"),
+    ],
+)
+def test_a_reviewer_is_shown_how_the_old_form_failed(old_form, cause):
+    (finding,) = judged(report(None), edits=EDITED, old_form=old_form, restored=frozenset([FILE])).findings
+    assert finding.output.endswith(f"--- failure\n{cause}")
+
+
+def test_the_exit_status_is_charged_to_no_file():
+    assert judged(Report(report("passed").cases | {WHOLE_RUN: Case("failed")})).findings[0].path is None

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 from simulator import SEED, SLUG, Simulator, codes, entry, plan_of
 
-from telos.gate.events import Carried, Decided, Failed, Judged
+from telos.gate.events import Asked, Carried, Claimed, Decided, Failed, Judged, Released
 from telos.gate.history import History
 from telos.gate.judgment import Concern
 from telos.merkle_dag.chain import signed_line
@@ -80,7 +80,8 @@ def test_a_failure_withdraws_a_settlement_and_the_children_must_follow_the_new_o
 
 
 def test_a_settlement_under_another_tasks_name_does_not_count():
-    assert states(Simulator().authorized().settle("slug", task="other")) == ["pending"]
+    run = Simulator().authorized().settle("slug", task="other")
+    assert (states(run), run.history.settlements(run.plan)) == (["pending"], {})
 
 
 def test_the_net_change_is_the_frozen_files_and_each_paths_last_writer():
@@ -105,3 +106,27 @@ def test_a_concern_is_dated_by_its_last_change_and_a_carried_one_never_replaces_
     run.dispose(HOLD, "verified").append(Carried((replace(tracked, state="dismissed"),)))
     assert run.history.concerns[HOLD.id] == tracked
     assert Simulator().append(Carried((tracked,))).history.concerns[HOLD.id].since == 2
+
+
+def test_a_lease_ends_with_a_release_a_settlement_or_a_new_plan():
+    for ending in (lambda run: run.append(Released("slug", "ann")), Simulator.built, lambda run: run.adopt(run.plan)):
+        run = Simulator().append(Claimed("slug", "ann"))
+        assert run.history.leases["slug"].holder == "ann"
+        assert ending(run).history.leases == {}
+
+
+def test_questions_are_kept():
+    question = Asked("slug", "ann", "which hyphen?")
+    assert Simulator().append(question).history.questions == [question]
+
+
+def test_a_hold_runs_out_at_its_very_time():
+    run = Simulator().review("claude", "approve", HOLD).hold(HOLD, seconds=2).dispose(HOLD, "expired-unresolved")
+    assert run.history.concerns[HOLD.id].until == run.history.records[-1].at
+
+
+def test_before_there_is_a_plan_nothing_is_decided_or_started():
+    run = Simulator()
+    run.history = History(run.ledger.splitlines(keepends=True)[0])
+    run.authorized().append(Failed("slug", "e", "worker", "TEST_FAILED", "log"))
+    assert (run.history.decision, run.history.started, run.history.artifacts(run.plan)) == (None, {}, [])

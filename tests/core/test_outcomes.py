@@ -19,6 +19,7 @@ def test_a_report_works_only_with_a_pass_and_no_fault():
 def test_a_test_is_picked_by_whole_parts_of_its_id():
     test = "t/a.py::C::f[x::y]"
     assert selectors_of(test) == {"t", "t/", "t/a.py", "t/a.py::C", "t/a.py::C::f", test}
+    assert selectors_of("a.py") == {"a.py"}
     assert selected([test, "t/a.py::Cd"], ["t/a.py::C", "t/a"]) == {"t/a.py::C": [test], "t/a": []}
 
 
@@ -68,3 +69,7 @@ def test_files_are_told_apart_by_name(paths, kind):
     for path in paths.split():
         expected = (kind == "test", kind in ("test", "support"), kind == "data")
         assert (is_test_file(path), is_test_side(path), could_be_test_data(path)) == expected, path
+
+
+def test_a_failed_check_shows_its_output():
+    assert findings("passed", check=("true",), result=Case("failed", "why"))[0].output == "why"

@@ -38,7 +38,9 @@ def test_whole_files(reason, paths):
         assert reason in finding.message
 
 
-@pytest.mark.parametrize("path", ["a.py", "tests/test_a.py", "a.txt", "a/telos.toml", "a/pytest.py", "ruff.toml"])
+@pytest.mark.parametrize(
+    "path", ["a.py", "tests/test_a.py", "a.txt", "a/telos.toml", "a/pytest.py", "ruff.toml", "justfile"]
+)
 def test_other_files_are_free(path):
     assert not asked(path)
 
@@ -67,6 +69,9 @@ def test_a_mode_or_a_link_counts_and_no_change_does_not():
         ("setup.cfg", "[options.entry_points]\npytest11 =\n  x = {}", True),
         ("tox.ini", "[testenv]\ndeps = {}", False),
         ("tox.ini", "[pytest]\nx = {}", True),
+        ("a.py", "func TestMain(m) {\n\t{}\n}", False),
+        ("package.json", '{"mypy": "{}"}', True),
+        ("package.json", '{"devDependencies": {"other": "file:{}"}}', False),
         ("setup.py", "setup(version='{}')", False),
         ("setup.py", "setup(pytest11=\n'{}')", True),
         ("package.json", '{"version": "{}", "devDependencies": {"jest": "{}"}}', False),
@@ -84,3 +89,27 @@ def test_only_the_steering_parts_of_a_mixed_file_count(path, template, steers):
 @pytest.mark.parametrize(("script", "steers"), [("lint", False), ("pretest", True), ("postinstall", True)])
 def test_where_no_suite_runs_scripts_only_hooks_count(script, steers):
     assert bool(asked("package.json", "{}", f'{{"scripts": {{"{script}": "x"}}}}', suites=[])) is steers
+
+
+def test_a_script_that_is_the_suite_is_protected_whatever_its_name():
+    assert asked("test_all.py", suites=[Suite("command", ("python", "test_all.py"))])
+
+
+def test_all_of_tox_ini_steers_a_suite_that_runs_tox():
+    suites = [Suite("command", ("tox",))]
+    assert asked("tox.ini", "", "[testenv]\nx = 1", suites=suites)
+    assert not asked("setup.cfg", "", "[testenv]\nx = 1", suites=suites)
+
+
+def test_a_new_mixed_file_or_a_blank_line_steers_nothing():
+    assert not asked("package.json", None, '{"name": "a"}')
+    assert not asked("tox.ini", "[pytest]\nx = 1", "[pytest]\n\nx = 1")
+
+
+def test_a_request_holds_the_settings_that_steer_and_nothing_else():
+    (finding,) = asked("pyproject.toml", "", '[tool.pytest]\nb = "é"\na = 1')
+    assert finding.output == '--- after\n{\n "tool.pytest": {\n  "a": 1,\n  "b": "é"\n }\n}'
+
+
+def test_a_known_runners_launcher_has_no_settings_that_steer():
+    assert not asked(".pythonrc", suites=SUITES[:1])

@@ -15,9 +15,9 @@ from telos.merkle_dag import limits
 from telos.merkle_dag.chain import line_hash, links, signed_line
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed, checked, parse
-from telos.merkle_dag.errors import Refused
+from telos.merkle_dag.errors import Invalid, Refused
 from telos.merkle_dag.hashing import public_key
-from telos.merkle_dag.lineage import plan_bytes, read_plan
+from telos.merkle_dag.lineage import hashed, plan_bytes, read_plan
 from telos.merkle_dag.plan import PlanSource
 
 RUN = Simulator(policy_of(required=("agy",))).honest()
@@ -108,6 +108,10 @@ def test_limits(monkeypatch):
     for data, cause in ((b"[10]" + b" " * 99, "limit"), (b"[" * 33 + b"]" * 33, "nests"), (b"\xff", "UTF-8")):
         with pytest.raises(Malformed, match=cause):
             parse(data, toml=False, limit=99)
+    monkeypatch.setattr(limits, "LEDGER_BYTES", len(LEDGER))
+    monkeypatch.setattr(limits, "PLAN_BYTES", len(PLAN))
+    monkeypatch.setattr(limits, "TASKS", 1)
+    assert RUN.done().merge_status == "ready"
     monkeypatch.setattr(limits, "LEDGER_BYTES", len(LEDGER) - 1)
     monkeypatch.setattr(limits, "PLAN_BYTES", len(PLAN) - 1)
     for read, data in ((History, LEDGER), (read_plan, PLAN)):
@@ -135,6 +139,11 @@ def policy(**tables):
         ({"seats": {"a": {"provider": "telepathy"}}}, "telepathy"),
         ({"seats": {"a": {"provider": "command"}}}, "`command`"),
         ({"seats": {"claude": {"provider": "openai"}}}, "`model`"),
+        ({"seats": {"a": {"provider": "mcp", "command": ["x"]}}}, "`tool`"),
+        ({"seats": {"a": {"provider": "mcp", "tool": "t"}}}, "either"),
+        ({"seats": {"a": {"provider": "mcp", "tool": "t", "command": ["x"], "base_url": "u"}}}, "either"),
+        ({"risk": {"paths": {"data": ["!"]}}}, "pattern"),
+        ({"grants": [{"seat": "a", "paths": ["!"]}]}, "pattern"),
         ({"seats": {"a": {"provider": "openai-compatible", "model": "m"}}}, "`base_url`"),
         ({"seats": {"claude": {"env": ["TELOS_SIGNING_KEY"]}}}, "never handed"),
         ({"seats": {"claude": {"api_key_env": "TELOS_SIGNING_KEY"}}}, "never handed"),
@@ -158,3 +167,58 @@ def test_a_usual_seat_keeps_what_its_table_leaves_out():
     assert (read.seat("codex").model, read.seat("codex").timeout) == (policy().seat("codex").model, 5)
     assert [read.is_model(name) for name in ("claude", "agy", "nobody")] == [True, False, False]
     assert (read.keys("owner"), read.keys("reviewer")) == ({"ssh-rsa AAAA": "a"}, {})
+
+
+def test_each_kind_of_seat_can_be_declared():
+    seats = {
+        "agent": {"provider": "agent", "command": ["x"]},
+        "tool": {"provider": "mcp", "tool": "t", "command": ["x"]},
+        "local": {"provider": "openai-compatible", "model": "m", "base_url": "u"},
+        "rules": {"provider": "rules"},
+    }
+    assert policy(seats=seats, teams={"backend": "agent"}).seats.keys() == seats.keys()
+
+
+def test_json_with_a_key_twice_or_nested_too_deep_is_refused():
+    assert parse(b'{"a": 1}', toml=False, limit=99) == {"a": 1}
+    for data, cause in (
+        (b'{"a": 1, "a": 2}', "duplicate"),
+        (b'{"a":' * 33 + b"1" + b"}" * 33, "nests"),
+        (b"[" * 9999, "nests"),
+    ):
+        with pytest.raises(Malformed, match=cause):
+            parse(data, toml=False, limit=9999)
+
+
+@pytest.mark.parametrize(
+    ("fields", "problem"),
+    [
+        ({"goal": 1}, "goal: 1 is not of type 'string'"),
+        ({"goal": "\ud800"}, "surrogate"),
+        ({"gaol": "g"}, "unknown key 'gaol' in the top level"),
+        ({"files": [{"path": "a", "content": 1}]}, "files[0].content: 1 is not of type 'string'"),
+    ],
+)
+def test_a_document_that_does_not_fit_names_its_one_fault(fields, problem):
+    with pytest.raises(Malformed) as refusal:
+        checked({"goal": "g", "tasks": []} | fields, PlanSource)
+    assert [problem in found for found in refusal.value.problems] == [True]
+    assert str(refusal.value) == refusal.value.problems[0]
+
+
+def test_an_invalid_file_keeps_all_its_problems():
+    error = Invalid("PLAN_INVALID", "plan.toml", ["a"] * 21, "mend it")
+    assert (len(error.problems), str(error).endswith("a; and 1 more")) == (21, True)
+
+
+def test_a_stored_plan_with_no_task_is_refused_though_its_hashes_hold():
+    with pytest.raises(Refused):
+        read_plan(plan_bytes(hashed(RUN.plan, [])))
+
+
+def test_an_altered_line_is_read_only_where_signatures_are_not_asked_for():
+    line = signed_line(SEED, 0, "", 1.0, {"a": 1, "b": 2}) + b"\n"
+    assert len(list(links(line.replace(b'"b"', b'"a"'), signatures=False))) == 1
+    for key, cause in ((b'"a"', "duplicate key"), (b'"c"', "not what its signer signed")):
+        with pytest.raises(Refused, match=cause):
+            list(links(line.replace(b'"b"', key)))

@@ -28,6 +28,12 @@ def restored(path, before, after):
         (OLD + "class TestA:\n    pass\n", "itself"),
         (OLD + "    def setup_method(self):\n        pass\n", "itself"),
         (OLD.replace("class", "@skip\nclass"), "itself"),
+        (OLD.replace("TestA:", "TestA(Skipped):"), "itself"),
+        (OLD.replace("TestA:", "TestA(metaclass=Skipped):"), "itself"),
+        (OLD.replace("import add", "import sub"), "itself"),
+        (OLD.replace("class", "class TestB:\n    pass\nclass"), "nothing"),
+        (OLD.replace("class", "from other import f\nclass"), "nothing"),
+        ("class TestB:\n    pass\n" + OLD, "nothing"),
         (OLD + "pytestmark = skip\n", "itself"),
         (OLD + "from other import *\n", "itself"),
         (OLD + "from other import f as len\n", "itself"),
@@ -57,6 +63,8 @@ def test_an_edited_test_file(after, expected):
         ("__mocks__/fs.js", None, "", "all"),
         ("tests/rows.json", "1", "2", "all"),
         ("tests/a.test.js", "a", "a\nb", "itself"),
+        ("tests/a.test.js", "a", "a\nimport b", "itself"),
+        ("tests/calc.test.js", None, "", "nothing"),
     ],
 )
 def test_other_files_beside_the_tests(path, before, after, expected):
@@ -79,3 +87,7 @@ def test_other_files_beside_the_tests(path, before, after, expected):
 def test_code_that_can_act_through_the_tests(added, expected):
     assert accomplices({"a.py": Edit("", added)}, ["tests/test_kit.py", "fixtures/kit.py"]) == ("a.py",) * expected
     assert accomplices({"a.py": Edit(added, added + "\nx = 1")}, ["tests/test_kit.py"]) == ()
+
+
+def test_an_import_names_only_a_python_test_file():
+    assert accomplices({"a.py": Edit("", "import calc")}, ["calc.test.js"]) == ()

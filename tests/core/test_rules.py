@@ -27,6 +27,8 @@ def broken(source=SOURCE, frozen=False, folders=(), change="", **fields):
         {"tests": (), "proof": "preserve"},
         {"tests": (), "check": ("true",)},
         {"tests": (), "held_out": (TEST,)},
+        {"tests": (TEST + "::test_a", TEST + "::test_b")},
+        {"source": SOURCE.ljust(limits.FROZEN_FILE_BYTES, "#")},
         {"tests": (), "change": "derived from a diff"},
         {"requirements": "x" * limits.REQUIREMENTS_CHARS},
     ],

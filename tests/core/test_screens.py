@@ -91,3 +91,13 @@ def test_a_person_can_vouch_for_exactly_what_was_found(text, reviewer_is_enough)
     assert (codes(verdict()) == []) == reviewer_is_enough
     run.answer(finding.request)
     assert (codes(verdict()), codes(verdict(text + "Z"))) == ([], [finding.code])
+
+
+def test_a_private_key_is_never_taken_for_a_placeholder():
+    assert found(f"{HEADER}\n{BODY}xxxxxx") == ["SECRET_FOUND"]
+
+
+@pytest.mark.parametrize(("before", "after"), [("", ""), ("\n", "\nnext"), ("one\ntwo\n", "")])
+def test_a_mark_holds_its_whole_line_and_no_other(before, after):
+    (mark,) = marks(f"{before}a\u202eb{after}".encode())
+    assert (mark.line, mark.shown) == (before.count("\n") + 1, ascii("a\u202eb"))

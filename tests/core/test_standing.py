@@ -24,7 +24,7 @@ def test_each_concern_counts_once_for_its_first_seat_by_its_first_outcome():
         GROUP: Counter(raised=3, verified=1, dismissed=1, expired=1),
         GROUP._replace(team="", risk=""): Counter(raised=1),
     }
-    assert tally([later.history]) == {}
+    assert tally([later.history]) == tally([later.hold(held).history]) == {}
 
 
 @pytest.mark.parametrize(

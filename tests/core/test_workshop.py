@@ -22,7 +22,7 @@ def turns(candidates, **extras):
     ("candidates", "expected"),
     [
         ("A", "continue"), ("AA", "converged"), ("AB", "continue"), ("ABB", "converged"), ("ABAB", "continue"),
-        ("ABCDE", "continue"), ("ABCDEF", "stalemate"), ("ABCDEE", "converged"),
+        ("", "continue"), ("ABCDE", "continue"), ("ABCDEF", "stalemate"), ("ABCDEE", "converged"),
     ],
 )  # fmt: skip
 def test_with_nothing_open_both_seats_must_answer_for_one_candidate(candidates, expected):
