@@ -180,7 +180,10 @@ def test_the_verdict_equals_the_local_one(cluster, tmp_path, monkeypatch, change
     monkeypatch.setenv("TELOS_HOME", str(project.home))
     before = [len(worker.log) for worker in cluster.workers[:2]]
     remote = telos.check(project.root, base="main", executor=cluster.address)
-    assert all(" of 2 on " in worker.log[start:] for worker, start in zip(cluster.workers, before, strict=False))
+    # One worker may take both shards while the other lists the base's tests.
+    logs = "".join(worker.log[start:] for worker, start in zip(cluster.workers, before, strict=False))
+    tree = project.git("rev-parse", "HEAD^{tree}")
+    assert [logs.count(f"running shard {n} of 2 on {tree}") for n in (1, 2)] == [1, 1]
     assert remote.merge_status == status
     assert remote == telos.check(project.root, base="main")
 
