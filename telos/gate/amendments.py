@@ -162,9 +162,8 @@ def amendment(path: str, tests: Iterable[str], edits: Mapping[str, Edit], suppor
         old, new = (
             Edit(_outside_tests(other.before), _outside_tests(other.after)) if is_test_file(name) else other
         ).lines(0)
-        if old or new:
-            before.append(old and f"# {name}\n{old}")
-            after.append(new and f"# {name}\n{new}")
+        before.append(old and f"# {name}\n{old}")
+        after.append(new and f"# {name}\n{new}")
     return Request("tests", path, "\n\n".join(filter(None, before)), "\n\n".join(filter(None, after)))
 
 

@@ -83,9 +83,7 @@ def _swallows(node: ast.AST) -> bool:
     if isinstance(node, ast.With):
         return any(re.search(rf"suppress\(.*({_CATCHES})", ast.unparse(item)) for item in node.items)
     return isinstance(node, ast.Try) and any(
-        (handler.type is None or re.search(_CATCHES, ast.unparse(handler.type)))
-        and not any(isinstance(inner, ast.Raise) for inner in ast.walk(handler))
-        for handler in node.handlers
+        handler.type is None or re.search(_CATCHES, ast.unparse(handler.type)) for handler in node.handlers
     )
 
 

@@ -91,7 +91,7 @@ class Protection:
             elif name == "package.json":
                 parts = self._package(json.loads(text or "{}"))
             elif name in ("setup.cfg", "tox.ini"):
-                parts = self._sections(name, text)
+                parts = self._sections(text)
             else:
                 # A plug-in or a TestMain is code, so all of the file that holds one counts.
                 return text if _LOADS_A_PLUGIN.search(text) and name == "setup.py" else _test_main(text)
@@ -120,12 +120,12 @@ class Protection:
             ],
         }
 
-    def _sections(self, name: str, text: str) -> dict[str, Any]:
+    def _sections(self, text: str) -> dict[str, Any]:
         pieces = re.split(r"(?m)^\[([^\]\n]*)\]", text)
         sections: dict[str, Any] = {}
         for title, body in zip(pieces[1::2], pieces[2::2], strict=True):
             tool = re.split(r"[-:.]", title.removeprefix("tool:"))[0]
-            if tool in self._tools or "pytest11" in body or (name == "tox.ini" and "tox" in self._tools):
+            if tool in self._tools or "pytest11" in body:
                 sections.setdefault(title, []).extend(line for line in body.splitlines() if line.strip())
         return sections
 

@@ -184,3 +184,15 @@ def test_a_request_is_the_same_in_any_order_and_shows_each_side_alone():
 def test_blank_lines_are_no_part_of_a_request():
     requests = {amendment("test_t.py", [], {"test_t.py": Edit("", text)}, ()) for text in ("x = 1\n", "\nx = 1\n")}
     assert len(requests) == 1
+
+
+def test_a_helper_may_move_out_of_the_file_of_a_test_that_stays_the_same():
+    test = body("same(1)")
+    assert is_kept("from kit import same\n" + test, {"test_a": ""}, "def same(a):\n    assert a\n" + test)
+
+
+def test_a_source_is_found_by_its_innermost_name_and_in_its_own_class():
+    assert source_of("t.py::test_z::test_a", body("outer", name="test_z") + body("inner")) == "    inner"
+    classes = "".join(f"class {name}:\n    def test_x(self):\n        {name}\n" for name in "ABC")
+    assert source_of("t.py::B::test_x", "\n" + classes).strip() == "B"
+    assert source_of("t.py::B::test_gone", classes) == ""

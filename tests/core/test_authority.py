@@ -86,6 +86,7 @@ def test_a_merge_of_high_risk_needs_its_quorum_of_distinct_people():
     assert codes(run_at("deployment").done()) == []
     run = run_at("payments")
     (finding,) = run.done().findings
+    assert finding.output.endswith("Add slugify\nslug.py\ntests/test_slug.py")
     assert codes(run.answer(finding.request).answer(finding.request).done()) == ["APPROVAL_REQUIRED"]
     assert codes(run.answer(finding.request, key=REVIEWER).done()) == []
 

@@ -177,6 +177,7 @@ def test_an_obligation_is_listed_by_its_meaning():
             "suite go in web: it holds a NUL",
         ),
         ([task("a")], {"suites": (Suite("go", ("go",), "api", env={"A": "\0"}),)}, "suite api: it holds a NUL"),
+        ([task("a")], {"suites": (Suite("go", ("go",), split=True),)}, "can be split"),
         ([task("a")], {"suites": (Suite("go", ("go",), paths=("!",)),)}, "pattern"),
         ([task("a", tests=("t/a.py",))], {"obligations": (OBLIGATION,)}, "no task both"),
         ([task("a", tests=("t/a",), verifies=("leak",))], {"obligations": (OBLIGATION,)}, "no task both"),
@@ -310,3 +311,7 @@ def test_a_junit_suite_may_name_its_report_in_its_command_or_a_variable():
 
 def test_a_folder_does_not_hold_itself():
     assert list(folders_of("a/b/c/")) == ["a/", "a/b/"]
+
+
+def test_a_python_suite_may_be_split():
+    assert compiled(task("a"), suites=(Suite("pytest", ("pytest",), split=True),)).suites[0].split

@@ -69,6 +69,7 @@ def test_only_an_owner_waives_a_concern(concern):
     assert (finding.request, finding.role) == (waiver(run.history.concerns[concern.id]).hash, "owner")
     assert f"grok on slug: {concern.claim}" in finding.output
     assert ("file-exists" in finding.output) == (concern is CLAIM)
+    assert (f"{concern.claim}\n--- after" in finding.output) == (concern is not CLAIM)
     assert run.answer(finding.request, key=REVIEWER).decide().decision != "authorized"
     assert run.answer(finding.request).decide().decision == "authorized"
 

@@ -244,3 +244,8 @@ def test_a_reviewer_is_shown_how_the_old_form_failed(old_form, cause):
 
 def test_the_exit_status_is_charged_to_no_file():
     assert judged(Report(report("passed").cases | {WHOLE_RUN: Case("failed")})).findings[0].path is None
+
+
+def test_where_the_base_cannot_tell_a_test_that_is_skipped_is_no_regression():
+    change = Report({TEST: Case("skipped")})
+    assert codes(change, [], Report(fault="it did not start"), old_form=change) == ["TESTS_UNAVAILABLE"]
