@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import store
-from evaluate import DATA
 from features import security
 from features.suggest import predict
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
@@ -30,8 +29,11 @@ def failed(error):
 
 @pages.get("/")
 def home():
-    shown = {example["label"]: example["text"] for example in reversed(DATA["examples"])}
-    return go_to() if g.user else render_template("home.html", shown=list(shown.items())[::-1][:4])
+    # The labelled examples may be customers' own words, so the public page shows none of them.
+    shown = [(text, predict(text)) for text in PRODUCT["brand"]["samples"]]
+    (field,) = (field for field in store.fields_of(SUGGESTION["entity"]) if field["name"] == SUGGESTION["suggests"])
+    blanks = [("", choice) for choice in field["choices"][:4]]
+    return go_to() if g.user else render_template("home.html", shown=shown or blanks)
 
 
 @pages.route("/<any(signup, signin):action>", methods=["GET", "POST"])
