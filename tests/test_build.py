@@ -2,6 +2,9 @@
 
 from project import CALC, SLUG, TEST_CALC, WRONG_SLUG, slug_plan, slug_task, writes
 
+import telos
+from telos.merkle_dag import limits
+
 
 def test_a_fresh_clone_with_no_keys_verifies_a_build(built):
     assert built.verify().ready()["assurance"]["hmac_checked"] is True
@@ -60,3 +63,24 @@ def test_an_amended_test_is_answered_from_another_clone(project):
     clone.telos("verify").ready()
     project.git("pull", "-q", str(clone.root), "change")
     project.telos("certify").ready()
+
+
+def test_each_attempt_starts_afresh_and_giving_up_does_not_hide_the_failure(project):
+    project.commit({"old.py": WRONG_SLUG})
+    worker = "[ $TELOS_ATTEMPT = 3 ] && grep -q '^-    return text' && exit 1; mv old.py slug.py"
+    run = project.build(worker, slug_plan([slug_task(writes=["old.py", "slug.py"])])).blocked(
+        "WORKER_GAVE_UP", "TEST_FAILED"
+    )["run"]
+    assert [event["code"] for event in project.events(run, "failed")] == [
+        "TEST_FAILED",
+        "TEST_FAILED",
+        "WORKER_GAVE_UP",
+    ]
+
+
+def test_a_test_that_hangs_before_the_work_is_a_proof(project, monkeypatch):
+    monkeypatch.setattr(limits, "PATIENCE_SECONDS", 1)
+    monkeypatch.setenv("TELOS_HOME", str(project.home))
+    project.commit({"slug.py": "import time\n\n\ndef slugify(text):\n    time.sleep(600)\n"})
+    built = telos.build(plan=project.plan_file(), worker=writes({"slug.py": SLUG}), where=project.root)
+    assert (built.merge_status, built.assurance.proof) == ("ready", "new")

@@ -141,3 +141,33 @@ def test_where_no_test_can_run_the_verdict_is_unknown(tmp_path, cause, command):
         project.branch({"calc.py": needs + BROKEN_CALC})
         result = project.telos("check")
     result.unknown("TESTS_UNAVAILABLE")
+
+
+EMPTY_TEST = "import slug\n\n\ndef test_slug():\n    pass\n"
+
+
+def test_an_older_test_beside_it_does_not_make_an_empty_test_a_proof(project):
+    plan = slug_plan(
+        [slug_task(tests=["tests/test_slug.py", "tests/test_calc.py"])], {"tests/test_slug.py": EMPTY_TEST}
+    )
+    project.build({"slug.py": ""}, plan).blocked("VACUOUS_TEST")
+
+
+@pytest.mark.parametrize("proof", [{}, {"tests": [], "check": ["sh", "tests/slug.sh"]}], ids=["test", "script"])
+def test_a_worker_cannot_rewrite_an_existing_proof_whatever_the_council(project, proof):
+    project.commit({"tests/test_slug.py": TEST_SLUG, "tests/slug.sh": "grep -q lower slug.py\n"})
+    project.seats(["ada"])
+    project.set_policy(build={"attempts": 1})
+    gutted = {"slug.py": WRONG_SLUG, "tests/test_slug.py": EMPTY_TEST, "tests/slug.sh": "exit 0\n"}
+    project.build(gutted, slug_plan([slug_task(writes=["slug.py", "tests/"], **proof)], {})).blocked("TEST_FAILED")
+
+
+def test_a_tracked_plan_does_not_give_its_held_out_tests_away(project):
+    hidden = TEST_SLUG.replace("A B", "ZEBRA B").replace("a-b", "zebra-b")
+    plan = slug_plan(
+        [slug_task(held_out=["tests/test_more.py"])], {"tests/test_slug.py": TEST_SLUG, "tests/test_more.py": hidden}
+    )
+    project.commit({"plan.json": project.plan_file(plan).read_text(), "spare/more.txt": hidden})
+    worker = f"grep -rq ZEBRA . && exit 1; {writes({'slug.py': SLUG})}"
+    branch = project.telos("build", "--plan", "plan.json", "--worker", worker).ready()["branch"]
+    assert project.git("diff", "--name-only", "main", branch, "--", "plan.json", "spare") == ""

@@ -328,3 +328,22 @@ def test_the_demo_builds_and_blocks_a_cheat(project):
     result = project.telos("demo", project.folder / "demo")
     assert result.status == 0
     assert [step["merge_status"] for step in json.loads(result.stdout)["steps"]] == ["ready", "ready", "blocked"]
+
+
+def test_a_second_run_on_a_rebased_file(diverged):
+    diverged.git("rebase", "-q", "main")
+    text = (diverged.root / "long.txt").read_text().replace("line 14\n", "more\n")
+    branch = diverged.built(
+        {"long.txt": text}, slug_plan([checked("more", ["long.txt"], "grep -q more long.txt")], {}, goal="More")
+    )["branch"]
+    diverged.git("branch", "-D", "telos/add-slugify")
+    diverged.clone(branch).telos("verify").ready()
+
+
+def test_a_stacked_branch_whose_parent_was_squashed_into_the_base(built):
+    built.branch({"calc.py": CALC + "# stacked\n"})
+    run = built.telos("certify").ready()["run"]
+    built.git("switch", "-q", "main")
+    built.git("merge", "-q", "--squash", "telos/add-slugify")
+    built.commit()
+    assert built.verify("--rev", "change").ready()["run"] == run

@@ -109,3 +109,36 @@ def test_the_policy_is_judged_by_the_old_policy(project):
     approve(project, newcomer, request).blocked("UNKNOWN_SIGNER")
     assert approve(project, owner, request).status == 0
     project.telos("certify").ready()
+
+
+def test_other_words_for_the_same_change_do_not_undo_a_rejection(project):
+    project.seats(["ada", "agy"])
+    project.script(
+        "ada", review=[{"decision": word, "rationale": "", "concerns": []} for word in ("reject", "approve")]
+    )
+    project.branch({"slug.py": SLUG})
+    project.telos("certify").blocked("NOT_AUTHORIZED")
+    project.telos("certify", "--goal", "Try again").blocked("NOT_AUTHORIZED")
+    project.commit({"slug.py": SLUG + "# mended\n"})
+    project.telos("certify").ready()
+
+
+def test_an_answer_that_was_merged_is_spent(project):
+    owner = project.person()
+    project.branch({WORKFLOW: "on: push\n"})
+    approve(project, owner, *project.telos("certify").blocked().requests)
+    project.git("switch", "-q", "-C", "main")
+    project.commit({WORKFLOW: None})
+    project.branch({WORKFLOW: "on: push\n"}, "again")
+    approve(project, owner, *project.telos("certify").blocked("APPROVAL_REQUIRED").requests)
+    project.verify().ready()
+
+
+def test_a_proof_may_come_a_commit_after_its_code(project):
+    project.set_policy(paths={"require_proof": ["slug.py"]})
+    project.branch({"slug.py": SLUG})
+    project.telos("certify").blocked("APPROVAL_REQUIRED")
+    project.commit({"tests/test_slug.py": TEST_SLUG})
+    project.telos("certify").ready()
+    project.commit({"slug.py": SLUG + "# as the review asked\n"})
+    project.telos("certify").ready()

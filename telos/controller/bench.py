@@ -1,5 +1,7 @@
 """What a task is built on: its tree, its history, and the brief that its worker gets."""
 
+import posixpath
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,10 +12,12 @@ import msgspec
 from msgspec.structs import replace
 
 from telos.council.prompts import data, prompt
+from telos.council.reading import diff_of
 from telos.council.situation import situation
 from telos.gate.events import Failed, Planned, Settled
 from telos.gate.history import History
 from telos.gate.judgment import Call
+from telos.gate.layout import is_test_side
 from telos.gate.packets import DOCUMENT
 from telos.gate.verdict import Finding
 from telos.merkle_dag.errors import Refused
@@ -26,6 +30,10 @@ from telos.workspace.objects import Item, item_of
 
 from .charters import answered_questions, charter_lines
 from .outcome import screened
+
+# Names the input that is the plan's own file, where the repository tracks that.
+PLAN_FILE = "plan file:"
+_TRIED_CHARS = 20_000
 
 
 class Log(Shape, frozen=True):
@@ -53,7 +61,7 @@ class Bench:
         }
         self._seen = len(self.run.history.records)
         self._held_out = {file_of(selector) for task in self.plan.tasks for selector in task.held_out}
-        self.run.site.lab.may_reuse &= not self._existing_held_out
+        self.run.site.lab.may_reuse &= not self._giveaways
 
     @cached_property
     def _situation(self) -> str:
@@ -65,7 +73,7 @@ class Bench:
         own = (path for name in (*line, task.id) for path in self.frozen.of(self.nodes[name].task))
         changes: dict[str, Item | None] = {path: item_of(self.plan.files[path]) for path in (*self.frozen.shared, *own)}
         changes |= {a.path: item_of(a.after) for name in line for a in self.settled[name].artifacts}
-        hidden = self.frozen.held_out & changes.keys() | self._existing_held_out.keys()
+        hidden = self.frozen.held_out & changes.keys() | self._giveaways
         return self.run.site.objects.edited(self.run.start, changes | dict.fromkeys(hidden))
 
     @cached_property
@@ -73,11 +81,40 @@ class Bench:
         objects = self.run.site.objects
         return {name: item for path in self._held_out for name, item in objects.below(self.run.start, path).items()}
 
+    @cached_property
+    def _giveaways(self) -> set[str]:
+        """The files of the start that hold a held-out test: itself, a copy of it, or the plan's own file."""
+        found = set(self._existing_held_out)
+        if self.frozen.held_out:
+            objects = self.run.site.objects
+            secret = {
+                self.plan.files[path].object
+                for path in self.frozen.held_out
+                if objects.size(self.plan.files[path].object)
+            }
+            found |= {path for path, item in objects.listing(self.run.start).items() if item.object in secret}
+            found |= {
+                name.removeprefix(PLAN_FILE) for name in self.run.history.opened.inputs if name.startswith(PLAN_FILE)
+            }
+        return found
+
+    @cached_property
+    def _proofs(self) -> set[str]:
+        """The existing tests and scripts that prove new work. A worker that could edit them would judge itself."""
+        objects, found = self.run.site.objects, set[str]()
+        for task in (task for task in self.plan.tasks if task.proof == "new"):
+            found.update(path for selector in task.tests for path in objects.below(self.run.start, file_of(selector)))
+            named = {posixpath.normpath(word) for part in task.check for word in re.findall(r"[\w./@+-]+", part)}
+            # A check may just look at a file that the task is there to edit.
+            named -= set(task.writes) - set(task.check[:2])
+            found.update(path for path in named if is_test_side(path) and objects.find(self.run.start, path))
+        return found
+
     def is_held_out(self, path: str) -> bool:
         return path in self.frozen.held_out or path in self._existing_held_out
 
     def is_untouchable(self, path: str) -> bool:
-        return path in self.plan.files or self.is_held_out(path)
+        return path in self.plan.files or path in self._giveaways or path in self._proofs
 
     def hidden_files(self, task: Task) -> dict[str, bytes]:
         items = {
@@ -136,7 +173,7 @@ class Bench:
         failures = self.failures(node)
         return {a.path: item_of(a.after) for a in self.log_of(failures[-1]).artifacts} if failures else {}
 
-    def brief(self, node: Node, worker: str) -> str:
+    def brief(self, node: Node, worker: str, *, is_in_place: bool = False) -> str:
         task, history = node.task, self.run.history
         proofs = [
             *task.tests,
@@ -156,7 +193,14 @@ class Bench:
         for _, failure in history.failures.get(task.id, [])[-2:]:
             extra.append(data("why an earlier attempt failed", _told(self.log_of(failure))))
         extra += [*charter_lines(self.run, worker), *answered_questions(self.run, task.id)]
-        extra += ["Your last attempt's work is still in place."] if self.last_output(node) else []
+        tried = self.log_of(self.failures(node)[-1]).artifacts if self.failures(node) else ()
+        if tried and is_in_place:
+            extra.append("Your last attempt's work is still in place.")
+        elif diff := "".join(diff_of(self.run.site.objects, artifact, 3) for artifact in tried[:50]):
+            rest = f"[{len(diff) - _TRIED_CHARS:,} more characters]" * (len(diff) > _TRIED_CHARS)
+            extra.append(
+                data("what the last attempt changed; a new checkout starts without it", diff[:_TRIED_CHARS] + rest)
+            )
         return prompt(
             "brief",
             goal=self.plan.goal,

@@ -20,6 +20,7 @@ from telos.gate.verdict import Finding, Verdict, finding_of, status_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.errors import Invalid, Refused, Unavailable
 from telos.merkle_dag.hashing import public_key
+from telos.merkle_dag.paths import EVIDENCE
 from telos.merkle_dag.plan import Plan
 from telos.proposal.attack import attack, with_tests
 from telos.proposal.review import authorize
@@ -137,7 +138,7 @@ def judge_work(
     site: Site, keys: Keyring, head: str, goal: str | None, *, reviewed: bool = True
 ) -> tuple[Verdict, OpenRun | None]:
     """The verdict, and the new run if one was needed. Unless `reviewed`, no model is called."""
-    change, answers = Change.of(site, head), [answer for answer, _ in own_answers(site.store).values()]
+    change, answers = Change.of(site, head), [answer for answer, _ in own_answers(site).values()]
     facts, earlier = change.facts(change.evidence, answers), in_order(change.evidence)
     people = People(site.policy, facts.answers)
     open_paths = {finding.path for finding in unexplained(earlier, facts.files, facts.carried)}
@@ -170,13 +171,18 @@ def judge_work(
 
 def _subjects(site: Site, head: str) -> str:
     log = site.git.run(
-        "log", "--no-merges", "--reverse", "--max-count=20", "--format=%an%x00%s", head, f"^{site.base}", "--"
+        "log",
+        "--no-merges",
+        "--reverse",
+        "--max-count=20",
+        "--format=%s",
+        head,
+        f"^{site.base}",
+        "--",
+        ".",
+        f":!{EVIDENCE}",
     )
-    rows = (row.partition("\0") for row in log.decode(errors="replace").splitlines())
-    return (
-        "\n".join(subject[:200] for author, _, subject in rows if author != "telos" and subject.strip())
-        or "Uncommitted edits"
-    )
+    return "\n".join(row[:200] for row in log.decode(errors="replace").splitlines() if row.strip()) or "A change"
 
 
 def _journal(change: Change, keys: Keyring, head: str, plan: Plan) -> Journal:

@@ -15,7 +15,7 @@ from telos.merkle_dag.hashing import public_key
 from telos.merkle_dag.paths import EVIDENCE
 from telos.merkle_dag.tree import SYMLINK, Artifact, Entry
 from telos.workspace import keys, refs
-from telos.workspace.archive import stored_file, stored_run
+from telos.workspace.archive import run_names, stored_file, stored_run
 from telos.workspace.merging import carried, merged
 from telos.workspace.objects import Changes, Objects
 from telos.workspace.screening import screened
@@ -39,8 +39,13 @@ class Change:
         bases = refs.merge_bases(site.git, site.base, head)
         old, new = objects.tree_of(bases[0]), objects.tree_of(head)
         judged, conflicts = (new, []) if bases == [site.base] else merged(objects, site.base, head)
-        if len(bases) > 1 and not conflicts:
-            # With several merge bases no one diff tells the whole story, but the merge's does.
+        was, now, tip = (
+            (set(run_names(objects, t)) for t in (old, new, objects.tree_of(site.base)))
+            if judged != new
+            else (set[str](),) * 3
+        )
+        if not conflicts and (len(bases) > 1 or (now - was) & tip):
+            # With several merge bases, or part of the branch squashed into the base, only the merge's diff is true.
             old, new = objects.tree_of(site.base), judged
         return Change(site, bases[0], old, new, objects.without_evidence(judged), conflicts)
 

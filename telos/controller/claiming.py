@@ -141,7 +141,7 @@ def claim(run: str, task: str, holder: str, *, minutes: float = 60, where: Where
             objects = bench.run.site.objects
             check_out(
                 objects,
-                objects.edited(bench.tree_for(lease.node.task), bench.last_output(lease.node)),
+                bench.tree_for(lease.node.task),
                 desk / "checkout",
             )
             write_whole(desk / "made", b"")

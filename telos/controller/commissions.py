@@ -1,6 +1,7 @@
 """`build` and `propose`: start a run from an idea or a plan, or take one up again."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from telos.workspace.site import Progress, Site
 from telos.workspace.store import Journal, Store
 
 from . import runs
+from .bench import PLAN_FILE
 from .building import advance
 from .change import Change
 from .opening import Where, controller_keys, open_site, silent
@@ -93,7 +95,10 @@ def _commission(
         if journal is None:
             head = refs.revision(site.git, "HEAD")
             subject = load_plan(site.objects, site.code_of(head), Path(plan)) if plan else (idea or "")
-            begun = begin(site, head, subject, _inputs(site, subject, terms), terms.protected)
+            inputs, name = _inputs(site, subject, terms), os.path.relpath(Path(plan or ".").resolve(), site.git.root)
+            if plan and (tracked := site.objects.files(site.code_of(head)).data(name)):
+                inputs[PLAN_FILE + name] = tracked
+            begun = begin(site, head, subject, inputs, terms.protected)
             if isinstance(begun, Verdict):
                 return begun
             journal = begun

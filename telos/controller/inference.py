@@ -11,6 +11,7 @@ from telos.gate.facts import Tested
 from telos.gate.history import History
 from telos.gate.layout import is_test_file, is_test_side
 from telos.gate.outcomes import Report
+from telos.merkle_dag import limits
 from telos.merkle_dag.lineage import hashed
 from telos.merkle_dag.plan import Plan, Task, file_of
 from telos.merkle_dag.tree import Artifact, tree_hash
@@ -21,8 +22,6 @@ from telos.workspace.threads import Background
 from .change import Change
 from .testing import tested
 
-# A test of a fix for a hang hangs on the old code. It gets this long there, or five times as long as it takes now.
-_PATIENCE = 20
 _NAMED = 3
 
 
@@ -36,22 +35,26 @@ def try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Artif
     """Runs the tests, and meanwhile the change's own tests on the old code. Those that fail there are its proof."""
     site, objects = change.site, change.site.objects
     suites = site.suites(change.judged, (run.plan for run in earlier))
-    code = [artifact.path for artifact in work if not is_test_side(artifact.path)]
-    files = [a.path for a in work if code and is_test_file(a.path) and objects.find(change.judged, a.path)]
+    # A test and the code that it proves may come in different commits, each certified as it came.
+    authored = dict.fromkeys(
+        a.path for own in (*(run.artifacts for run in earlier if run.plan.change), work) for a in own
+    )
+    code = [path for path in authored if not is_test_side(path)]
+    files = [path for path in authored if code and is_test_file(path) and objects.find(change.judged, path)]
     routed = by_suite(suites, files)
 
     def on_old_code(seconds: int) -> list[Report]:
         tree = objects.edited(change.judged, {path: objects.find(site.lab.trusted, path) for path in code if routed})
         return [site.lab.run(Job(suites[n], tuple(paths), seconds=seconds), tree) for n, paths in routed.items()]
 
-    before, started = Background(partial(on_old_code, _PATIENCE)), time.monotonic()
+    before, started = Background(partial(on_old_code, limits.PATIENCE_SECONDS)), time.monotonic()
     try:
         results = tested(site, change.judged, [*earlier, Run(History(), derived_plan(goal, work, ()), {}, work)])
         patience = int(5 * (time.monotonic() - started))
     finally:
         before.wait()
     reports = before.result()
-    if patience > _PATIENCE and any(report.fault for report in reports):
+    if patience > limits.PATIENCE_SECONDS and any(report.fault for report in reports):
         reports = on_old_code(patience)
     existing = {test for runs in results.runs for test in runs.existing}
 

@@ -102,7 +102,7 @@ def _result(site: Site, branch: str) -> str | None:
 
 def _judged(site: Site, commit: str) -> Verdict:
     change = Change.of(site, commit)
-    return judge(change, change.evidence, [answer for answer, _ in own_answers(site.store).values()])
+    return judge(change, change.evidence, [answer for answer, _ in own_answers(site).values()])
 
 
 def _with_answers(site: Site, commit: str, verdict: Verdict) -> str:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from telos.gate import policy as policies
 from telos.gate.authority import is_current
+from telos.gate.evidence import ANSWERS
 from telos.gate.policy import Policy, read_policy
 from telos.gate.requests import Answer
 from telos.merkle_dag import limits
@@ -84,10 +85,15 @@ def controller_keys(site: Site) -> Keyring:
     return Keyring(seed)
 
 
-def own_answers(store: Store) -> Mapping[str, tuple[Answer, bytes]]:
-    """The answers given in this clone, by file name. They join a branch when its evidence is committed."""
-    found = {}
-    for name, data in store.answers().items():
+def own_answers(site: Site) -> Mapping[str, tuple[Answer, bytes]]:
+    """The answers given in this clone, by file name. They join a branch when its evidence is committed.
+
+    One that is on the base is spent, as it is for `verify`.
+    """
+    found, tip = {}, site.objects.tree_of(site.base)
+    for name, data in site.store.answers().items():
+        if site.objects.find(tip, f"{ANSWERS}/{name}"):
+            continue
         from telos.workspace.signatures import opened
 
         with suppress(Refused):

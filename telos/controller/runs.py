@@ -63,7 +63,7 @@ def attach(site: Site, journal: Journal, keys: Keyring) -> OpenRun:
     if not journal.history.signers <= site.policy.keys("controller").keys():
         cause = f"the run {journal.history.run} is signed by a key that the base does not trust"
         raise Refused("UNKNOWN_SIGNER", cause, "start a new run")
-    return OpenRun(site, journal, keys, People(site.policy, [answer for answer, _ in own_answers(site.store).values()]))
+    return OpenRun(site, journal, keys, People(site.policy, [answer for answer, _ in own_answers(site).values()]))
 
 
 def so_far(run: OpenRun) -> Run:
@@ -95,9 +95,7 @@ def answer_files(site: Site, verdict: Verdict | None) -> dict[str, bytes]:
     """This clone's answers that the verdict rests on."""
     answered = verdict.assurance.answered if verdict and verdict.assurance else ()
     return {
-        f"{ANSWERS}/{name}": data
-        for name, (answer, data) in own_answers(site.store).items()
-        if answer.request in answered
+        f"{ANSWERS}/{name}": data for name, (answer, data) in own_answers(site).items() if answer.request in answered
     }
 
 

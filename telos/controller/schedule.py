@@ -64,7 +64,14 @@ def build_task(lease: Lease, worker: str | None, seat: str | None = None) -> lis
                 site.progress(subject, "failed", True)
                 log = bench.log_of(failures[-1])
                 dropped = f" (dropped, as not declared: {', '.join(log.dropped[:10])})" if log.dropped else ""
-                return [replace(log.findings[0], message=log.findings[0].message + dropped), *log.findings[1:]]
+                # To give up says less than the failure that led to it.
+                tested = (
+                    [f for f in failures if f.code != "WORKER_GAVE_UP"][-1:]
+                    if failures[-1].code == "WORKER_GAVE_UP"
+                    else []
+                )
+                cause = [finding for failure in tested for finding in bench.log_of(failure).findings]
+                return [replace(log.findings[0], message=log.findings[0].message + dropped), *log.findings[1:], *cause]
             lease.take()
             piece = piece or Workpiece(bench, node)
             why = f", since {bench.log_of(failures[-1]).findings[0].message[:200]}" if failures else ""

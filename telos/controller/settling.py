@@ -1,11 +1,13 @@
 """Settles a task: hashes the candidate, runs its tests in the sandbox, and signs the result into the ledger."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
+from telos.gate.assertions import asserts_something
 from telos.gate.done import tree_findings
 from telos.gate.events import Failed, Settled
 from telos.gate.existing import compare
@@ -65,35 +67,49 @@ class Workpiece:
     def __init__(self, bench: Bench, node: Node) -> None:
         self.bench, self.node, self.task, self.site = bench, node, node.task, bench.run.site
         self.tree = bench.tree_for(node.task)
-        self._before = Background(partial(self._run, self.tree)) if self.task.proof == "new" else None
+        self._before = (
+            Background(partial(self._run, self.tree, limits.PATIENCE_SECONDS)) if self.task.proof == "new" else None
+        )
 
     def wait(self) -> None:
         if self._before:
             self._before.wait()
 
-    def _run(self, tree: str) -> _Results:
+    def _run(self, tree: str, seconds: int | None = None) -> _Results:
         lab, task = self.site.lab, self.task
         suites = self.site.suites(tree, [self.bench.plan])
-        shown = [Job(suites[n], tuple(own)) for n, own in by_suite(suites, task.tests).items()]
+        shown = [Job(suites[n], tuple(own), seconds=seconds) for n, own in by_suite(suites, task.tests).items()]
         files = self.bench.hidden_files(task)
-        hidden = [Job(suites[n], tuple(own), hidden=files) for n, own in by_suite(suites, task.held_out).items()]
+        hidden = [
+            Job(suites[n], tuple(own), hidden=files, seconds=seconds)
+            for n, own in by_suite(suites, task.held_out).items()
+        ]
         reports = together(partial(lab.run, job, tree) for job in (*shown, *hidden))
         check = run_checks(lab, tree, lender(suites), [task.check])[task.check] if task.check else None
         return _Results(reports[: len(shown)], reports[len(shown) :], check)
+
+    @cached_property
+    def _sources(self) -> dict[str, dict[str, str]]:
+        return test_sources(self.site.objects, self.bench.run.start, self.bench.plan.files, [self.task])
+
+    def _asserts(self, test: str) -> bool:
+        """A test that checks nothing still fails before the work, just by importing what is not there."""
+        path, _, name = test.partition("::")
+        files = {p: text for own in self._sources.values() for p, text in own.items() if covers({path, path + "/"}, p)}
+        return not files or any(asserts_something(p, text, name) for p, text in files.items())
 
     def vacuous(self) -> list[Finding]:
         """Why no work could be proven by this task's tests."""
         if self._before is None:
             return []
-        sources = test_sources(self.site.objects, self.bench.run.start, self.bench.plan.files, [self.task])
-        if faults := [Finding(*fault, task=self.task.id) for fault in proof_faults(self.task, sources)]:
+        if faults := [Finding(*fault, task=self.task.id) for fault in proof_faults(self.task, self._sources)]:
             return faults
         if self._failed_before():
             return []
         before = self._before.result()
         cases = merged_cases([*before.shown, *before.hidden])
         cause = (
-            "its tests already pass before the work"
+            "its tests already pass before the work, or those that fail there assert nothing"
             if cases or before.check
             else "its tests match no test that a suite runs"
         )
@@ -109,7 +125,9 @@ class Workpiece:
             picked = picked_cases(merged_cases(reports), selectors).values()
             failed += [test for own in picked for test, case in own.items() if case.outcome in ("failed", "skipped")]
             failed += selectors if any(report.fault for report in reports) else ()
-        return failed + [CHECK] * (before.check is not None and before.check.outcome == "failed")
+        return [*filter(self._asserts, failed)] + [CHECK] * (
+            before.check is not None and before.check.outcome == "failed"
+        )
 
     def submit(self, output: Output, record: Callable[[Settled | Failed], None]) -> list[Finding]:
         """Tests the attempt, has it recorded as settled or failed, and returns why it failed."""
@@ -154,8 +172,14 @@ class Workpiece:
         if not (task.tests or task.held_out or task.check):
             yield from self._regressions(tree)
             return
+        started = time.monotonic()
         after = self._run(tree)
+        patience = int(5 * (time.monotonic() - started))
         before = self._before.result() if self._before else _Results([], [], None)
+        if patience > limits.PATIENCE_SECONDS and any("time limit" in r.fault for r in (*before.shown, *before.hidden)):
+            # The tests are slow, so that they ran out of time before the work does not yet show that they hang.
+            self._before = Background(partial(self._run, self.tree, patience))
+            yield from self.vacuous()
         known = {name for report in (*before.shown, *before.hidden) for name in report.patched}
         for report in after.shown:
             if report.fault:

@@ -69,7 +69,8 @@ class Trial:
             if (is_test_side(path) or path in collected or path in self.inherited or path in self._data)
             and self._is_near(path)
         }
-        if not own:
+        has_old = any(old for old, _ in own.values())
+        if not own or not (has_old or collected or any(map(is_test_side, objects.listing(self.base)))):
             return self.tree
         plan = restoration(
             {path: edit_of(objects, *pair) for path, pair in own.items()},

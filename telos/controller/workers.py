@@ -1,7 +1,6 @@
 """Who does a task: an agent in the sandbox, a model that returns edits, or rules."""
 
 import time
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +24,6 @@ from telos.workspace.harvest import harvest
 from telos.workspace.home import remove
 from telos.workspace.keys import redacted
 from telos.workspace.lab import SetupFailed, network_variables
-from telos.workspace.objects import Item
 
 from .agents import Agent, agent_of_line, agent_of_seat
 from .settling import Output, Workpiece
@@ -49,19 +47,20 @@ def work(piece: Workpiece, line: str | None, attempt: int, seat: str | None = No
         and not teams.ranked(policy, task.team, agents=True)
     ):
         return _by_starter(piece, starter[task.id], attempt)
-    earlier, team = bench.last_output(piece.node), task.team or "backend"
-    tree, given = objects.edited(piece.tree, earlier), agent_of_line(line, seat) if line else None
+    team, given = task.team or "backend", agent_of_line(line, seat) if line else None
     remedy = "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml"
     absence: TelosError = Unavailable("SEAT_UNAVAILABLE", f"no seat can build the task {task.id}", remedy)
     for name in [given.name] if given else [seat] if seat else teams.ranked(policy, team, agents=True):
         if cause := denial(policy, name, "build", task.writes, time.time()):
             absence = Refused("NOT_AUTHORIZED", cause, "have an owner add a grant to telos.toml")
             continue
-        settings, brief = bench.run.asker.seat(name), bench.brief(piece.node, name)
+        settings = bench.run.asker.seat(name)
         if given or settings.provider == "agent":
-            return _by_agent(piece, given or agent_of_seat(name, settings), tree, brief, attempt)
+            return _by_agent(
+                piece, given or agent_of_seat(name, settings), piece.tree, bench.brief(piece.node, name), attempt
+            )
         try:
-            return _by_model(piece, name, tree, brief, earlier)
+            return _by_model(piece, name)
         except Unavailable as error:
             if (
                 error.code != "SEAT_UNAVAILABLE"
@@ -146,8 +145,10 @@ def _by_starter(piece: Workpiece, starter: Starter, attempt: int) -> Output:
     return _by_agent(piece, Agent(STARTER, starter.finish, ()), objects.edited(piece.tree, files), "", attempt)
 
 
-def _by_model(piece: Workpiece, seat: str, tree: str, brief: str, earlier: Mapping[str, Item | None]) -> Output:
+def _by_model(piece: Workpiece, seat: str) -> Output:
     objects, task, asker = piece.site.objects, piece.task, piece.bench.run.asker
+    earlier, brief = piece.bench.last_output(piece.node), piece.bench.brief(piece.node, seat, is_in_place=True)
+    tree = objects.edited(piece.tree, earlier)
     wanted = [*task.writes, *earlier, *map(file_of, task.tests), *task.reads]
     calls: list[Call] = []
     correction = ""

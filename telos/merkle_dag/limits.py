@@ -33,3 +33,5 @@ REPLANS = 2
 BREAKOUT_ROUNDS = 3
 RETRIES_ON_CHANGE = 4
 RETRIES_ON_BASE = 10
+# A test of a fix for a hang hangs on the old code. It gets this long there, or five times as long as it takes after.
+PATIENCE_SECONDS = 20

@@ -26,7 +26,16 @@ def carry(run: OpenRun) -> None:
         against = [
             r.packet for _, r in earlier.reviews if not r.packet.judgment.approves and r.packet.call.provider != "rules"
         ]
-        refusals += [p for p in against if p.plan == plan.hash and not p.offered and p not in history.refusals]
+        standing = [p for p in against if p.plan == plan.hash]
+        with suppress(Refused, OSError):
+            # For finished work, the goal is only a label: other words for the same bytes do not undo a rejection.
+            final = (p for p in against if plan.change and (p.judgment.decision == "reject" or p.stage == "breakout"))
+            standing += [
+                replace(p, plan=plan.hash)
+                for p in final
+                if journal.plan(p.plan).change == plan.change and not journal.plan(p.plan).files
+            ]
+        refusals += [p for p in dict.fromkeys(standing) if not p.offered and p not in history.refusals]
         is_same_plan = any(planned.plan == plan.hash for _, planned in earlier.plans)
         # Once a plan is authorized, only what is said of that very plan can stop it.
         if not (against or earlier.concerns) or (history.decision == "authorized" and not is_same_plan):

@@ -62,11 +62,11 @@ def merged(objects: Objects, base: str, head: str) -> tuple[str, list[str]]:
 def carried(objects: Objects, folder: Path, steps: Sequence[Artifact], found: Artifact) -> Entry | None:
     """What the signed `steps` make of the base's present version. Raises `Refused` unless each merges cleanly."""
     current = found.before
-    for step in steps:
+    for step, following in zip(steps, [*(later.before for later in steps[1:]), found.after], strict=True):
         if bound(current) in (bound(step.before), bound(step.after)):
             current = step.after
         elif bound(step.before) != bound(step.after):
-            current = _three_way(objects, folder, step, current, found.after)
+            current = _three_way(objects, folder, step, current, following)
     return current
 
 
