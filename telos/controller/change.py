@@ -39,11 +39,7 @@ class Change:
         bases = refs.merge_bases(site.git, site.base, head)
         old, new = objects.tree_of(bases[0]), objects.tree_of(head)
         judged, conflicts = (new, []) if bases == [site.base] else merged(objects, site.base, head)
-        was, now, tip = (
-            (set(run_names(objects, t)) for t in (old, new, objects.tree_of(site.base)))
-            if judged != new
-            else (set[str](),) * 3
-        )
+        was, now, tip = (set(run_names(objects, tree)) for tree in (old, new, objects.tree_of(site.base)))
         if not conflicts and (len(bases) > 1 or (now - was) & tip):
             # With several merge bases, or part of the branch squashed into the base, only the merge's diff is true.
             old, new = objects.tree_of(site.base), judged
