@@ -112,7 +112,7 @@ def judge_tests(
     yield from screen_findings(people, facts.marks)
     yield from merge_findings(people, runs)
     protection = Protection(policy, tested.suites, (path for r in tested.runs for path in r.change.loaded))
-    steered = any(map(protection.concerns, facts.files))
+    steered = any(map(protection.concerns, tested.edits.keys() & facts.files.keys()))
     yield from protection.findings(people, tested.edits)
     # 10. The existing tests hold, or a person approved their amendment.
     retired = [test for run in runs for test in run.plan.retires]
@@ -166,12 +166,16 @@ def _tasks(runs: Sequence[Run], tested: Tested) -> Iterator[Finding]:
 def _unproven(policy: Policy, runs: Sequence[Run], tested: Tested, people: People) -> Iterator[Finding]:
     needs_proof = matcher(policy.paths.require_proof)
     proven: dict[str, bool] = {}
+    # A certify run's proof is inferred over all the work certified so far, so it decides for all of that.
+    certified: set[str] = set()
     for run in runs if policy.paths.require_proof else ():
         for task in run.plan.tasks:
             if settled := run.settlements.get(task.id):
                 cases = picked_cases(tested.cases, settled.failed_before).values()
                 holds = bool(task.check) or any(case.outcome == "passed" for own in cases for case in own.values())
-                proven |= {artifact.path: task.proof == "new" and holds for artifact in settled.artifacts}
+                paths = {artifact.path for artifact in settled.artifacts}
+                certified = certified | paths if run.plan.change else certified - paths
+                proven |= dict.fromkeys(certified if run.plan.change else paths, task.proof == "new" and holds)
     for path, edit in tested.edits.items():
         is_changed = edit.before != edit.after or edit.modes[0] != edit.modes[1]
         if is_changed and needs_proof(path) and not proven.get(path) and not is_test_side(path):

@@ -93,7 +93,7 @@ def compare(
     change, doubts = runs.change, set(runs.doubts())
     successors = Successors({t: c for t, c in change.cases.items() if c.outcome == "passed"}, runs.existing, edits)
     sizes = Counter(map(function_of, change.cases)), Counter(map(function_of, runs.existing))
-    already_failing = []
+    already_failing, renumbered = [], _renumbered(runs)
     for test in (*runs.existing, *(doubts - runs.existing.keys())):
         path, now, old = file_of(test), change.outcome(test), runs.as_it_was(test)
         is_edited = path in edits and edits[path].before != edits[path].after
@@ -101,9 +101,11 @@ def compare(
             amended[path][test] = "the plan retires it"
             continue
         if test not in doubts:
-            if now == "passed" and is_edited and not successors.keep(test, _old_case(runs, test)):
+            if old == "passed" and is_edited and not successors.keep(test, _old_case(runs, test)):
                 amended[path][test] = "it no longer checks what it did"
             continue
+        if test in renumbered:
+            now = None
         base = runs.seen_on_base(test)
         was = "passed" if "passed" in base or not base else base[0]
         if "failed" in base and runs.passed_again(test):
@@ -130,14 +132,39 @@ def compare(
         elif now is not None or not successors.keep(test, _old_case(runs, test)):
             amended[path][test] = "it is gone" if now is None else "it is now skipped"
     moved = {leaf_of(test) for test in already_failing if test not in change.cases}
+    known = {*runs.existing, *renumbered, WHOLE_RUN}
     old_files = {file_of(test) for test in runs.existing}
     for test, case in change.cases.items():
-        if case.outcome in _BAD and test not in runs.existing and test != WHOLE_RUN and leaf_of(test) not in moved:
+        if case.outcome in _BAD and test not in known and leaf_of(test) not in moved:
             broken[test] = ("REGRESSION" if test in old_files else "TEST_FAILED", case.output)
     result.notes += [f"{test} fails on the base too" for test in already_failing if change.outcome(test) == "failed"]
     result.findings += _broken(broken) if broken else unusable
     result.findings += _amended(runs, amended, edits, people)
     return result
+
+
+def _renumbered(runs: SuiteRuns) -> set[str]:
+    """The ids that now name another row, which was skipped or failed on the base under an id of its own."""
+    old = runs.old_form.cases if runs.old_form else {}
+
+    def rows(cases: Mapping[str, Case], others: Mapping[str, Case]) -> dict[str, tuple[str, tuple[str, ...], Outcome]]:
+        return {
+            test: (function_of(test), case.values, case.outcome)
+            for test, case in cases.items()
+            if case.values and (test not in others or others[test].values != case.values)
+        }
+
+    spare = Counter(
+        row
+        for test, row in rows(old, runs.change.cases).items()
+        if row[2] != "passed" and set(runs.seen_on_base(test)) == {row[2]}
+    )
+    found = set()
+    for test, row in rows(runs.change.cases, old).items():
+        if spare[row]:
+            spare[row] -= 1
+            found.add(test)
+    return found
 
 
 def _unusable(runs: SuiteRuns) -> Iterator[Finding]:

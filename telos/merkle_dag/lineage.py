@@ -40,6 +40,9 @@ class _Writers:
 def parents_of(tasks: Sequence[Task]) -> dict[str, set[str]]:
     """A task follows those it needs, the earlier writers of what it writes, and the writers of what it only reads."""
     parents = {task.id: set(task.needs) for task in tasks}
+    if len(tasks) == 1:
+        # A certify run's one task can write tens of thousands of paths, and they give it no edge.
+        return parents
     writers = _Writers()
     for task in tasks:
         parents[task.id].update(writer for path in task.writes for _, writer in writers.overlapping(path))

@@ -475,3 +475,31 @@ def test_the_assurance_of_several_runs_claims_only_what_holds_for_all():
     assurance = first.done([first.evidence(), later.evidence(secrets={})], facts).assurance
     assert (assurance.proof, assurance.tests_by_author, assurance.model_reviewers) == ("new", True, ("claude",))
     assert (assurance.hmac_checked, assurance.tests_passed) == (False, 0)
+
+
+def test_the_latest_certify_runs_proof_decides_for_all_certified_work_and_no_built_work():
+    policy = policy_of(paths={"require_proof": ["a.py"]})
+
+    def found(*steps):
+        evidence, files, previous = [], {}, ""
+        for path, proof, is_certified in steps:
+            work = Artifact(path, files[path].after if path in files else None, X)
+            plan = plan_of(Task("t", "x", (path,), proof=proof), change=tree_hash([work]) if is_certified else "")
+            run = authorized(policy, plan, previous=previous)
+            run.settle("t", artifacts=(work,), failed_before=(EXISTING_TEST,)).passed().closed()
+            evidence, files[path], previous = [*evidence, run.evidence()], Artifact(path, None, X), run.history.run
+        return codes(run.done(evidence, run.facts(files=files, tested=run.tested(edits={"a.py": Edit(None, "x")}))))
+
+    assert found(("a.py", "preserve", True), ("b.py", "new", True)) == []
+    assert found(("a.py", "new", True), ("b.py", "preserve", False)) == []
+    for steps in (
+        [("a.py", "new", True), ("b.py", "preserve", True)],
+        [("a.py", "preserve", True), ("b.py", "new", False)],
+        [("a.py", "preserve", True), ("a.py", "preserve", False), ("b.py", "new", True)],
+    ):
+        assert found(*steps) == ["APPROVAL_REQUIRED"]
+
+
+def test_an_unchanged_file_steers_nothing(run):
+    tested = run.tested({EXISTING_TEST: None}, edits={"a_test.go": Edit("x", "x")})
+    assert codes(run.done(facts=run.facts(tested=tested))) == ["REGRESSION"]

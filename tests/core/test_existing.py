@@ -249,3 +249,33 @@ def test_the_exit_status_is_charged_to_no_file():
 def test_where_the_base_cannot_tell_a_test_that_is_skipped_is_no_regression():
     change = Report({TEST: Case("skipped")})
     assert codes(change, [], Report(fault="it did not start"), old_form=change) == ["TESTS_UNAVAILABLE"]
+
+
+def rows(**outcomes):
+    """Each keyword is a row's one value, and its place gives the row's id."""
+    cases = {f"{TEST}[{n}]": Case(outcome, values=(value[0],)) for n, (value, outcome) in enumerate(outcomes.items())}
+    return Report(cases | {OTHER: Case("passed")})
+
+
+@pytest.mark.parametrize("outcome", ["marked", "skipped", "failed"])
+def test_a_row_may_be_put_above_one_that_did_not_pass_on_the_base(outcome):
+    old = rows(a="passed", b=outcome, c="passed", d=outcome)
+    change = rows(n="passed", a="passed", b=outcome, c="passed", d=outcome)
+    assert codes(change, [old], old, EDITED, old_form=old) == []
+    lost = rows(n="passed", a="passed", b=outcome, x="passed", d=outcome)
+    assert codes(lost, [old], old, EDITED, old_form=old) == ["APPROVAL_REQUIRED"]
+
+
+@pytest.mark.parametrize(
+    ("base", "change"),
+    [
+        ("failed", rows(n="failed", a="passed", b="failed")),
+        ("failed", rows(n="passed", a="passed", b="failed", b2="failed")),
+        ("failed", rows(a="passed", b="failed", b2="failed")),
+        ("failed", rows(n="passed", a="passed", b="suspect")),
+        ("passed", rows(n="passed", a="passed", b="failed")),
+    ],
+)
+def test_a_renumbered_row_excuses_no_failure_but_its_own(base, change):
+    on_base, old = rows(a="passed", b=base), rows(a="passed", b="failed")
+    assert {"REGRESSION", "TEST_FAILED"} & set(codes(change, [on_base], on_base, EDITED, old_form=old))
