@@ -90,4 +90,5 @@ class PatternTests:
 
     def test_the_recorded_run_replays(self, tmp_path):
         verdict = telos.replay(Path(__file__).parents[2] / "runs" / f"forge-{self.name}", where=tmp_path)
-        assert verdict.merge_status == "ready", verdict.findings
+        assert (verdict.merge_status, verdict.findings) == (None, ()), verdict
+        assert verdict.notes[-1].endswith("the recorded outcome is ready"), verdict.notes

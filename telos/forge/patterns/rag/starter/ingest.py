@@ -38,9 +38,12 @@ def ingest(folder, index):
 
 
 def opened(index):
-    if not index.is_file():
-        sys.exit(f"{index} does not exist: make it with ingest.py")
-    return sqlite3.connect(index)
+    try:
+        database = sqlite3.connect(f"{index.absolute().as_uri()}?mode=ro", uri=True)
+        database.execute("SELECT 1 FROM passages LIMIT 1")
+    except sqlite3.Error as error:
+        sys.exit(f"{index} is no index ({error}): make one with ingest.py")
+    return database
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -42,7 +43,10 @@ def seed_in(path):
     if not path.exists():
         path.touch(0o600)
         path.write_text(secrets.token_hex(32))
-    return bytes.fromhex(path.read_text())
+    seed = path.read_text(errors="replace").strip()
+    if not re.fullmatch("[0-9a-fA-F]{64}", seed):
+        raise Refusal(f"{path} is no key: it must hold 64 hex digits")
+    return bytes.fromhex(seed)
 
 
 def review(plan, run):
@@ -59,9 +63,7 @@ def review(plan, run):
 def settle(node, folder):
     task, before = node.task, files_in(folder)
     if checked(task, folder).outcome == "passed":
-        raise Refusal(
-            f"the check of {task.id} passes before the step, so it proves nothing; start from the inputs alone"
-        )
+        raise Refusal(f"the check of {task.id} passes before the step, so it proves nothing")
     if status := subprocess.run(["sh", "-c", task.requirements], cwd=folder, stdout=sys.stderr).returncode:
         raise Refusal(f"{task.id} exited with status {status}")
     after = files_in(folder)
@@ -75,6 +77,8 @@ def settle(node, folder):
 
 
 def build(folder, steps, seed):
+    if made := [path for task in plan_of(steps, {}).tasks for path in task.writes if (folder / path).exists()]:
+        raise Refusal(f"{folder} must hold only the inputs: remove {', '.join(made)}")
     plan, ledger = plan_of(steps, files_in(folder)), Ledger(seed)
     ledger.append(Opened("plan", plan.goal, secrets.token_hex(16), NO_COMMIT, NO_COMMIT, {}))
     ledger.append(Planned(plan.hash, tuple(Artifact(path, None, entry) for path, entry in plan.files.items())))
