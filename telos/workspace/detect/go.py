@@ -16,7 +16,7 @@ def suites(files: Files) -> list[Suite]:
     """`./...` stops at a nested module, so each module has a suite."""
     paths = files.paths
     modules = [""] * ("go.mod" in paths) + folders_with(paths, "go.mod".__eq__)
-    if not modules and any(re.fullmatch(r"[^/]+\.go", path) for path in paths):
+    if not modules and any(path.endswith("_test.go") and "testdata/" not in path for path in paths):
         modules = [""]
     return [suite for folder in modules if (suite := _suite(files, folder))]
 
