@@ -279,3 +279,12 @@ def test_a_row_may_be_put_above_one_that_did_not_pass_on_the_base(outcome):
 def test_a_renumbered_row_excuses_no_failure_but_its_own(base, change):
     on_base, old = rows(a="passed", b=base), rows(a="passed", b="failed")
     assert {"REGRESSION", "TEST_FAILED"} & set(codes(change, [on_base], on_base, EDITED, old_form=old))
+
+
+def test_a_failing_row_excuses_no_other_if_it_keeps_its_id_or_its_values_are_unknown():
+    old = rows(b="failed")
+    twin = Report({f"{TEST}[twin]": old.cases[f"{TEST}[0]"]} | old.cases)
+    assert codes(twin, [old], old, EDITED, old_form=old) == ["TEST_FAILED"]
+    old = report("failed", f"{TEST}[0]")
+    change = Report({f"{TEST}[0]": Case("passed", values=("n",))} | report("failed", f"{TEST}[1]").cases)
+    assert codes(change, [old], old, EDITED, old_form=old) == ["TEST_FAILED"]
