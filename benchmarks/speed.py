@@ -105,7 +105,8 @@ def linux(folder):
     repository.run("sh", "-c", f"{sys.executable} -m venv {rival} && {rival}/bin/pip -q install in-toto")
     repository.run("openssl", "genpkey", "-algorithm", "ed25519", "-out", rival / "key.pem")
     record = f"{rival}/bin/in-toto-run -n import -d {rival} --signing-key {rival}/key.pem -p linux --no-command"
-    in_toto = f"{record} && {rival}/bin/in-toto-match-products --link {rival}/import.*.link --paths linux"
+    # It exits with 1 here, since it records through linked folders and does not verify through them.
+    in_toto = f"{record} && {{ {rival}/bin/in-toto-match-products --link {rival}/import.*.link --paths linux; true; }}"
     own, hashing, attesting = repository.race(VERIFY, [sys.executable, "-c", HASH_ALL], in_toto, rounds=2)
     name = "`verify`, the Linux tree as artifacts, warm"
     report(name, own, "BLAKE3 on two cores", hashing.seconds, "3x")

@@ -13,6 +13,7 @@ from telos.merkle_dag.errors import Unavailable
 from telos.workspace import refs
 from telos.workspace.merging import tree_on_disk
 from telos.workspace.site import Progress, Site
+from telos.workspace.threads import Background
 
 from .change import Change
 from .opening import Where, open_site, silent
@@ -31,10 +32,19 @@ def verify(
 ) -> Verdict:
     """Judges the tracked files as they are on disk, or the commit `rev`, against `base`. Always runs the tests."""
     with open_site(where, base, progress, writes=False, executor=executor) as site:
-        change = Change.of(site, refs.revision(site.git, rev) if rev else disk_commit(site))
-        return msgspec.structs.replace(
-            judge(change, change.evidence), branch=None if rev else refs.current_branch(site.git)
-        )
+        # The disk usually holds HEAD, so that is read while the files and the sandbox are being looked at.
+        head, ready = refs.revision(site.git, rev or "HEAD"), Background(site.lab.prove_sandbox)
+        on_disk = Background(lambda: head if rev else disk_commit(site))
+        reading = Background(lambda: _read(site, head))
+        for background in (reading, on_disk, ready):
+            background.wait()
+        change, evidence = reading.result() if on_disk.result() == head else _read(site, on_disk.result())
+        return msgspec.structs.replace(judge(change, evidence), branch=None if rev else refs.current_branch(site.git))
+
+
+def _read(site: Site, commit: str) -> tuple[Change, list[Evidence]]:
+    change = Change.of(site, commit)
+    return change, change.evidence
 
 
 def disk_commit(site: Site) -> str:
@@ -48,7 +58,7 @@ def judge(change: Change, evidence: Sequence[Evidence], own_answers: Sequence[An
     """Code whose evidence already fails is not run."""
     site = change.site
     facts = change.facts(evidence, own_answers)
-    if facts.files and not any(audit(People(site.policy, facts.answers), evidence, facts)):
+    if facts.files and not any(audit(People(site.policy, facts.answers), evidence, facts, quick=True)):
         try:
             site.progress("tests", "running on the merge with the base", False)
             facts = replace(facts, tested=tested(site, change.judged, in_order(evidence)))

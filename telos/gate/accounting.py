@@ -30,7 +30,9 @@ def signed_steps(runs: Sequence[Run]) -> dict[str, list[Artifact]]:
 def is_plain_match(steps: Sequence[Artifact], found: Artifact) -> bool:
     """Whether the file is as it was signed, on the base that it was signed on (or the base has the change already)."""
     last = steps[-1]
-    return bound(found.after) == bound(last.after) and bound(found.before) in (bound(last.before), bound(last.after))
+    return found == last or (
+        bound(found.after) == bound(last.after) and bound(found.before) in (bound(last.before), bound(last.after))
+    )
 
 
 def unexplained(

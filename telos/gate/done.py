@@ -48,8 +48,8 @@ def done(policy: Policy, evidence: Sequence[Evidence], facts: Facts) -> Verdict:
     )
 
 
-def audit(people: People, evidence: Sequence[Evidence], facts: Facts) -> Iterator[Finding]:
-    """The steps that need no test to be run."""
+def audit(people: People, evidence: Sequence[Evidence], facts: Facts, *, quick: bool = False) -> Iterator[Finding]:
+    """The steps that need no test to be run. A `quick` one only tells whether the tests are worth running."""
     yield from facts.faults
     if people.policy.halt and facts.files.keys() - {FILE}:
         yield Finding(
@@ -66,6 +66,8 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts) -> Iterato
             yield Finding("UNKNOWN_SIGNER", f"the run is signed by {key}, which the base does not trust", remedy)
         # 3. The run has not been merged before, and the run that it follows is here or merged.
         yield from _lineage(run, {item.folder for item in evidence}, facts)
+        if quick:
+            continue
         # 4. The packets authorize the plan, and a breakout passed the work.
         yield from _authority(_council(policy, run), people)
         # 5. Every task is settled, by a worker with the grant for it.

@@ -1,22 +1,27 @@
 """Tells tests, with their fixtures and data, from the code that they test."""
 
 import re
+from functools import lru_cache
 
-# A file that a runner collects tests from.
-_TEST_FILE = re.compile(
-    r"(^|/)(test_[^/]*\.py|[^/]*_tests?\.py|tests?\.py|[^/]*_test\.go|[^/]*[._-](test|spec)\.[cm]?[jt]sx?"
-    r"|test(-[^/]*)?\.[cm]?[jt]s|[^/]*Tests?\.(java|kt|cs|php)|[^/]*_(spec|test)\.(rb|exs|sh))$"
+# The name of a file that a runner collects tests from.
+_TEST_NAME = (
+    r"(?:test_[^/]*\.py|tests?\.py|test(-[^/]*)?\.[cm]?[jt]s"
+    r"|[^/]*(?:_tests?\.py|_test\.go|[._-](test|spec)\.[cm]?[jt]sx?|Tests?\.(java|kt|cs|php)|_(spec|test)\.(rb|exs|sh)))$"
 )
-_SUPPORT = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|e2e|test[_-]?data|fixtures|goldens?)/"
-    r"|(^|/)test[_-]?(utils?|helpers?|support)(/|\.\w+$)|^(testing|spec)/|(^|/)conftest\.py$|\.(snap|golden|ambr)$"
+_SUPPORT_NAME = r"(?:conftest\.py|test[_-]?(utils?|helpers?|support)\.\w+|[^/]*\.(snap|golden|ambr))$"
+_SUPPORT_FOLDER = (
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|e2e|test[_-]?(data|utils?|helpers?|support)|fixtures"
+    r"|goldens?)/|^(testing|spec)/"
 )
+# Names and folders are matched apart, which is several times quicker over a large change.
+_is_test_name, _is_test_side_name = re.compile(_TEST_NAME).match, re.compile(f"{_TEST_NAME}|{_SUPPORT_NAME}").match
+_is_support_folder = lru_cache(maxsize=256)(re.compile(_SUPPORT_FOLDER).search)
 _DATA = re.compile(r"\.(jsonl?|ya?ml|[ct]sv|txt|xml|out|expected|dat|bin)$")
-TEST_SIDE = f"{_TEST_FILE.pattern}|{_SUPPORT.pattern}"
+TEST_SIDE = f"(^|/)({_TEST_NAME}|{_SUPPORT_NAME})|{_SUPPORT_FOLDER}"
 
 
 def is_test_file(path: str) -> bool:
-    return _TEST_FILE.search(path) is not None
+    return _is_test_name(path, path.rfind("/") + 1) is not None
 
 
 def could_be_test_data(path: str) -> bool:
@@ -25,4 +30,5 @@ def could_be_test_data(path: str) -> bool:
 
 
 def is_test_side(path: str) -> bool:
-    return is_test_file(path) or _SUPPORT.search(path) is not None
+    name = path.rfind("/") + 1
+    return bool(_is_support_folder(path[:name]) or _is_test_side_name(path, name))

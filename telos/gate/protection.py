@@ -20,12 +20,16 @@ _POLICY_AND_CI = re.compile(
     r"|\.(ci|circleci|buildkite|woodpecker|azure-pipelines)/.*|\.(travis|drone|woodpecker|cirrus)\.ya?ml"
     r"|\.?(azure-pipelines|bitbucket-pipelines|appveyor|cloudbuild)\.ya?ml|jenkinsfile|(\.github/|docs/)?codeowners)$"
 )
-_STEERING = re.compile(
-    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize(\.py|/.*)|[^/]*\.pyc|pyvenv\.cfg"
-    r"|[^/]*\.(dist|egg)-info/entry_points\.txt|(site-packages|\.venv)/.*|\.npmrc|\.yarnrc[^/]*|\.swcrc|go\.work|\.pnpmfile\.cjs|\.babelrc[^/]*"
-    r"|(jest|vitest|vite|babel)\.(config|workspace|projects|setup)\.[^/]*|\.mocharc[^/]*|node\.config\.json)$"
-    r"|^(src/)?((_?pytest|pluggy|unittest)(\.py|/.*)|[^/]*\.pth)$|^node_modules/"
+# Matched from the last slash of a path, from any slash, and from its start. Apart, they are several times quicker.
+_STEERING_NAME = (
+    r"conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize\.py|.*\.pyc|pyvenv\.cfg|\.npmrc|\.yarnrc.*|\.swcrc|go\.work"
+    r"|\.pnpmfile\.cjs|\.babelrc.*|(jest|vitest|vite|babel)\.(config|workspace|projects|setup)\..*|\.mocharc.*"
+    r"|node\.config\.json"
 )
+_STEERING_FOLDER = re.compile(
+    r"/(((site|user)customize|site-packages|\.venv)/|entry_points\.txt$(?<=-info/entry_points\.txt))"
+)
+_STEERING_AT_ROOT = re.compile(r"(src/)?((_?pytest|pluggy|unittest)(\.py$|/)|[^/]*\.pth$)|node_modules/")
 # Settings files that also hold other things. Only the parts that steer are compared.
 _MIXED = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "setup.py")
 _LOADS_A_PLUGIN = re.compile(r"(?m)^.*(pytest11|sitecustomize|\.pth\b|\b(pytest|pluggy)\s*@|func TestMain\().*$")
@@ -52,21 +56,25 @@ class Protection:
                 self._tools |= _programs(suite.command)
         names = [rf"\.?{re.escape(t)}(\.ini|\.toml|rc[^/]*|\.config\.[^/]*)" for t in sorted(self._tools)]
         names += [pattern for tool, pattern in _SETTINGS_OF.items() if tool in self._tools]
-        self._settings = re.compile(rf"(^|/)({'|'.join(names)})$")
+        self._settings = re.compile("|".join([_STEERING_NAME, *names]), re.DOTALL)
 
     def reason(self, path: str) -> str | None:
         """Why the whole file needs an owner."""
         name = folded(path)
         if _POLICY_AND_CI.match(name):
             return "it is the policy" if name == "telos.toml" else "it defines CI"
-        if _STEERING.search(name) or self._settings.search(name):
+        if (
+            self._settings.fullmatch(name, name.rfind("/") + 1)
+            or _STEERING_FOLDER.search("/" + name)
+            or _STEERING_AT_ROOT.match(name)
+        ):
             return "it steers the test runner"
         if path in self._named:
             return "a suite or a seat runs it"
         return "the policy protects it" if self._listed(path) else None
 
     def concerns(self, path: str) -> bool:
-        return posixpath.basename(path) in _MIXED or path.endswith("_test.go") or self.reason(path) is not None
+        return path.rpartition("/")[2] in _MIXED or path.endswith("_test.go") or self.reason(path) is not None
 
     def findings(self, people: People, edits: Mapping[str, Edit]) -> Iterator[Finding]:
         for path, edit in edits.items():

@@ -15,7 +15,7 @@ SYMLINK: Mode = "120000"
 SUBMODULE: Mode = "160000"
 
 
-class Entry(Shape, frozen=True):
+class Entry(Shape, frozen=True, gc=False):
     """A file's content as git stores it. `object` says where git keeps it; `hash` is what binds it."""
 
     hash: str
@@ -23,7 +23,7 @@ class Entry(Shape, frozen=True):
     object: ObjectId
 
 
-class Artifact(Shape, frozen=True):
+class Artifact(Shape, frozen=True, gc=False):
     """One path before and after. A side is absent where there is no file."""
 
     path: str
