@@ -85,7 +85,8 @@ def check_tasks(folder):
     report("`report`, 1,000 tasks", reports[1], "100 of them", reports[0].seconds, "10x")
 
 
-def linux(folder):
+def imported_linux(folder):
+    """A repository with the tree certified on a branch, and in-toto installed beside it."""
     source = max(Path("/usr/src").glob("linux-source-*.tar.xz"), default=None)
     if source is None:
         sys.exit("This workload needs Debian's linux-source package.")
@@ -98,20 +99,25 @@ def linux(folder):
     repository.run("sh", "-c", f"mkdir linux && tar -C linux --strip-components=1 -xf {source}")
     repository.git("-c", "core.bigFileThreshold=1", "-c", "pack.compression=1", "add", "--force", "linux")
     repository.commit({})
-    first = repository.time(f"{TELOS} certify --json > ../certified; true")
+    repository.time(f"{TELOS} certify --json > ../certified; true")
     if requests := [finding["request"] for finding in json.loads((folder / "certified").read_text())["findings"]]:
         repository.run(TELOS, "approve", *requests, "--reason", "A benchmark", "--key", key)
         repository.run(TELOS, "certify")
     repository.run("sh", "-c", f"{sys.executable} -m venv {rival} && {rival}/bin/pip -q install in-toto")
     repository.run("openssl", "genpkey", "-algorithm", "ed25519", "-out", rival / "key.pem")
+    return repository
+
+
+def linux(folder):
+    rival = folder / "rival"
+    repository = Repository(folder) if rival.exists() else imported_linux(folder)
     record = f"{rival}/bin/in-toto-run -n import -d {rival} --signing-key {rival}/key.pem -p linux --no-command"
     # It exits with 1 here, since it records through linked folders and does not verify through them.
     in_toto = f"{record} && {{ {rival}/bin/in-toto-match-products --link {rival}/import.*.link --paths linux; true; }}"
-    own, hashing, attesting = repository.race(VERIFY, [sys.executable, "-c", HASH_ALL], in_toto, rounds=2)
+    own, hashing, attesting = repository.race(VERIFY, [sys.executable, "-c", HASH_ALL], in_toto, rounds=1)
     name = "`verify`, the Linux tree as artifacts, warm"
     report(name, own, "BLAKE3 on two cores", hashing.seconds, "3x")
     report(name, own, "in-toto, to record and verify", attesting.seconds, "0.5x")
-    report("The first `certify` of that tree, cold", first, "BLAKE3 on two cores", hashing.seconds, "none")
 
     repository.git("branch", "-f", "main")
     repository.commit({f"linux/{name}/three.c": "int three;\n" for name in ("fs", "mm", "net")})

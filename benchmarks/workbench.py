@@ -20,13 +20,18 @@ class Timing:
 
 
 class Repository:
-    def __init__(self, folder, files, policy=""):
-        """A repository with `files` and the policy of `telos init` on main. `policy` is appended to that."""
+    def __init__(self, folder, files=None, policy=""):
+        """A repository with `files` and the policy of `telos init` on main. `policy` is appended to that.
+
+        With no `files`, it is the one that is there already.
+        """
         self.root = folder / "repo"
         self.root.mkdir(parents=True, exist_ok=True)
         self.env = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
         self.env |= {"TELOS_HOME": str(folder / "home"), "PYTHONDONTWRITEBYTECODE": ""}
         self.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        if files is None:
+            return
         self.git("init", "-q", "-b", "main")
         self.run(TELOS, "init")
         with open(self.root / "telos.toml", "a") as file:

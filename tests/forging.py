@@ -1,4 +1,4 @@
-"""What the slow tests of the built-in patterns share. They run in `.ci/forges`."""
+"""What the slow tests of the built-in patterns share. They run in `.ci/slow`."""
 
 from contextlib import closing, contextmanager
 

@@ -10,7 +10,12 @@ from project import Project, slug_plan
 
 
 @pytest.mark.parametrize(
-    ("how", "first", "step", "at_least"), [("kill", 0, 4, 50), ("kill", 2, 4, 50), ("full", 0, 9, 10)]
+    ("how", "first", "step", "at_least"),
+    [
+        ("kill", 1, 15, 12),
+        ("full", 0, 9, 10),
+        *(pytest.param("kill", first, 4, 50, marks=pytest.mark.slow) for first in (0, 2)),
+    ],
 )
 def test_a_stopped_build_resumes_with_nothing_redone(tmp_path, how, first, step, at_least):
     project = Project.create(tmp_path, {"README": ""}, suites=[])

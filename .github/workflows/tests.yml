@@ -28,3 +28,4 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: scripts/ci/sandbox
       - run: .ci/run
+      - run: .ci/slow

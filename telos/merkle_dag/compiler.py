@@ -15,24 +15,32 @@ from .tree import Entry
 
 def compile_plan(source: PlanSource, files: Mapping[str, Entry]) -> Plan:
     """`files` holds the content of the frozen files. Raises `Malformed`."""
-    import networkx
-
     tasks = [_with_hashes(task, source.obligations) for task in source.tasks]
     if problems := [*problems_of(source), *unanchored(tasks, source.obligations)]:
         raise Malformed(*problems)
-    graph: networkx.DiGraph[str] = networkx.DiGraph()
-    graph.add_nodes_from(task.id for task in tasks)
-    graph.add_edges_from((parent, task) for task, parents in parents_of(tasks).items() for parent in parents)
-    try:
-        order = list(networkx.lexicographical_topological_sort(graph))
-    except networkx.NetworkXUnfeasible:
-        knots = (sorted(group) for group in networkx.strongly_connected_components(graph))
-        cycles = [group for group in knots if len(group) > 1 or graph.has_edge(group[0], group[0])]
-        raise Malformed(*(f"a cycle: the tasks {', '.join(group)} wait on each other" for group in cycles)) from None
+    order = _order(parents_of(tasks))
     by_id = {task.id: task for task in tasks}
     obligations = tuple(sorted(set(source.obligations), key=obligation_hash))
     plan = Plan(1, "", source.goal, (), dict(files), tuple(sorted(set(source.retires))), source.suites, obligations)
     return hashed(plan, [by_id[name] for name in order])
+
+
+def _order(edges: Mapping[str, set[str]]) -> list[str]:
+    """Parents first, and otherwise by id."""
+    if not any(edges.values()):
+        # Most small plans have no edge, and the library takes longer to import than they take to build.
+        return sorted(edges)
+    import networkx
+
+    graph: networkx.DiGraph[str] = networkx.DiGraph()
+    graph.add_nodes_from(edges)
+    graph.add_edges_from((parent, task) for task, parents in edges.items() for parent in parents)
+    try:
+        return list(networkx.lexicographical_topological_sort(graph))
+    except networkx.NetworkXUnfeasible:
+        knots = (sorted(group) for group in networkx.strongly_connected_components(graph))
+        cycles = [group for group in knots if len(group) > 1 or graph.has_edge(group[0], group[0])]
+        raise Malformed(*(f"a cycle: the tasks {', '.join(group)} wait on each other" for group in cycles)) from None
 
 
 def _with_hashes(task: Task, obligations: Sequence[Obligation]) -> Task:

@@ -16,7 +16,10 @@ def two_tenants(entity):
 
 
 def test_each_entity_is_a_table_of_its_fields():
-    listing = "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = %s AND table_schema = 'public'"
+    listing = (
+        "SELECT column_name, data_type FROM information_schema.columns"
+        " WHERE table_name = %s AND table_schema = 'public'"
+    )
     tenant = new_tenant()
     for entity in ENTITIES:
         columns = dict(as_owner(listing, [entity["name"]]))
