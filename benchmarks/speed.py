@@ -119,8 +119,12 @@ def linux(folder):
     report(name, own, "BLAKE3 on two cores", hashing.seconds, "3x")
     report(name, own, "in-toto, to record and verify", attesting.seconds, "0.5x")
 
+    three_files(repository, folder)
+
+
+def three_files(repository, folder):
     repository.git("branch", "-f", "main")
-    repository.commit({f"linux/{name}/three.c": "int three;\n" for name in ("fs", "mm", "net")})
+    repository.commit({f"linux/{name}/Makefile": "# Emptied\n" for name in ("fs", "mm", "net")})
     repository.run(TELOS, "certify", "--base", "main")
     verify, status = repository.race(VERIFY, ["git", "status"])
     repository.git("reset", "-q", "--hard", "HEAD~")

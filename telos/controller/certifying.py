@@ -190,7 +190,7 @@ def _journal(change: Change, keys: Keyring, head: str, plan: Plan) -> Journal:
     earlier = in_order(change.evidence)
     wanted = (plan.hash, earlier[-1].history.run if earlier else "")
     trusted = change.site.policy.keys("controller").keys()
-    for journal in reversed(change.site.store.journals()):
+    for journal in reversed(change.site.store.journals(plan.hash)):
         history = journal.history
         is_own = journal.folder.is_relative_to(change.site.store.folder)
         is_same = (

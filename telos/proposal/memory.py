@@ -9,17 +9,19 @@ from telos.gate.events import Carried, Tracked
 from telos.gate.history import History
 from telos.gate.judgment import Concern, Packet
 from telos.merkle_dag.errors import Refused
+from telos.workspace.store import CONCERN_MARKS
 
 from .run import OpenRun
 
 _REMEMBERED = 40
+_REFUSAL_MARKS = ('"decision":"reject"', '"decision":"revise"', '"required_edits":')
 
 
 def carry(run: OpenRun) -> None:
     plan, history = run.plan, run.history
     refusals: list[Packet] = []
     latest: dict[str, Tracked | None] = {}
-    for journal in run.site.store.journals():
+    for journal in run.site.store.journals(*CONCERN_MARKS, *_REFUSAL_MARKS):
         earlier = journal.history
         if earlier.run == history.run or earlier.planned is None:
             continue

@@ -10,7 +10,7 @@ from telos.merkle_dag.errors import Refused
 
 from .home import cache_folder, write_whole
 from .objects import TREE, Objects
-from .store import Store
+from .store import CONCERN_MARKS, Store
 
 
 def run_names(objects: Objects, tree: str) -> list[str]:
@@ -39,8 +39,8 @@ def stored_run(objects: Objects, tree: str, name: str) -> Evidence:
 
 
 def histories(objects: Objects, store: Store, base: str) -> Iterator[History]:
-    """This clone's own runs, and the merged ones in which a seat raised a concern."""
-    own = {journal.history.run: journal.history for journal in store.journals()}
+    """This clone's runs and the merged ones, where a seat raised a concern."""
+    own = {journal.history.run: journal.history for journal in store.journals(*CONCERN_MARKS)}
     runs = objects.locate(objects.tree_of(base), RUNS)
     folder = runs.object if runs and runs.mode == TREE else ""
     for path in _with_concerns(objects, folder) if folder else ():
@@ -55,7 +55,7 @@ def _with_concerns(objects: Objects, runs: str) -> list[str]:
     kept = cache_folder() / "concerns" / runs
     with suppress(OSError):
         return kept.read_text().splitlines()
-    found = objects.git.maybe("grep", "-l", "-F", "-e", '"claim":', "-e", '"hard_stops":', runs, "--", f"*/{LEDGER}")
+    found = objects.git.maybe("grep", "-l", "-F", *(f"-e{mark}" for mark in CONCERN_MARKS), runs, "--", f"*/{LEDGER}")
     paths = [line.removeprefix(runs + ":") for line in (found or "").splitlines()]
     with suppress(OSError):
         write_whole(kept, "\n".join(paths).encode())

@@ -23,6 +23,9 @@ from telos.merkle_dag.plan import Plan
 from .git import Git
 from .home import locked, write_whole
 
+# A ledger in which a seat raised a concern holds one of these.
+CONCERN_MARKS = ('"claim":', '"hard_stops":')
+
 
 class Raised(Shape, frozen=True):
     """A request that awaits a person, and the branch that its answer belongs on."""
@@ -194,10 +197,16 @@ class Store:
             return Journal(folder)
         raise Invalid("USAGE", repr(run), ["no such run was started in this clone"], "`telos status` lists the runs")
 
-    def journals(self) -> list[Journal]:
-        """Every run that can be read, oldest first, with its signatures unchecked. Nothing is passed on this."""
-        found = self.beneath.journals() if self.beneath else []
+    def journals(self, *marks: str) -> list[Journal]:
+        """Every run that can be read, oldest first, with its signatures unchecked. Nothing is passed on this.
+
+        With `marks`, only the ledgers that hold one of those texts are parsed.
+        """
+        found = self.beneath.journals(*marks) if self.beneath else []
         for path in self.folder.glob(f"runs/*/{LEDGER}"):
+            data = path.read_bytes() if marks else b""
+            if marks and not any(mark.encode() in data for mark in marks):
+                continue
             with suppress(Refused):
                 found.append(Journal(path.parent, signatures=False))
         return sorted((j for j in found if j.history.records), key=lambda journal: journal.history.records[0].at)
