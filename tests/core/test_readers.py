@@ -184,7 +184,7 @@ def test_json_with_a_key_twice_or_nested_too_deep_is_refused():
     for data, cause in (
         (b'{"a": 1, "a": 2}', "duplicate"),
         (b'{"a":' * 33 + b"1" + b"}" * 33, "nests"),
-        (b"[" * 9999, "nests"),
+        (b"[" * 9999 + b"]" * 9999, "nests"),
     ):
         with pytest.raises(Malformed, match=cause):
             parse(data, toml=False, limit=9999)
