@@ -187,7 +187,7 @@ def test_json_with_a_key_twice_or_nested_too_deep_is_refused():
         (b"[" * 9999 + b"]" * 9999, "nests"),
     ):
         with pytest.raises(Malformed, match=cause):
-            parse(data, toml=False, limit=9999)
+            parse(data, toml=False, limit=99_999)
 
 
 @pytest.mark.parametrize(
