@@ -15,9 +15,13 @@ _SUPPORT_FOLDER = (
 )
 # Names and folders are matched apart, which is several times quicker over a large change.
 _is_test_name, _is_test_side_name = re.compile(_TEST_NAME).match, re.compile(f"{_TEST_NAME}|{_SUPPORT_NAME}").match
-_is_support_folder = lru_cache(maxsize=256)(re.compile(_SUPPORT_FOLDER).search)
 _DATA = re.compile(r"\.(jsonl?|ya?ml|[ct]sv|txt|xml|out|expected|dat|bin)$")
 TEST_SIDE = f"(^|/)({_TEST_NAME}|{_SUPPORT_NAME})|{_SUPPORT_FOLDER}"
+
+
+@lru_cache(maxsize=256)
+def _is_support_folder(folder: str) -> bool:
+    return re.search(_SUPPORT_FOLDER, folder) is not None
 
 
 def is_test_file(path: str) -> bool:
