@@ -1,17 +1,23 @@
 """Times telos beside its baselines, and prints the ratios: `python benchmarks/speed.py [WORKLOAD ...]`."""
 
 import argparse
+import asyncio
 import json
 import os
 import shlex
+import statistics
 import sys
 import tempfile
+import time
+import timeit
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 from workbench import PYTEST, TELOS, Repository
 
+import telos
 from telos.controller.claiming import joined
 from telos.gate.events import Claimed, Settled
 from telos.merkle_dag.tree import Artifact
@@ -234,6 +240,32 @@ def claims(folder):
         )
 
 
+def interfaces(folder):
+    """`verify` through the command, the Python API and the MCP server, each the median of five after a warm-up."""
+
+    # Imported here, since every command that is timed later inherits this process's memory.
+    from mcp import Client, StdioServerParameters
+
+    async def over_mcp(repository):
+        server = StdioServerParameters(command=TELOS, args=["mcp"], cwd=repository.root, env=repository.env)
+        async with Client(server) as client:
+            times = []
+            for _ in range(6):
+                start = time.perf_counter()
+                assert '"ready"' in (await client.call_tool("verify", {})).content[0].text
+                times.append(time.perf_counter() - start)
+            return statistics.median(times[1:])
+
+    for count in (1, 1000):
+        repository = Repository(folder / str(count), {})
+        settled_run(repository, chores(count))
+        (command,) = repository.race(VERIFY)
+        with patch.dict(os.environ, repository.env):
+            api = statistics.median(timeit.repeat(partial(telos.verify, repository.root), number=1, repeat=6)[1:])
+        for name, seconds in (("the Python API", api), ("MCP", asyncio.run(over_mcp(repository)))):
+            print(f"| `verify` of {count:,}, by {name} | {seconds:.2f} s | the command: {command.seconds:.2f} s | | |")
+
+
 WORKLOADS = (
     pytest_tasks,
     check_tasks,
@@ -244,6 +276,7 @@ WORKLOADS = (
     one_more_commit,
     merged_runs,
     claims,
+    interfaces,
 )
 
 if __name__ == "__main__":
