@@ -153,4 +153,14 @@ def parser() -> Parser:
     )
     sub = command("rotate", "make a new signing key for this machine, with no gap", base=False, under=signer)
     sub.add_argument("--days", type=int, default=14, metavar="N", help="how long the old key stays valid (default: 14)")
+    for name in ("check", "doctor", "propose", "build", "certify", "verify", "work", "merge", "forge", "replay", "mcp"):
+        _add_host_port(commands.choices[name])
+    _add_host_port(tasks.choices["submit"])
     return top
+
+
+def _add_host_port(command: Parser) -> None:
+    summary = "a port of this machine that a setup or a worker may reach; repeat it for more"
+    command.add_argument(
+        "--host-port", dest="host_ports", type=int, action="append", default=[], metavar="N", help=summary
+    )

@@ -27,14 +27,21 @@ def _judged(verdict: Verdict, args: Namespace, when_ready: str) -> int:
     announce(verdict)
     repeated = ("base", "rev", "out", "executor")
     options = (f" --{name} {value}" for name in repeated if (value := getattr(args, name, None)))
-    return conclude(verdict, args.json, next_step=_next(verdict, f"telos {args.command}{''.join(options)}", when_ready))
+    again = f"telos {args.command}{''.join(options)}{_port_options(args)}"
+    return conclude(verdict, args.json, next_step=_next(verdict, again, when_ready))
+
+
+def _port_options(args: Namespace) -> str:
+    return "".join(f" --host-port {port}" for port in args.host_ports)
 
 
 def check(args: Namespace) -> int:
     from telos.controller.certifying import check
 
     with shown_progress() as progress:
-        verdict = check(base=args.base, rev=args.rev, executor=args.executor, progress=progress)
+        verdict = check(
+            base=args.base, rev=args.rev, executor=args.executor, host_ports=args.host_ports, progress=progress
+        )
     ready = "`telos certify` signs this as evidence for CI (after `telos init`, once)"
     return _judged(verdict, args, ready)
 
@@ -44,7 +51,13 @@ def certify(args: Namespace) -> int:
 
     with shown_progress() as progress:
         verdict = certify(
-            base=args.base, goal=args.goal, rev=args.rev, out=args.out, executor=args.executor, progress=progress
+            base=args.base,
+            goal=args.goal,
+            rev=args.rev,
+            out=args.out,
+            executor=args.executor,
+            host_ports=args.host_ports,
+            progress=progress,
         )
     ready = "" if args.out else "push the branch; `telos verify` checks it in CI"
     return _judged(verdict, args, ready)
@@ -54,7 +67,9 @@ def verify(args: Namespace) -> int:
     from telos.controller.verifying import verify
 
     with shown_progress() as progress:
-        verdict = verify(base=args.base, rev=args.rev, executor=args.executor, progress=progress)
+        verdict = verify(
+            base=args.base, rev=args.rev, executor=args.executor, host_ports=args.host_ports, progress=progress
+        )
     return _judged(verdict, args, "")
 
 
@@ -71,8 +86,8 @@ def _again(verdict: Verdict, args: Namespace) -> str:
         f.code == "VACUOUS_TEST" for f in verdict.findings
     )
     if is_plan_at_fault and args.plan:
-        return f"telos {args.command} --plan {args.plan}"
-    return f"telos build --run {verdict.run}" if verdict.run else ""
+        return f"telos {args.command} --plan {args.plan}{_port_options(args)}"
+    return f"telos build --run {verdict.run}{_port_options(args)}" if verdict.run else ""
 
 
 def build(args: Namespace) -> int:
@@ -80,7 +95,12 @@ def build(args: Namespace) -> int:
 
     with shown_progress() as progress:
         verdict = build(
-            **_commission(args), worker=args.worker, jobs=args.jobs, executor=args.executor, progress=progress
+            **_commission(args),
+            worker=args.worker,
+            jobs=args.jobs,
+            executor=args.executor,
+            host_ports=args.host_ports,
+            progress=progress,
         )
     ready = f"the change is on the branch {verdict.branch}; push it, or `telos merge {verdict.branch}`"
     return conclude(verdict, args.json, next_step=_next(verdict, _again(verdict, args), ready))
@@ -93,7 +113,7 @@ def propose(args: Namespace) -> int:
     from .views import judgments, plan_tree
 
     with shown_progress() as progress:
-        verdict = propose(**_commission(args), progress=progress)
+        verdict = propose(**_commission(args), host_ports=args.host_ports, progress=progress)
     lines: list[str] = []
     extra: dict[str, object] = {}
     if verdict.run and verdict.plan_hash:
@@ -174,7 +194,7 @@ def signer(args: Namespace) -> int:
 def doctor(args: Namespace) -> int:
     from telos.controller.diagnosis import doctor
 
-    verdict = doctor(base=args.base)
+    verdict = doctor(base=args.base, host_ports=args.host_ports)
     if args.json:
         return conclude(verdict, True)
     last = (
@@ -197,7 +217,7 @@ def replay(args: Namespace) -> int:
 
     from telos.controller.replaying import replay
 
-    verdict = replay(args.path)
+    verdict = replay(args.path, host_ports=args.host_ports)
     if args.json or verdict.merge_status:
         return conclude(verdict, args.json)
     return conclude(msgspec.structs.replace(verdict, decision=None), False)
@@ -220,7 +240,7 @@ def merge(args: Namespace) -> int:
     from telos.controller.landing import merge
 
     with shown_progress() as progress:
-        verdict = merge(args.branch, base=args.base, progress=progress)
+        verdict = merge(args.branch, base=args.base, host_ports=args.host_ports, progress=progress)
     return conclude(verdict, args.json, next_step=_next(verdict, f"telos merge {args.branch}", ""))
 
 
@@ -241,7 +261,13 @@ def work(args: Namespace) -> int:
 
     with shown_progress() as progress:
         verdict = work(
-            args.holder, worker=args.worker, once=args.once, per_hour=args.per_hour, idle=args.idle, progress=progress
+            args.holder,
+            worker=args.worker,
+            once=args.once,
+            per_hour=args.per_hour,
+            idle=args.idle,
+            host_ports=args.host_ports,
+            progress=progress,
         )
     return conclude(verdict, args.json)
 
@@ -249,7 +275,7 @@ def work(args: Namespace) -> int:
 def mcp(args: Namespace) -> int:
     from .serving import serve
 
-    serve(Path())
+    serve(Path(), tuple(args.host_ports))
     return 0
 
 
@@ -274,14 +300,22 @@ def forge(args: Namespace) -> int:
             "USAGE", "telos forge", ["it needs `--spec FILE`"], f"start from `telos forge {args.pattern} --example`"
         )
     with shown_progress() as progress:
-        verdict = forge(args.pattern, args.spec, into=args.into, worker=args.worker, base=args.base, progress=progress)
+        verdict = forge(
+            args.pattern,
+            args.spec,
+            into=args.into,
+            worker=args.worker,
+            base=args.base,
+            host_ports=args.host_ports,
+            progress=progress,
+        )
     teams = verdict.market if isinstance(verdict, Forged) else ()
     rows = [
         f"team {t.team}: {'' if t.certified else 'not '}certified; attempts: {t.attempts}; judged by {t.judged_by}"
         for t in teams
     ]
     ready = f"the product is on the branch {verdict.branch}; push it, or `telos merge {verdict.branch}`"
-    again = f"telos build --run {verdict.run}" if verdict.run else ""
+    again = f"telos build --run {verdict.run}{_port_options(args)}" if verdict.run else ""
     return conclude(verdict, args.json, before=map(one_line, rows), next_step=_next(verdict, again, ready))
 
 

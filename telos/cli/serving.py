@@ -38,6 +38,7 @@ class _Tools:
     """Each public method is a tool, and its docstring is what the client's model reads."""
 
     where: Path
+    host_ports: tuple[int, ...]
 
     def status(self, run: str | None = None, standing: bool = False) -> object:
         """The runs, the holds and what awaits a person. It runs no test, and never says ready."""
@@ -45,11 +46,11 @@ class _Tools:
 
     def check(self, rev: str | None = None) -> object:
         """Judges the current branch, or the commit `rev`, with tests and the council. It writes nothing."""
-        return certifying.check(self.where, rev=rev)
+        return certifying.check(self.where, rev=rev, host_ports=self.host_ports)
 
     def verify(self, rev: str | None = None) -> object:
         """Checks the evidence of the files on disk, or of the commit `rev`, and runs the tests, as CI does."""
-        return verifying.verify(self.where, rev=rev)
+        return verifying.verify(self.where, rev=rev, host_ports=self.host_ports)
 
     def propose(self, idea: str | None = None, plan: Json | str | None = None, run: str | None = None) -> object:
         """Plans and reviews a change, up to the decision. The tasks of an authorized run can be claimed.
@@ -57,10 +58,10 @@ class _Tools:
         Give one of: `idea`, in words; `plan`, as an object or the path of a file in the repository; `run`, to go on.
         """
         if plan is None:
-            verdict = commissions.propose(idea, run=run, where=self.where)
+            verdict = commissions.propose(idea, run=run, host_ports=self.host_ports, where=self.where)
         else:
             with self._file(plan) as path:
-                verdict = commissions.propose(idea, plan=path, run=run, where=self.where)
+                verdict = commissions.propose(idea, plan=path, run=run, host_ports=self.host_ports, where=self.where)
         if not (verdict.run and verdict.plan_hash):
             return verdict
         proposal = proposal_of(self.where, verdict.run, None)
@@ -78,7 +79,7 @@ class _Tools:
 
     def submit(self, run: str, task: str, name: str) -> object:
         """Tests the work in a claim's checkout. The task settles, or the findings say why not."""
-        return claiming.submit(run, task, name, where=self.where)
+        return claiming.submit(run, task, name, host_ports=self.host_ports, where=self.where)
 
     def release(self, run: str, task: str, name: str) -> object:
         """Gives a claim up."""
@@ -154,10 +155,10 @@ def _threaded(tool: Callable[..., object]) -> Callable[..., Awaitable[CallToolRe
     return call
 
 
-def serve(where: Path) -> None:
+def serve(where: Path, host_ports: tuple[int, ...]) -> None:
     """While it serves, the SDK gives this process and its children an empty input, and sends their output to stderr."""
     server = MCPServer("telos", instructions=_INSTRUCTIONS, version=version("telos-gate"), log_level="WARNING")
-    own = _Tools(where.resolve())
+    own = _Tools(where.resolve(), host_ports)
     tools = [getattr(own, name) for name in vars(_Tools) if not name.startswith("_")]
     tools += [_seat_tool(own.where, name) for name, seat in USUAL_SEATS.items() if seat.provider != "rules"]
     for tool in tools:

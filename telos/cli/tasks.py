@@ -30,7 +30,7 @@ def task(args: Namespace) -> int:
             )
         return conclude(verdict, args.json)
     if args.action == "submit":
-        verdict = claiming.submit(*names)
+        verdict = claiming.submit(*names, host_ports=args.host_ports)
         return conclude(
             verdict,
             args.json,

@@ -54,6 +54,7 @@ def certify(
     rev: str | None = None,
     out: Where | None = None,
     executor: str | None = None,
+    host_ports: Sequence[int] = (),
     progress: Progress = silent,
 ) -> Verdict:
     """Takes the commits that no run explains through the pipeline, and commits the evidence on top.
@@ -64,7 +65,7 @@ def certify(
         raise Invalid(
             "USAGE", "--rev", ["it commits nothing, so the evidence needs somewhere to go"], "add `--out FILE`"
         )
-    with open_site(where, base, progress, writes=True, executor=executor) as site:
+    with open_site(where, base, progress, writes=True, executor=executor, host_ports=host_ports) as site:
         if out:
             return _certify_aside(site, refs.revision(site.git, rev or "HEAD"), goal, out)
         head, branch = refs.revision(site.git, "HEAD"), refs.current_branch(site.git)
@@ -104,10 +105,13 @@ def check(
     base: str | None = None,
     rev: str | None = None,
     executor: str | None = None,
+    host_ports: Sequence[int] = (),
     progress: Progress = silent,
 ) -> Verdict:
     """The judgment of `certify`, with no signing key and nothing written."""
-    with open_site(where, base, progress, writes=False, needs_policy=False, executor=executor) as site:
+    with open_site(
+        where, base, progress, writes=False, needs_policy=False, executor=executor, host_ports=host_ports
+    ) as site:
         head, unsaved = refs.revision(site.git, rev or "HEAD"), Background(lambda: [] if rev else _uncommitted(site))
         is_bare = not rev and refs.merge_bases(site.git, site.base, head) == [head] and unsaved.result()
         head = disk_commit(site) if is_bare else head

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -77,14 +77,14 @@ def list_tasks(run: str | None = None, *, where: Where = ".") -> list[Listed]:
 
 
 @contextmanager
-def joined(where: Where, run: str, holder: str) -> Iterator[OpenRun]:
+def joined(where: Where, run: str, holder: str, host_ports: Sequence[int] = ()) -> Iterator[OpenRun]:
     """A run that `holder` may work on. The decision is derived again, and not taken from the record."""
     if not re.fullmatch(r"[A-Za-z0-9][\w.@-]{0,79}", holder) or holder == AUTHOR:
         raise Invalid(
             "USAGE", "--as", [f"{holder!r} cannot be an agent's name"], "use letters, digits, dots and hyphens"
         )
     journal = Store.of(Git.discover(Path(where))).journal(run)
-    with open_site(where, runs.settings(journal).get("base"), silent, writes=True) as site:
+    with open_site(where, runs.settings(journal).get("base"), silent, writes=True, host_ports=host_ports) as site:
         opened = runs.attach(site, journal, controller_keys(site))
         history = opened.history
         if (
@@ -99,8 +99,10 @@ def joined(where: Where, run: str, holder: str) -> Iterator[OpenRun]:
 
 
 @contextmanager
-def _leased(where: Where, run: str, task: str, holder: str, minutes: float = 0) -> Iterator[Lease]:
-    with joined(where, run, holder) as opened:
+def _leased(
+    where: Where, run: str, task: str, holder: str, minutes: float = 0, host_ports: Sequence[int] = ()
+) -> Iterator[Lease]:
+    with joined(where, run, holder, host_ports) as opened:
         bench = Bench(opened)
         if task not in bench.nodes:
             raise Invalid("USAGE", repr(task), ["the run has no such task"], f"`telos task list {run}` lists them")
@@ -156,9 +158,9 @@ def claim(run: str, task: str, holder: str, *, minutes: float = 60, where: Where
 
 
 @as_verdict
-def submit(run: str, task: str, holder: str, *, where: Where = ".") -> Verdict:
+def submit(run: str, task: str, holder: str, *, host_ports: Sequence[int] = (), where: Where = ".") -> Verdict:
     """Settles the task if its tests pass. If not, the claim and the checkout are kept while attempts remain."""
-    with _leased(where, run, task, holder) as lease:
+    with _leased(where, run, task, holder, host_ports=host_ports) as lease:
         bench = lease.bench
         bench.run.site.require_running()
         require_grant(lease)

@@ -53,6 +53,7 @@ def build(
     worker: str | None = None,
     jobs: int = JOBS,
     executor: str | None = None,
+    host_ports: Sequence[int] = (),
     terms: Terms | None = None,
     base: str | None = None,
     where: Where = ".",
@@ -62,7 +63,18 @@ def build(
     if jobs < 1:
         raise Invalid("USAGE", "--jobs", ["it must be at least 1"], "leave it out")
     return _commission(
-        where, base, progress, idea, plan, run, terms or Terms(), worker, jobs, executor, stop_at_decision=False
+        where,
+        base,
+        progress,
+        idea,
+        plan,
+        run,
+        terms or Terms(),
+        worker,
+        jobs,
+        executor,
+        host_ports=host_ports,
+        stop_at_decision=False,
     )
 
 
@@ -72,18 +84,32 @@ def propose(
     *,
     plan: Where | None = None,
     run: str | None = None,
+    host_ports: Sequence[int] = (),
     terms: Terms | None = None,
     base: str | None = None,
     where: Where = ".",
     progress: Progress = silent,
 ) -> Verdict:
     """Runs the pipeline up to the decision, and builds nothing."""
-    return _commission(where, base, progress, idea, plan, run, terms or Terms(), None, JOBS, stop_at_decision=True)
+    return _commission(
+        where,
+        base,
+        progress,
+        idea,
+        plan,
+        run,
+        terms or Terms(),
+        None,
+        JOBS,
+        host_ports=host_ports,
+        stop_at_decision=True,
+    )
 
 
 def _commission(
     where: Where, base: str | None, progress: Progress, idea: str | None, plan: Where | None, run: str | None,
-    terms: Terms, worker: str | None, jobs: int, executor: str | None = None, *, stop_at_decision: bool,
+    terms: Terms, worker: str | None, jobs: int, executor: str | None = None, *, host_ports: Sequence[int],
+    stop_at_decision: bool,
 ) -> Verdict:  # fmt: skip
     if [bool(idea and idea.strip()), bool(plan), bool(run)].count(True) != 1 or (run and terms != Terms()):
         remedy = "give one of an idea, `--plan FILE` and `--run RUN`. With no key, try `telos demo` or `telos check`"
@@ -91,7 +117,7 @@ def _commission(
     journal = Store.of(Git.discover(Path(where))).journal(run) if run else None
     settings = runs.settings(journal) if journal else {}
     base, worker = base or settings.get("base"), worker or settings.get("worker")
-    with open_site(where, base, progress, writes=True, executor=executor) as site:
+    with open_site(where, base, progress, writes=True, executor=executor, host_ports=host_ports) as site:
         if journal is None:
             head = refs.revision(site.git, "HEAD")
             subject = load_plan(site.objects, site.code_of(head), Path(plan)) if plan else (idea or "")

@@ -1,7 +1,7 @@
 """`doctor`: tries each thing that a build needs, and says how to mend what does not work."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from telos.connectors.protocol import NoAnswer, Question
@@ -13,7 +13,9 @@ from telos.merkle_dag.documents import schema_of
 from telos.merkle_dag.errors import TelosError, Unavailable
 from telos.merkle_dag.hashing import Shape
 from telos.merkle_dag.plan import Suite
+from telos.workspace.lab import network_variables
 from telos.workspace.runners.protocol import Job
+from telos.workspace.sandbox.ports import own_ports
 from telos.workspace.site import Progress, Site
 from telos.workspace.threads import together
 
@@ -28,9 +30,11 @@ class Echo(Shape, frozen=True):
 
 
 @as_verdict
-def doctor(where: Where = ".", *, base: str | None = None, progress: Progress = silent) -> Verdict:
+def doctor(
+    where: Where = ".", *, base: str | None = None, host_ports: Sequence[int] = (), progress: Progress = silent
+) -> Verdict:
     """The notes say what works, and the findings what does not."""
-    with open_site(where, base, progress, writes=False, needs_policy=False) as site:
+    with open_site(where, base, progress, writes=False, needs_policy=False, host_ports=host_ports) as site:
         suites = site.suites(site.lab.trusted)
         checks: list[Callable[[], str | Finding]] = [partial(_policy, site), partial(_sandbox, site)]
         # The test calls count against the caps as a run of their own.
@@ -63,7 +67,10 @@ def _policy(site: Site) -> str:
 
 def _sandbox(site: Site) -> str:
     site.lab.prove_sandbox()
-    return "sandbox: it runs a command and confines it"
+    site.lab.prove_network()
+    ports = sorted({*site.lab.mounts.settings.host_ports, *own_ports(network_variables())})
+    reached = ", ".join(map(str, ports)) or "none"
+    return f"sandbox: it runs a command and confines it; ports of this machine that a setup reaches: {reached}"
 
 
 def _seat(site: Site, run: str, name: str) -> str | Finding:

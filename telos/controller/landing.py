@@ -1,5 +1,6 @@
 """`merge`: verifies the very commit that the base is to move to, then moves the local base branch there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,10 +34,17 @@ class _Base:
 
 
 @as_verdict
-def merge(branch: str, *, base: str | None = None, where: Where = ".", progress: Progress = silent) -> Verdict:
+def merge(
+    branch: str,
+    *,
+    base: str | None = None,
+    host_ports: Sequence[int] = (),
+    where: Where = ".",
+    progress: Progress = silent,
+) -> Verdict:
     """Ready means merged. `merge_status` is null if the base has all of the branch already. Nothing is pushed."""
     onto = _base(Git.discover(Path(where)), base)
-    with open_site(where, onto.source, progress, writes=True) as site:
+    with open_site(where, onto.source, progress, writes=True, host_ports=host_ports) as site:
         if site.base != onto.tip:
             raise moved_meanwhile(onto.name)
         site.base_name = onto.name

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -37,7 +37,7 @@ def silent(subject: str, state: str, is_last: bool) -> None:
 @contextmanager
 def open_site(
     where: Where, base: str | None, progress: Progress, *, writes: bool, needs_policy: bool = True,
-    executor: str | None = None,
+    executor: str | None = None, host_ports: Sequence[int] = (),
 ) -> Iterator[Site]:  # fmt: skip
     """Unless it `writes`, a site leaves nothing in the repository, not even git objects."""
     git = Git.discover(Path(where))
@@ -57,7 +57,7 @@ def open_site(
             policy = default_policy(objects.files(tree), git.root)
         # A key past its last day signs nothing new.
         policy = replace(policy, signers={n: s for n, s in policy.signers.items() if is_current(s.until, time.time())})
-        lab = Lab(objects, folder, policy.sandbox, tree, executor)
+        lab = Lab(objects, folder, policy.sandbox, tree, executor, host_ports)
         stack.callback(lab.stop)
         yield Site(objects, lab, store, name, tip, policy, progress)
 

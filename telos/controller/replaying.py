@@ -1,7 +1,7 @@
 """`replay`: opens a bundle, decides whose keys to trust, and has each of its records derived again."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace as with_fields
 from functools import cache
@@ -37,7 +37,7 @@ from .rederiving import differs, rederive, without_keys
 
 
 @as_verdict
-def replay(path: Where, *, where: Where = ".", progress: Progress = silent) -> Verdict:
+def replay(path: Where, *, host_ports: Sequence[int] = (), where: Where = ".", progress: Progress = silent) -> Verdict:
     """`merge_status` is null if the recorded outcome came out again, and the notes say what that was."""
     bundle = read_bundle(Path(path))
     history = History(bundle.members[LEDGER])
@@ -64,7 +64,9 @@ def replay(path: Where, *, where: Where = ".", progress: Progress = silent) -> V
                 raise invalid(Path(path), "its base has no telos.toml")
             (folder / tip).mkdir()
             # What the tests may see of this machine is not for a bundle to say.
-            lab = Lab(objects, folder / tip, own_policy.sandbox if own_policy else Sandbox(), tree)
+            lab = Lab(
+                objects, folder / tip, own_policy.sandbox if own_policy else Sandbox(), tree, host_ports=host_ports
+            )
             stack.callback(lab.stop)
             policy = replace(policy, suites=tuple(map(_portable, policy.suites)))
             return Site(objects, lab, Store(folder / "store"), "the run's base", tip, policy, progress)

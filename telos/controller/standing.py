@@ -1,7 +1,7 @@
 """`work`: a standing worker keeps claiming and building what its seat may do."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from telos.gate.authority import denial
@@ -32,6 +32,7 @@ def work(
     once: bool = False,
     per_hour: int = 60,
     idle: float = 60,
+    host_ports: Sequence[int] = (),
     where: Where = ".",
     progress: Progress = silent,
 ) -> Verdict:
@@ -41,7 +42,8 @@ def work(
     while True:
         before, room = len(tried), per_hour - _in_the_last_hour(where, seat)
         for run in dict.fromkeys(task.run for task in list_tasks(where=where) if task.state == "claimable"):
-            for task, findings in _pass(where, run, seat, worker, room - (len(tried) - before), set(tried), progress):
+            left = room - (len(tried) - before)
+            for task, findings in _pass(where, run, seat, worker, left, set(tried), progress, host_ports):
                 tried[run, task] = findings
         busy_at = time.monotonic() if len(tried) > before else busy_at
         if once or time.monotonic() - busy_at >= idle:
@@ -72,10 +74,17 @@ def _in_the_last_hour(where: Where, seat: str) -> int:
 
 
 def _pass(
-    where: Where, run: str, seat: str, worker: str | None, room: int, tried: set[tuple[str, str]], progress: Progress
+    where: Where,
+    run: str,
+    seat: str,
+    worker: str | None,
+    room: int,
+    tried: set[tuple[str, str]],
+    progress: Progress,
+    host_ports: Sequence[int],
 ) -> Iterator[tuple[str, list[Finding]]]:
     try:
-        with joined(where, run, seat) as opened:
+        with joined(where, run, seat, host_ports) as opened:
             site, bench = opened.site, Bench(opened)
             settings, site.progress = site.policy.seat(seat), progress
             if not worker and (settings is None or settings.provider == "rules"):

@@ -28,10 +28,11 @@ def verify(
     base: str | None = None,
     rev: str | None = None,
     executor: str | None = None,
+    host_ports: Sequence[int] = (),
     progress: Progress = silent,
 ) -> Verdict:
     """Judges the tracked files as they are on disk, or the commit `rev`, against `base`. Always runs the tests."""
-    with open_site(where, base, progress, writes=False, executor=executor) as site:
+    with open_site(where, base, progress, writes=False, executor=executor, host_ports=host_ports) as site:
         # The disk usually holds HEAD, so that is read while the files and the sandbox are being looked at.
         head, ready = refs.revision(site.git, rev or "HEAD"), Background(site.lab.prove_sandbox)
         on_disk = Background(lambda: head if rev else disk_commit(site))

@@ -1,5 +1,6 @@
 """`forge`: a pattern's plan, run through the ordinary pipeline."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -39,6 +40,7 @@ def forge(
     into: str | None = None,
     worker: str | None = None,
     base: str | None = None,
+    host_ports: Sequence[int] = (),
     where: Where = ".",
     progress: Progress = silent,
 ) -> Verdict:
@@ -46,7 +48,7 @@ def forge(
     chosen = catalogue.load(pattern)
     given = read_spec(chosen, Path(spec))
     into = (into or str(given.values.get("name", ""))).removesuffix("/")
-    with open_site(where, base, progress, writes=True) as site:
+    with open_site(where, base, progress, writes=True, host_ports=host_ports) as site:
         objects, head = site.objects, refs.revision(site.git, "HEAD")
         tree = site.code_of(head)
         if problem := path_problem(into) or ("exists already" if objects.locate(tree, into) else None):

@@ -24,6 +24,7 @@ RISK_CLASSES: tuple[RiskClass, ...] = get_args(RiskClass)
 Action = Literal["plan", "review", "build"]
 Day = Annotated[str, Meta(pattern=r"^(\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01]))?$")]
 Dollars = Annotated[float, Meta(ge=0)]
+Port = Annotated[int, Meta(ge=1, le=65_535)]
 Minutes = Annotated[int, Meta(ge=1, le=7 * 24 * 60)]
 
 
@@ -82,6 +83,8 @@ class Sandbox(Shape, frozen=True):
     mount: tuple[str, ...] = ()
     memory_mb: Annotated[int, Meta(ge=64)] = 4096
     processes: Annotated[int, Meta(ge=8)] = 1024
+    # The ports of this machine that a `setup` or a worker may reach.
+    host_ports: tuple[Port, ...] = ()
 
 
 class Risk(Shape, frozen=True):

@@ -16,7 +16,8 @@ from telos.merkle_dag.plan import Suite
 from .runners.protocol import Finished
 from .sandbox import backend, execute
 from .sandbox.jail import Jail, Mount
-from .setups import Installed
+from .sandbox.ports import own_ports
+from .setups import Installed, is_environment
 
 PROBE = Path(__file__).parent / "runners" / "probe"
 
@@ -49,7 +50,7 @@ class Box:
         self.home = _seen_at(self.folder / "home", "/home/telos")
 
     def show(self, source: Path, path: str) -> None:
-        """Mounts `source` read-only at `path` in the tree."""
+        """Mounts `source` at `path` in the tree. Tools keep caches in an environment, so that gets a throwaway layer."""
         target = self.tree / path
         if os.path.lexists(target) or not self._is_plain_way(target):
             raise Refused(
@@ -62,7 +63,7 @@ class Box:
             target.mkdir() if source.is_dir() else target.touch()
         else:
             target.symlink_to(source)
-        self.inside.append(Mount(source, f"{self.root}/{path}"))
+        self.inside.append(Mount(source, f"{self.root}/{path}", layered=is_environment(source, target.name)))
 
     def _is_plain_way(self, target: Path) -> bool:
         return os.path.realpath(target.parent) == str(target.parent) and not any(map(Path.is_file, target.parents))
@@ -104,6 +105,10 @@ class Box:
         network: bool = False,
         stdin: bytes = b"",
     ) -> Finished:
+        """With `network`, the ports of this machine that `env` names are opened, so it must be the user's own."""
+        host_ports = frozenset[int]()
+        if network:
+            host_ports = frozenset({*self.limits.host_ports, *own_ports(env)})
         temporary = _seen_at(self.folder / "tmp", "/tmp")
         mounts = (
             Mount(self.folder / "tmp", temporary, writable=True),
@@ -120,7 +125,7 @@ class Box:
         folder = os.path.normpath(os.path.join(self.root, self.suite.cwd if cwd is None else cwd))
         jail = Jail(
             mounts, self.private, folder, variables, network,
-            self.suite.timeout, self.limits.memory_mb, self.limits.processes,
+            self.suite.timeout, self.limits.memory_mb, self.limits.processes, host_ports,
         )  # fmt: skip
         return execute(command, jail, self.folder / "control", stdin, self.cancelled)
 

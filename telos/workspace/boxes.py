@@ -81,6 +81,9 @@ class Boxes:
                 self_test(self.folder())
                 self._proven = True
 
+    def prove_network(self) -> None:
+        self_test(self.folder(), network=True)
+
     @contextmanager
     def box(self, tree: str, suite: Suite, programs: Sequence[str] = (), at: Path | None = None) -> Iterator[Box]:
         """A box with the suite's tools and setup. The copy is made `at` a given folder, and then outlives the box."""

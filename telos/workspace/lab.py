@@ -1,9 +1,13 @@
 """Runs suites on git trees, through an executor. Checks and agents get their boxes here, on this machine."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
+
 from telos.gate.outcomes import Report
-from telos.gate.policy import Sandbox
+from telos.gate.policy import Port, Sandbox
+from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.hashing import digest
 
 from .boxes import Boxes, SetupFailed, network_variables
@@ -17,11 +21,21 @@ __all__ = ["Lab", "SetupFailed", "network_variables"]
 
 
 class Lab(Boxes):
-    """`executor` is the address of a Dask scheduler. With none, jobs run on this machine."""
+    """`executor` is the address of a Dask scheduler. With none, jobs run on this machine.
+
+    `host_ports` are opened beside those of the settings.
+    """
 
     def __init__(
-        self, objects: Objects, scratch: Path, settings: Sandbox, trusted: str, executor: str | None = None
+        self,
+        objects: Objects,
+        scratch: Path,
+        settings: Sandbox,
+        trusted: str,
+        executor: str | None = None,
+        host_ports: Sequence[int] = (),
     ) -> None:
+        settings = _with_ports(settings, host_ports)
         super().__init__(objects, scratch, Mounts.of(objects.git, settings), trusted)
         self.executor = executor_for(executor, self)
         self._reports: dict[str, Report] = {}
@@ -39,3 +53,11 @@ class Lab(Boxes):
 
     def rerun(self, job: Job, tree: str) -> Report:
         return spread(self.executor, job, tree)
+
+
+def _with_ports(settings: Sandbox, host_ports: Sequence[int]) -> Sandbox:
+    try:
+        ports = msgspec.convert(host_ports, tuple[Port, ...])
+    except msgspec.ValidationError:
+        raise Invalid("USAGE", "--host-port", ["a port is a number from 1 to 65535"], "give such a number") from None
+    return msgspec.structs.replace(settings, host_ports=(*settings.host_ports, *ports))

@@ -98,7 +98,7 @@ def collect(
     folders = {"", *(str(parent) for path in tracked for parent in Path(path).parents[:-1])}
     read = [path for path in (*tracked, *folders) if _was_read(copy / path)] if reads_show else ["*"]
     made = list(_untracked(objects, tree, copy, ""))
-    environments = [path for path in made if _is_environment(copy / path)]
+    environments = [path for path in made if is_environment(copy / path, Path(path).name)]
     extras = [path for path in made if path not in environments]
     holds_code = any(not _BY_PRODUCT.search(path) for path in extras) or any(
         _holds_a_copy(copy / path) for path in environments
@@ -136,8 +136,9 @@ def _untracked(objects: Objects, tree: str, copy: Path, prefix: str) -> Iterator
             yield from _untracked(objects, item.object, copy, f"{prefix}{entry.name}/")
 
 
-def _is_environment(path: Path) -> bool:
-    return not path.is_symlink() and path.is_dir() and (path.name == "node_modules" or (path / "pyvenv.cfg").exists())
+def is_environment(path: Path, name: str) -> bool:
+    """Whether the folder, which has that name in the tree, holds installed packages."""
+    return not path.is_symlink() and path.is_dir() and (name == "node_modules" or (path / "pyvenv.cfg").exists())
 
 
 def _holds_a_copy(environment: Path) -> bool:

@@ -1,8 +1,6 @@
 """Runs a command in a jail and holds it to its limits. There is no way to run one outside."""
 
 import os
-import signal
-import subprocess
 import sys
 import threading
 import time
@@ -15,7 +13,7 @@ from telos.workspace.keys import redacted
 from telos.workspace.runners.protocol import Finished
 
 from . import bubblewrap, seatbelt
-from .jail import Backend, Jail
+from .jail import Backend, CannotStart, Jail
 
 backend: Backend = seatbelt if sys.platform == "darwin" else bubblewrap
 SYSTEM = seatbelt.SYSTEM if sys.platform == "darwin" else bubblewrap.SYSTEM
@@ -30,27 +28,18 @@ def unavailable(cause: str) -> Unavailable:
 
 def execute(command: list[str], jail: Jail, scratch: Path, stdin: bytes, cancelled: threading.Event) -> Finished:
     """`scratch` is a folder of this call's own, which the command cannot see."""
-    import shutil
-
-    line = backend.wrap(command, jail, scratch)
-    program = shutil.which(line[0])
-    if program is None:
-        raise unavailable(f"`{line[0]}` was not found")
     (scratch / "input").write_bytes(stdin)
     with open(scratch / "input", "rb") as source, open(scratch / "output", "w+b") as sink:
-        process = subprocess.Popen(
-            [program, *line[1:]], stdin=source, stdout=sink, stderr=sink, env=jail.env, start_new_session=True
-        )
         ended, stopped = threading.Event(), list[str]()
-        watcher = threading.Thread(target=_watch, args=(process.pid, jail, sink.fileno(), ended, cancelled, stopped))
-        watcher.daemon = True
-        watcher.start()
         try:
-            status = process.wait()
+            with backend.start(command, jail, scratch, source, sink) as process:
+                watched = (process.pid, jail, sink.fileno(), ended, cancelled, stopped)
+                threading.Thread(target=_watch, args=watched, daemon=True).start()
+                status = process.wait()
+        except CannotStart as error:
+            raise unavailable(str(error)) from None
         finally:
             ended.set()
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
         size = os.fstat(sink.fileno()).st_size
         output = os.pread(sink.fileno(), _TAIL, max(0, size - _TAIL)).decode(errors="replace")
     if cancelled.is_set():

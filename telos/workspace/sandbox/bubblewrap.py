@@ -1,11 +1,19 @@
 """The Linux backend."""
 
+import json
 import os
 import stat
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import IO
 
-from .jail import Jail
+from . import network
+from .jail import CannotStart, Jail, Mount, program_path, running
+from .ports import INSTALLER_SETTINGS
 
 RELOCATES = True
 REMEDY = (
@@ -17,7 +25,6 @@ SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc"
 
 # Readable by all, yet often holding a token.
 _CREDENTIALS = ("/etc/environment", "/etc/gitconfig")
-_INSTALLER_SETTINGS = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/npmrc")
 # Databases refuse to run as root, so the sandbox has one ordinary user.
 _USER = "1000"
 _ACCOUNTS = {
@@ -28,30 +35,89 @@ _ACCOUNTS = {
 }
 
 
-def wrap(command: list[str], jail: Jail, scratch: Path) -> list[str]:
-    line = ["bwrap", "--unshare-all", "--unshare-user", "--uid", _USER, "--gid", _USER, "--cap-drop", "ALL"]
+@contextmanager
+def start(
+    command: list[str], jail: Jail, scratch: Path, stdin: IO[bytes], output: IO[bytes]
+) -> Iterator[subprocess.Popen[bytes]]:
+    """bubblewrap names the sandbox's first process on one pipe, and holds the command back until another closes."""
+    with ExitStack() as stack:
+        info, its_info = _pipe(stack)
+        its_hold, hold = _pipe(stack)
+        launcher, env = _launcher(jail, scratch)
+        line = [*launcher, program_path("bwrap")]
+        line += ["--info-fd", str(its_info.fileno()), "--block-fd", str(its_hold.fileno())]
+        line += _arguments(command, jail, scratch)
+        process = stack.enter_context(running(line, env, stdin, output, (its_info.fileno(), its_hold.fileno())))
+        its_info.close()
+        # If bubblewrap fails before it has a sandbox, it names no process, and its output says why.
+        if described := info.read():
+            _connect(json.loads(described)["child-pid"], jail, stack)
+        hold.close()
+        yield process
+
+
+def _pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
+    reading, writing = os.pipe()
+    return stack.enter_context(open(reading, "rb")), stack.enter_context(open(writing, "wb"))
+
+
+def _connect(pid: int, jail: Jail, stack: ExitStack) -> None:
+    if not jail.network:
+        network.give_card(pid)
+        return
+    try:
+        stack.enter_context(network.relayed(pid, jail.host_ports))
+    except OSError as error:
+        raise CannotStart(f"its network could not be set up: {error}") from None
+
+
+def _launcher(jail: Jail, scratch: Path) -> tuple[list[str], Mapping[str, str]]:
+    """What goes before bubblewrap on the command line, and the variables that the line starts with."""
+    if not any(mount.layered for mount in jail.mounts):
+        return [], jail.env
+    (scratch / "layers").mkdir(exist_ok=True)
+    program = Path(__file__).with_name("overlay.py")
+    # The launcher runs outside the sandbox, so the jail's variables pass through it under other names.
+    env = os.environ | {f"TELOS_JAIL_{name}": value for name, value in jail.env.items()}
+    return [sys.executable, "-I", "-S", str(program), str(scratch / "layers"), str(jail.memory_mb)], env
+
+
+def _arguments(command: list[str], jail: Jail, scratch: Path) -> list[str]:
+    line = ["--unshare-all", "--unshare-user", "--uid", _USER, "--gid", _USER, "--cap-drop", "ALL"]
     line += ["--die-with-parent", "--new-session", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"]
     line += _system()
-    if jail.network:
-        resolver = os.path.realpath("/etc/resolv.conf")
-        line += ["--share-net"] + ([] if resolver.startswith("/etc/") else ["--ro-bind-try", resolver, resolver])
-    else:
+    if not jail.network:
         line += ["--hostname", "telos"]
-    for name, content in _ACCOUNTS.items():
-        if (name != "hosts" or not jail.network) and _is_plain_file(f"/etc/{name}"):
-            (scratch / name).write_text(content)
-            line += ["--ro-bind", str(scratch / name), f"/etc/{name}"]
-    for path in (*_CREDENTIALS, *(() if jail.network else _INSTALLER_SETTINGS)):
-        if _is_plain_file(path):
-            (scratch / "empty").touch()
-            line += ["--ro-bind", str(scratch / "empty"), path]
+    for number, (path, content) in enumerate(_replaced_files(jail).items()):
+        replacement = scratch / f"file-{number}"
+        replacement.write_text(content)
+        line += ["--ro-bind", str(replacement), path]
     line += _hidden(jail, SYSTEM)
     for mount in jail.mounts:
-        line += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
+        line += [_option(mount), str(mount.source), mount.target]
         if str(mount.source) == mount.target:
             line += _hidden(jail, (mount.target,))
     # As process 1, the shell takes every other process with it when it ends, and only then does bwrap return.
     return [*line, "--remount-ro", "/", "--chdir", jail.cwd, "/bin/sh", "-c", '"$@"; exit $?', "sh", *command]
+
+
+def _replaced_files(jail: Jail) -> dict[str, str]:
+    """The system's files that the sandbox sees with other content."""
+    files = {f"/etc/{name}": content for name, content in _ACCOUNTS.items()} | dict.fromkeys(_CREDENTIALS, "")
+    if jail.network:
+        del files["/etc/hosts"]
+    else:
+        files |= dict.fromkeys(INSTALLER_SETTINGS, "")
+    files[os.path.realpath(network.RESOLVER)] = network.resolver_settings()
+    return {path: content for path, content in files.items() if _is_plain_file(path)}
+
+
+def _option(mount: Mount) -> str:
+    if mount.layered:
+        return "--layered"
+    if mount.writable:
+        return "--bind"
+    return "--ro-bind"
 
 
 def _hidden(jail: Jail, shown: tuple[str, ...]) -> list[str]:

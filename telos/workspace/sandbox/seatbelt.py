@@ -1,9 +1,12 @@
 """The macOS backend. Seatbelt filters access and cannot move a folder, so everything stays at its own path."""
 
 import json
+import subprocess
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import IO
 
-from .jail import Jail
+from .jail import Jail, program_path, running
 
 RELOCATES = False
 REMEDY = "telos needs /usr/bin/sandbox-exec, and cannot run inside another sandbox; or run it in a Linux machine"
@@ -29,6 +32,7 @@ _LOOPBACK = """\
 _NETWORK = """\
 (allow network-bind network-inbound (local ip))
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(deny network-outbound (remote ip "localhost:*"))
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
 """
 
@@ -49,10 +53,20 @@ def profile(jail: Jail) -> str:
         for m in jail.mounts
         if m not in outer
     ]
-    return _BASE + (_NETWORK if jail.network else _LOOPBACK) + "".join(rules)
+    return _BASE + _network_rules(jail) + "".join(rules)
 
 
-def wrap(command: list[str], jail: Jail, scratch: Path) -> list[str]:
+def _network_rules(jail: Jail) -> str:
+    if not jail.network:
+        return _LOOPBACK
+    allowed = [f'(allow network-outbound (remote ip "localhost:{port}"))\n' for port in sorted(jail.host_ports)]
+    return _NETWORK + "".join(allowed)
+
+
+def start(
+    command: list[str], jail: Jail, scratch: Path, stdin: IO[bytes], output: IO[bytes]
+) -> AbstractContextManager[subprocess.Popen[bytes]]:
     (scratch / "profile.sb").write_text(profile(jail))
     enter = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', jail.cwd]
-    return ["/usr/bin/sandbox-exec", "-f", str(scratch / "profile.sb"), *enter, *command]
+    line = [program_path("/usr/bin/sandbox-exec"), "-f", str(scratch / "profile.sb"), *enter, *command]
+    return running(line, jail.env, stdin, output)

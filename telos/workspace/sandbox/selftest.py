@@ -22,16 +22,17 @@ exit 0
 """
 
 
-def self_test(scratch: Path) -> None:
+def self_test(scratch: Path, *, network: bool = False) -> None:
+    """With `network` it tries the sandbox of a `setup` or a worker, which must not share the machine's either."""
     work, shown, secret = scratch / "work", scratch / "shown", scratch / "secret"
     for folder in (work, shown):
         folder.mkdir(parents=True)
     secret.write_text("can read files outside\n")
     (shown / "file").write_text("")
     mounts = (Mount(work, str(work), writable=True), Mount(shown, str(shown)))
-    jail = Jail(mounts, (), str(work), {"PATH": "/usr/bin:/bin"}, False, seconds=30, memory_mb=256, processes=16)
-    network = os.readlink("/proc/self/ns/net") if backend.RELOCATES and os.path.exists("/proc/self/ns/net") else ""
-    command = ["/bin/sh", "-c", _SCRIPT, "sh", str(secret), str(shown), network]
+    jail = Jail(mounts, (), str(work), {"PATH": "/usr/bin:/bin"}, network, seconds=30, memory_mb=256, processes=16)
+    namespace = os.readlink("/proc/self/ns/net") if backend.RELOCATES and os.path.exists("/proc/self/ns/net") else ""
+    command = ["/bin/sh", "-c", _SCRIPT, "sh", str(secret), str(shown), namespace]
     finished = execute(command, jail, scratch, b"", threading.Event())
     if finished.status or not (work / "mine").exists():
         raise unavailable(finished.output.strip() or f"it ended with status {finished.status} and ran nothing")

@@ -1,0 +1,138 @@
+"""The few requests that telos makes of Linux's network stack. The names and numbers are those of the kernel's headers."""
+
+import os
+import socket
+import struct
+
+AF_NETLINK, ROUTE, NETFILTER = 16, 0, 12
+# The address is from a range that is kept for documentation, and the MAC is a locally administered one.
+CARD_ADDRESS = "203.0.113.2"
+_CARD_MAC = bytes.fromhex("0274656c6f73")
+_CARD_INDEX = 100
+
+_REQUEST, _ACK, _CREATE = 0x1, 0x4, 0x400
+_NLMSG_ERROR = 2
+_RTM_NEWLINK, _RTM_GETLINK, _RTM_NEWADDR, _RTM_NEWROUTE, _RTM_GETROUTE, _RTM_NEWRULE = 16, 18, 20, 24, 26, 32
+_IFLA_ADDRESS, _IFLA_IFNAME, _IFLA_LINKINFO, _IFLA_INFO_KIND, _IFA_LOCAL = 1, 3, 18, 1, 2
+_IFF_UP, _IFF_NOARP = 0x1, 0x80
+_RTA_DST, _RTA_OIF, _FRA_IP_PROTO, _FR_ACT_TO_TBL = 1, 4, 22, 1
+_RTN_UNICAST, _RTN_LOCAL, _RTPROT_BOOT, _SCOPE_LINK, _SCOPE_HOST = 1, 2, 3, 253, 254
+_MAIN_TABLE, _UDP_TABLE = 254, 100
+_BATCH_BEGIN, _BATCH_END, _NFTABLES = 16, 17, 10
+_NFT_NEWTABLE, _NFT_NEWCHAIN, _NFT_NEWRULE = 0xA00, 0xA03, 0xA06
+_HOOK_OUTPUT, _REGISTER, _NETWORK_HEADER, _EQUAL, _UNEQUAL = 3, 1, 1, 0, 1
+_PROTOCOL_OFFSET, _DESTINATION_OFFSET = 9, 16
+
+
+def add_card(route: socket.socket) -> None:
+    """Adds a network card that leads nowhere."""
+    try:
+        _add_link(route, "dummy")
+    except OSError:
+        _add_link(route, "veth")
+        # One end of a pair runs only once the other is up. Asking for its state makes the kernel notice at once.
+        _create(route, _RTM_NEWLINK, _link_header(0) + _attribute(_IFLA_IFNAME, b"veth0\0"))
+        _ask(route, _message(_RTM_GETLINK, 0, _link_header(_CARD_INDEX)))
+    header = struct.pack("BBBBI", socket.AF_INET, 32, 0, 0, _CARD_INDEX)
+    _create(route, _RTM_NEWADDR, header + _attribute(_IFA_LOCAL, socket.inet_aton(CARD_ADDRESS)))
+
+
+def route_udp_to_card(route: socket.socket) -> None:
+    """A program learns its own address by connecting a UDP socket. TCP gets no route, so that it fails at once."""
+    _add_default_route(route, _UDP_TABLE, _SCOPE_LINK, _RTN_UNICAST)
+    header = _route_header(table=_UDP_TABLE, kind=_FR_ACT_TO_TBL)
+    _create(route, _RTM_NEWRULE, header + _attribute(_FRA_IP_PROTO, bytes([socket.IPPROTO_UDP])))
+
+
+def route_all_to_self(route: socket.socket) -> None:
+    """Makes every IPv4 address a local one, so that a listener can stand in for any host."""
+    _add_default_route(route, _MAIN_TABLE, _SCOPE_HOST, _RTN_LOCAL)
+
+
+def redirect_tcp(netfilter: socket.socket, port: int) -> None:
+    """Sends each TCP connection to `port`, except those to the loopback and to the card."""
+    table, chain = _attribute(1, b"telos\0"), b"out\0"
+    hook = _attribute(4, _number(1, _HOOK_OUTPUT) + _number(2, 0))
+    steps = [
+        _header_test(_PROTOCOL_OFFSET, _EQUAL, bytes([socket.IPPROTO_TCP])),
+        _header_test(_DESTINATION_OFFSET, _UNEQUAL, bytes([127])),
+        _header_test(_DESTINATION_OFFSET, _UNEQUAL, socket.inet_aton(CARD_ADDRESS)),
+        _expression("immediate", _number(1, _REGISTER) + _attribute(2, _attribute(1, port.to_bytes(2)))),
+        _expression("redir", _number(1, _REGISTER)),
+    ]
+    family, batch = struct.pack("!BBH", socket.AF_INET, 0, 0), struct.pack("!BBH", 0, 0, _NFTABLES)
+    messages = [
+        _message(_BATCH_BEGIN, 0, batch),
+        _message(_NFT_NEWTABLE, _CREATE, family + table),
+        _message(_NFT_NEWCHAIN, _CREATE, family + table + _attribute(3, chain) + hook + _attribute(7, b"nat\0")),
+        _message(_NFT_NEWRULE, _CREATE | _ACK, family + table + _attribute(2, chain) + _attribute(4, b"".join(steps))),
+        _message(_BATCH_END, 0, batch),
+    ]
+    _ask(netfilter, b"".join(messages))
+
+
+def is_elsewhere(address: str) -> bool:
+    """Whether this machine would send a packet for that IPv4 address to another. Nothing is sent to find out."""
+    question = _route_header(prefix=32) + _attribute(_RTA_DST, socket.inet_aton(address))
+    with socket.socket(AF_NETLINK, socket.SOCK_RAW, ROUTE) as route:
+        answer = _ask(route, _message(_RTM_GETROUTE, 0, question))
+    return answer[7] == _RTN_UNICAST
+
+
+def _add_link(route: socket.socket, kind: str) -> None:
+    names = _attribute(_IFLA_IFNAME, b"eth0\0") + _attribute(_IFLA_ADDRESS, _CARD_MAC)
+    driver = _attribute(_IFLA_LINKINFO, _attribute(_IFLA_INFO_KIND, kind.encode()))
+    _create(route, _RTM_NEWLINK, _link_header(_CARD_INDEX) + names + driver)
+
+
+def _link_header(index: int) -> bytes:
+    flags = _IFF_UP | _IFF_NOARP
+    return struct.pack("BxHiII", socket.AF_UNSPEC, 0, index, flags, flags)
+
+
+def _add_default_route(route: socket.socket, table: int, scope: int, kind: int) -> None:
+    header = _route_header(table=table, protocol=_RTPROT_BOOT, scope=scope, kind=kind)
+    _create(route, _RTM_NEWROUTE, header + _attribute(_RTA_OIF, struct.pack("I", _CARD_INDEX)))
+
+
+def _route_header(*, prefix: int = 0, table: int = 0, protocol: int = 0, scope: int = 0, kind: int = 0) -> bytes:
+    return struct.pack("8BI", socket.AF_INET, prefix, 0, 0, table, protocol, scope, kind, 0)
+
+
+def _header_test(offset: int, operator: int, value: bytes) -> bytes:
+    """Loads bytes of the IP header, and ends the rule unless they compare so with `value`."""
+    load = _number(1, _REGISTER) + _number(2, _NETWORK_HEADER) + _number(3, offset) + _number(4, len(value))
+    compare = _number(1, _REGISTER) + _number(2, operator) + _attribute(3, _attribute(1, value))
+    return _expression("payload", load) + _expression("cmp", compare)
+
+
+def _expression(name: str, settings: bytes) -> bytes:
+    return _attribute(1, _attribute(1, name.encode() + b"\0") + _attribute(2, settings))
+
+
+def _number(kind: int, value: int) -> bytes:
+    return _attribute(kind, value.to_bytes(4))
+
+
+def _attribute(kind: int, value: bytes) -> bytes:
+    padding = bytes(-len(value) % 4)
+    return struct.pack("HH", 4 + len(value), kind) + value + padding
+
+
+def _message(kind: int, flags: int, body: bytes) -> bytes:
+    return struct.pack("IHHII", 16 + len(body), kind, _REQUEST | flags, 0, 0) + body
+
+
+def _create(route: socket.socket, kind: int, body: bytes) -> None:
+    _ask(route, _message(kind, _CREATE | _ACK, body))
+
+
+def _ask(channel: socket.socket, request: bytes) -> bytes:
+    """The body of the first answer. Raises the kernel's error, if that is what it is."""
+    channel.settimeout(10)
+    channel.send(request)
+    answer = channel.recv(65536)
+    kind, status = struct.unpack_from("4xH10xi", answer)
+    if kind == _NLMSG_ERROR and status:
+        raise OSError(-status, os.strerror(-status))
+    return answer[16:]
