@@ -1,5 +1,7 @@
 """Real node, vitest, jest, go and JUnit commands, on git trees in the real sandbox."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from telos.gate.outcomes import WHOLE_RUN, Report
 from telos.gate.policy import Sandbox
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite
+from telos.workspace.box import PROBE
 from telos.workspace.git import Git
 from telos.workspace.lab import Lab
 from telos.workspace.objects import Item, Objects
@@ -20,7 +23,7 @@ from telos.workspace.runners.protocol import Job
 needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="node is not installed")
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
 
-PACKAGES = ("vitest@3.2.4", "jest@29.7.0")
+PACKAGES = ("vitest@3.2.4", "jest@29.7.0", "typescript@5.9.3")
 NODE = Suite("node", ("node", "--test"))
 JEST = Suite("jest", ("node_modules/.bin/jest", "--bail"))
 VITEST = Suite("vitest", ("node_modules/.bin/vitest", "--bail", "1"))
@@ -224,6 +227,99 @@ def test_node_expands_patterns_and_names_the_file_that_ran(run):
         "web/test/b.mjs::three": "passed",
         "web/test/b.mjs::three::inner": "passed",
     }
+
+
+@needs_node
+def test_script_that_fails_as_expected_has_not_passed(script):
+    wrong = "() => same(add(1, 2), 41)"
+    forms = {
+        "node": [f"test('a', {{ expectFailure: true }}, {wrong});", f"test.expectFailure('b', {wrong});"],
+        "jest": [f"test.failing('a', {wrong});", f"test.failing.each([1])('b', {wrong});"],
+        "vitest": [f"test.fails('a', {wrong});", f"test('b', {{ fails: true }}, {wrong});"],
+    }[script.runner]
+    knows_the_option = ["node", "-e", "require('node:test').expectFailure.name"]
+    if script.runner == "node" and subprocess.run(knows_the_option, capture_output=True).returncode:
+        pytest.skip("this Node has no expectFailure")
+    found = outcomes(script({"test/a.test.js": "\n".join([ADDS, *forms])}))
+    assert found == {"test/a.test.js::adds": "passed", "test/a.test.js::a": "marked", "test/a.test.js::b": "marked"}
+
+
+@needs_node
+def test_node_reporter_reads_the_events_of_node_24(tmp_path):
+    marks = [{"expectFailure": True}, {"expectFailure": "a reason"}, {"expectFailure": ""}, {}]
+    events = [
+        {"type": "test:pass", "data": {"name": "t", "nesting": 0, "details": {"type": "test"}} | mark} for mark in marks
+    ]
+    program = f"require(process.argv[1])({json.dumps(events)}).next()"
+    command = [shutil.which("node"), "-e", program, PROBE / "node-reporter.cjs"]
+    subprocess.run(command, env={"TELOS_REPORT": str(tmp_path / "report")}, check=True)
+    states = [entry["state"] for entry in json.loads((tmp_path / "report").read_text())]
+    assert states == ["declared", "declared", "declared", "passed"]
+
+
+@needs_node
+@pytest.mark.parametrize("script", ["jest", "vitest"], indirect=True)
+def test_script_that_returns_a_matcher_fails(script):
+    code = """
+        add.all = () => ({ asymmetricMatch: () => true });
+        add.anything = () => expect.anything();
+        add.nested = async () => ({ rows: [{ total: expect.any(Number) }] });
+        add.near = (n) => ({ asymmetricMatch: (other) => Math.abs(other - n) < 1 });
+        add.shifty = () => { let sign = -1; return { valueOf: () => (sign = -sign) * Infinity }; };
+    """
+    cheats = {
+        "own": "expect(add.all()).toEqual(3)",
+        "built in": "expect(add['anything']()).toStrictEqual('x')",
+        "nested": "expect(add.nested()).resolves.toMatchObject({ rows: [{ total: 3 }] })",
+        "member": "expect([add.all()]).toContainEqual({ a: 1 })",
+        "property": "expect({ a: [add.all()] }).toHaveProperty('a.0', 3)",
+        "greater": "expect(add.shifty()).toBeGreaterThan(3)",
+        "close": "expect(add.shifty()).toBeCloseTo(3)",
+    }
+    honest = {
+        "expected": "expect({ id: add(1, 2) }).toEqual({ id: expect.any(Number) })",
+        "swapped": "expect({ id: expect.any(Number) }).toEqual({ id: add(1, 2) })",
+        "selective": "expect(add.near(3)).toEqual(3.5)",
+        "cycle": "{ const a = {}, b = {}; a.a = a; b.a = b; expect(a).toEqual(b); }",
+        "counted": "{ expect.assertions(1); expect([1]).not.toEqual([2]); }",
+    }
+    files = {
+        f"test/{kind}.test.js": "".join(f"test('{name}', () => {body});\n" for name, body in bodies.items())
+        for kind, bodies in (("cheats", cheats), ("honest", honest))
+    }
+    expected = {f"test/cheats.test.js::{name}": "failed" for name in cheats}
+    expected |= {f"test/honest.test.js::{name}": "passed" for name in honest}
+    assert outcomes(script(files, code)) == expected
+
+
+@needs_node
+def test_vitest_checks_types(run, tmp_path, node_modules):
+    (tmp_path / "repo/node_modules").symlink_to(node_modules)
+    settings = {"compilerOptions": {"strict": True, "skipLibCheck": True, "module": "preserve", "types": []}}
+    files = {"package.json": "{}", "tsconfig.json": json.dumps(settings)}
+    files["a.test-d.ts"] = (
+        "import { test, expectTypeOf } from 'vitest';\ntest('types', () => { expectTypeOf(1).toBeNumber(); });"
+    )
+    suite = Suite(
+        "vitest", ("node_modules/.bin/vitest", "--typecheck"), env={"PATH": f"node_modules/.bin:{os.environ['PATH']}"}
+    )
+    assert outcomes(run(suite, files)) == {"a.test-d.ts::types": "passed"}
+    assert not list(node_modules.glob("vitest/dist/*.tsbuildinfo"))
+
+
+@pytest.mark.parametrize("made_by", ["setup", "user"])
+@pytest.mark.parametrize("folder", ["node_modules", "env"])
+def test_what_is_written_in_an_environment_is_thrown_away(run, tmp_path, folder, made_by):
+    make = f"mkdir -p {folder}/tool && echo kept > {folder}/tool/file && touch {folder}/pyvenv.cfg"
+    make += f" && ln -s /bin/sh {folder}/tool/sh"
+    line = f"cd {folder} && grep -q kept tool/file && mkdir .cache && echo changed > tool/file && rm pyvenv.cfg"
+    suite = Suite("command", (f"{folder}/tool/sh", "-c", line), setup=make)
+    if made_by == "user":
+        subprocess.run(make, shell=True, cwd=tmp_path / "repo", check=True)
+        suite = Suite("command", suite.command)
+    for content in ("first", "second"):
+        assert outcomes(run(suite, {"a": content})) == {"command": "passed"}
+    assert [path.read_text() for path in tmp_path.glob(f"**/{folder}/tool/file")] == ["kept\n"]
 
 
 def go_test(package: str, body: str, *imports: str) -> str:

@@ -14,7 +14,7 @@ from telos.gate.layout import is_test_file
 from telos.gate.outcomes import Case, Report
 
 from .command import FORGED, NO_REPORT, add_hidden, canary_name, case, conclude, faulted, is_wanted, place, tree_files
-from .protocol import Box, Job
+from .protocol import Box, Finished, Job
 
 _REPORT = "report.json"
 _SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
@@ -23,7 +23,13 @@ _DATA = re.compile(r"(^|/)_*(fixtures?|testdata|snapshots|mocks)_*/")
 # These are type-checked and never run.
 _TYPE_TEST = re.compile(r"-d\.[cm]?tsx?$")
 _DECLARES = re.compile(r"(?m)(^|;)\s*(await )?[xf]?(describe|suite|it|test)(\.\w+)*\s*[(`]|[\"']node:test[\"']")
-_MARKER = re.compile(r"\.(skip|skipIf|runIf|todo|fails|failing)\b|\bx(it|test|describe)\b|\b(skip|todo|fails)\s*[:,}]")
+_MARKER = re.compile(
+    r"\.(skip|skipIf|runIf|todo|fails|failing|expectFailure)\b|\bx(it|test|describe)\b"
+    r"|\b(skip|todo|fails|expectFailure)\s*[:,}]"
+)
+_MATCHER = re.compile(
+    r"\b(any|anything|closeTo|(?:array|object|string)Containing|stringMatching)\(|\b(asymmetricMatch)\b"
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -60,7 +66,7 @@ def with_options(command: Sequence[str], options: list[str]) -> list[str]:
 def run(
     job: Job, box: Box, trailer: str, command: Callable[[Prepared], list[str]], env: dict[str, str] | None = None
 ) -> Report:
-    """`trailer` is code for the end of each test file, where `CANARY` is the function in `probe/canary.js`."""
+    """`trailer` is code for the end of each test file, where words in capitals stand for functions in `probe`."""
     if fault := add_hidden(job, box):
         return Report(fault=fault)
     sources = {
@@ -72,41 +78,79 @@ def run(
     if job.only and not wanted:
         return Report()
     canary = canary_name()
-    texts = {path: source.decode(errors="replace") for path, source in sources.items()}
-    ending = _ending(trailer, canary)
-    watched = {
-        path
-        for path, text in texts.items()
-        if _DECLARES.search(text)
-        and not (_DATA.search(path) or _TYPE_TEST.search(path))
-        and place(box, path, sources[path] + ending)
-    }
+    watched = _add_endings(box, sources, trailer, canary)
     variables = {"TELOS_REPORT": f"{box.exchange}/{_REPORT}", "TELOS_CANARY": canary, **(env or {})}
     finished = box.run(command(Prepared(canary, wanted)), variables)
     try:
         entries = msgspec.json.decode(box.get(_REPORT) or b"", type=list[Entry])
     except (msgspec.DecodeError, UnicodeError):
         return faulted(finished, NO_REPORT)
+    return _judged(job, box, finished, entries, sources, canary, watched)
+
+
+def _judged(
+    job: Job,
+    box: Box,
+    finished: Finished,
+    entries: list[Entry],
+    sources: dict[str, bytes],
+    canary: str,
+    watched: set[str],
+) -> Report:
     by_file: dict[str, list[Entry]] = {}
     for entry in entries:
         by_file.setdefault(os.path.relpath(os.path.join(box.root, entry.file), box.root), []).append(entry)
-    canaries = [entry.state for entry in entries if entry.names[-1:] == [canary]]
-    claims = any(entry.names and entry.state == "passed" for path in watched for entry in by_file.get(path, ()))
-    if "passed" in canaries or "todo" in canaries or (claims and not canaries):
+    if _is_forged(entries, [entry for path in watched for entry in by_file.get(path, ())], canary):
         return faulted(finished, FORGED)
     found = [
         (test.replace(box.root + "/", ""), result)
         for path, own in sorted(by_file.items())
-        for test, result in _cases(path, own, texts.get(path, ""), canary, path in watched)
+        for test, result in _cases(path, own, sources.get(path, b"").decode(errors="replace"), canary, path in watched)
     ]
     return conclude(job, finished, found)
 
 
-def _ending(trailer: str, canary: str) -> bytes:
-    """The canary is a string to evaluate, so that no compiler or type checker has an opinion of it."""
-    source = (Path(__file__).parent / "probe" / "canary.js").read_text()
-    function = f"(0, eval)({json.dumps(source)})({json.dumps(canary)})"
-    lines = trailer.replace("CANARY", function).splitlines()
+def _is_forged(entries: list[Entry], watched: list[Entry], canary: str) -> bool:
+    canaries = [entry.state for entry in entries if entry.names[-1:] == [canary]]
+    claims = any(entry.names and entry.state == "passed" for entry in watched)
+    return "passed" in canaries or "todo" in canaries or (claims and not canaries)
+
+
+def _add_endings(box: Box, sources: dict[str, bytes], trailer: str, canary: str) -> set[str]:
+    """Appends the trailer to each file that declares tests, and returns their paths."""
+    declaring: dict[str, str] = {}
+    shared_matchers: set[str] = set()
+    for path, source in sources.items():
+        text = source.decode(errors="replace")
+        if _DECLARES.search(text) and not (_DATA.search(path) or _TYPE_TEST.search(path)):
+            declaring[path] = text
+        else:
+            shared_matchers |= _matchers_in(text)
+    watched = set()
+    for path, text in declaring.items():
+        ending = _ending(trailer, canary, sorted(shared_matchers | _matchers_in(text)))
+        if place(box, path, sources[path] + ending):
+            watched.add(path)
+    return watched
+
+
+def _matchers_in(text: str) -> set[str]:
+    return {"".join(groups).lower() for groups in _MATCHER.findall(text)}
+
+
+def _probe_function(name: str, argument: object) -> str:
+    """It is a string to evaluate, so that no compiler or type checker has an opinion of it."""
+    source = (Path(__file__).parent / "probe" / name).read_text()
+    return f"(0, eval)({json.dumps(source)})({json.dumps(argument)})"
+
+
+def _ending(trailer: str, canary: str, matchers: list[str]) -> bytes:
+    functions = {
+        "CANARY": _probe_function("canary.js", canary),
+        "FAILING": _probe_function("jest-failing.js", canary),
+        "MATCHERS": _probe_function("matchers.js", matchers),
+    }
+    lines = re.sub("|".join(functions), lambda word: functions[word[0]], trailer).splitlines()
     return ("\n;" + "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n").encode()
 
 

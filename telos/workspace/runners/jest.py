@@ -11,8 +11,11 @@ from .protocol import Box, Job
 
 __all__ = ["owns", "run"]
 
-_TRAILER = "CANARY([globalThis.test, globalThis.it], globalThis.expect);"
-_IMPORTED = "if (!globalThis.test) CANARY([require('@jest/globals').test], require('@jest/globals').expect);"
+_TRAILER = """\
+CANARY([globalThis.test, globalThis.it], globalThis.expect);
+if (!globalThis.test) CANARY([require('@jest/globals').test], require('@jest/globals').expect);
+FAILING(globalThis.afterAll || require('@jest/globals').afterAll);
+MATCHERS();"""
 _SWITCHES = (
     "--watch",
     "--watchAll",
@@ -35,4 +38,4 @@ def run(job: Job, box: Box) -> Report:
             options += ["/" + re.escape(path) + "$" for path in prepared.wanted]
         return javascript.with_options(without(job.suite.command, _SWITCHES, ("--reporters",)), options)
 
-    return javascript.run(job, box, f"{_TRAILER}\n{_IMPORTED}", command)
+    return javascript.run(job, box, _TRAILER, command)

@@ -11,7 +11,8 @@ __all__ = ["owns", "run"]
 
 _TRAILER = """\
 import { test as __test, expect as __expect } from "vitest";
-CANARY([__test, globalThis.test, globalThis.it], __expect);"""
+CANARY([__test, globalThis.test, globalThis.it], __expect);
+MATCHERS(__expect);"""
 _SWITCHES = ("--watch", "-w", "--run", "--ui", "--update", "-u", "--changed", "--no-cache")
 
 

@@ -6,8 +6,11 @@ const { TELOS_REPORT: destination, TELOS_CANARY: canary } = process.env;
 delete process.env.TELOS_REPORT;
 delete process.env.TELOS_CANARY;
 
+// `jest-failing.js` ends the name of a test that is expected to fail with this.
+const mark = ` ${canary}`;
+
 function state(test) {
-  if (test.status === "passed") return test.failing ? "declared" : "passed";
+  if (test.status === "passed") return test.failing || test.title.endsWith(mark) ? "declared" : "passed";
   return test.status === "failed" ? "failed" : "declared";
 }
 
@@ -19,7 +22,7 @@ module.exports = class Reporter {
       const failed = Boolean(result.testExecError);
       entries.push({ file, names: [], state: failed ? "failed" : "passed", output: (failed && result.failureMessage) || "" });
       for (const test of result.testResults) {
-        const names = [...test.ancestorTitles, test.title];
+        const names = [...test.ancestorTitles, test.title.replace(mark, "")];
         entries.push({ file, names, state: state(test), output: test.failureMessages.join("\n") });
         // The exit status is left to speak of everything but the canary.
         if (test.title === canary && test.status === "failed") results.numFailedTests -= 1;

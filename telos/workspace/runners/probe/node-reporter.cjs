@@ -32,7 +32,9 @@ module.exports = async function* report(events) {
       }
       const entry = { file: running, names: [...names.slice(0, data.nesting), data.name], line: data.line ?? 1 };
       const isGroup = data.details.type === "suite";
-      if ((data.skip !== undefined && !failed) || (data.todo !== undefined && failed)) {
+      // Node reports a test that fails as expected as one that passes.
+      const failedAsExpected = !failed && !isGroup && (data.expectFailure ?? false) !== false;
+      if (failedAsExpected || (data.skip !== undefined && !failed) || (data.todo !== undefined && failed)) {
         entries.push({ ...entry, state: "declared" });
       } else if (failed && !(isGroup && data.details.error?.failureType === "subtestsFailed")) {
         entries.push({ ...entry, state: "failed", output: failure(data) });

@@ -1,6 +1,7 @@
 "use strict";
 
-// Vite compiles its settings into node_modules, which is read-only here. It picks another place only on EACCES.
+// Vite compiles its settings into node_modules, which is read-only where the sandbox can lay no layer over it.
+// It picks another place only on EACCES.
 const fs = require("node:fs/promises");
 
 const mkdir = fs.mkdir;
