@@ -12,6 +12,7 @@ import pytest
 from telos.merkle_dag.paths import suite_problems
 from telos.merkle_dag.plan import Suite
 from telos.workspace import detect
+from telos.workspace.box import PROBE
 from telos.workspace.dependencies import declared, is_manifest
 
 PYTEST = Suite("pytest", ("python3", "-m", "pytest"))
@@ -57,7 +58,7 @@ def installs(tmp_path):
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
             (tmp_path / path).chmod(0o755)
-        env = {"PATH": f"{tmp_path}/.venv/bin:{os.defpath}"}
+        env = {"PATH": f"{tmp_path}/.venv/bin:{os.defpath}", "TELOS_PIP": str(PROBE / "telos_pip.py")}
         return subprocess.check_output(["sh", "-ec", suite.setup], cwd=tmp_path, env=env, text=True).splitlines()
 
     return installs

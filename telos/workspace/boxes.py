@@ -29,11 +29,19 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 # What a program needs in order to use this machine's network.
 _TRUST = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
 _ROUTES = re.compile(r"(?i)(https?|all|no)_proxy|pip_(extra_)?index_url|npm_config_registry|goproxy|gonosumdb|goflags")
+# What `probe/telos_pip.py` prints.
+_NO_PACKAGE = re.compile(r"telos (cannot get the package.{0,300})")
 _BORROWED = "/run/telos/objects"
 
 
 class SetupFailed(Exception):
     """Carries what the setup printed."""
+
+    @property
+    def missing_package(self) -> str:
+        """Why a package could not be had from the source that the project names, if that is what happened."""
+        reasons = _NO_PACKAGE.findall(str(self))
+        return "; ".join(dict.fromkeys(reasons))
 
 
 def network_variables() -> dict[str, str]:
@@ -158,6 +166,7 @@ class Boxes:
         return on(tree)
 
     def _set_up(self, box: Box) -> None:
-        finished = box.run(["/bin/sh", "-ec", box.suite.setup], network_variables(), network=True)
+        env = network_variables() | {"TELOS_PIP": f"{box.probe}/telos_pip.py"}
+        finished = box.run(["/bin/sh", "-ec", box.suite.setup], env, network=True)
         if finished.status or finished.stopped:
             raise SetupFailed(f"{finished.output}\n{finished.stopped}".strip())

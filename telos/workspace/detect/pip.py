@@ -8,6 +8,8 @@ from ..dependencies import at, is_requirements, read, setup_arguments, strings, 
 from ..git import Files
 
 _INSTALL = ".venv/bin/pip install -q"
+# Steers every later pip to the sources that the project names. A change may add one, so every line has this step.
+_SOURCES = '.venv/bin/python -I "$TELOS_PIP"'
 _LIST = ".venv/wanted.txt"
 _TOML = "import tomllib; t = tomllib.load(open({file!r}, 'rb')); "
 # Poetry's `^1.2` and `~1.2`, and its bare versions, in the words that pip knows.
@@ -54,24 +56,40 @@ def setup(files: Files, folder: str) -> str:
     own = _own_dependencies(project, extras)
     if not (installable or groups or requirements or programs or own):
         return ""
-    wanted = ["pytest", *strings(setup_arguments(files.text(within(folder, "setup.py"))).get("tests_require"))]
-    wanted += [word for path in requirements for word in ("-r", path)]
-    wanted += [word for group in groups for word in ("--group", group)]
     steps = ["python3 -m venv .venv"]
     if groups:
         steps.append(f"{_INSTALL} 'pip>=25.1'")
+    steps += [_SOURCES, *_install_for_tests(files, folder, requirements, groups), *map(_install_printed, programs)]
+    # The project comes last, so that no released copy of it, pulled in by a tool, takes its place.
+    if installable:
+        steps.append(_install_project(project, extras, own))
+    elif own:
+        steps.append(_install_printed(own))
+    return " && ".join(steps)
+
+
+def _install_for_tests(files: Files, folder: str, requirements: list[str], groups: list[str]) -> list[str]:
+    group_options = [word for group in groups for word in ("--group", group)]
     # One hashed requirement makes pip demand a hash of every other in the same command.
     if any("--hash=" in files.text(within(folder, path)) for path in requirements):
-        steps += [f"{_INSTALL} -r {shlex.quote(path)}" for path in requirements]
-        wanted = ["pytest", *(word for group in groups for word in ("--group", group))]
-    steps += [f"{_INSTALL} {shlex.join(wanted)}", *map(_install_printed, programs)]
-    # The project comes last, so that no released copy of it, pulled in by a tool, takes its place.
-    editable = f"{_INSTALL} -e " + shlex.quote(f".[{','.join(extras)}]" if extras else ".")
-    if installable and _may_not_build(project):
-        steps.append(f"{{ {editable} || {{ {_install_printed(own) if own else 'true'}; }}; }}")
-    elif installable or own:
-        steps.append(editable if installable else _install_printed(own))
-    return " && ".join(steps)
+        steps = [f"{_INSTALL} -r {shlex.quote(path)}" for path in requirements]
+        return [*steps, f"{_INSTALL} {shlex.join(['pytest', *group_options])}"]
+    wanted = ["pytest", *strings(setup_arguments(files.text(within(folder, "setup.py"))).get("tests_require"))]
+    wanted += [word for path in requirements for word in ("-r", path)]
+    return [f"{_INSTALL} {shlex.join([*wanted, *group_options])}"]
+
+
+def _install_project(project: object, extras: list[str], own: str) -> str:
+    target = "."
+    if extras:
+        target = f".[{','.join(extras)}]"
+    editable = f"{_INSTALL} -e {shlex.quote(target)}"
+    if not _may_not_build(project):
+        return editable
+    fallback = "true"
+    if own:
+        fallback = _install_printed(own)
+    return f"{{ {editable} || {{ {fallback}; }}; }}"
 
 
 def _for_tests(

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from telos.gate.outcomes import Report
+from telos.merkle_dag.errors import Unavailable
 from telos.workspace.boxes import CORES, Boxes, SetupFailed
 from telos.workspace.runners import runner_for
 from telos.workspace.runners.protocol import Job
@@ -33,6 +34,11 @@ class Local:
                 box.suite = replace(job.suite, timeout=min(job.suite.timeout, job.seconds or job.suite.timeout))
                 return runner_for(job.suite).run(job, box)
         except SetupFailed as error:
+            # On the base it stays a fault, so that a change can mend it.
+            if error.missing_package and tree != self.boxes.trusted:
+                cause = f"the setup of the suite {job.suite.label} {error.missing_package}"
+                remedy = "make that source reachable without a password, or give the suite a `setup` of your own"
+                raise Unavailable("TESTS_UNAVAILABLE", cause, remedy) from None
             return Report(fault="its setup failed", output=str(error))
 
     def close(self) -> None:
