@@ -1,5 +1,8 @@
 """The presets, with scripted programs laid out as npm installs the real ones."""
 
+import select
+import socket
+
 import pytest
 from project import SLUG, writes
 
@@ -31,9 +34,14 @@ def with_program(project, name, script):
 
 
 @pytest.mark.parametrize("name", VARIABLES)
-def test_a_preset_gets_the_brief_and_only_its_own_credential(project, name):
-    script = "grep -c 'slugify joins'; env | grep value-of | cut -d= -f1 | sort | xargs; exit 1"
-    result = project.build(name, env=ENV | with_program(project, name, script)).blocked("WORKER_GAVE_UP")
+def test_a_preset_gets_the_brief_its_url_and_only_its_own_credential(project, name):
+    with socket.create_server(("127.0.0.1", 0)) as model:
+        port = model.getsockname()[1]
+        script = f"bash -c ': > /dev/tcp/127.0.0.1/{port}'; grep -c 'slugify joins'; "
+        script += "env | grep value-of | cut -d= -f1 | sort | xargs; exit 1"
+        env = ENV | {VARIABLES[name][1]: f"http://127.0.0.1:{port}/value-of-url"} | with_program(project, name, script)
+        result = project.build(name, env=env).blocked("WORKER_GAVE_UP")
+        assert select.select([model], [], [], 0)[0]
     assert result["findings"][0]["output"].splitlines()[1] == " ".join(VARIABLES[name])
 
 

@@ -50,7 +50,7 @@ class Box:
         self.home = _seen_at(self.folder / "home", "/home/telos")
 
     def show(self, source: Path, path: str) -> None:
-        """Mounts `source` at `path` in the tree. Tools keep caches in an environment, so that gets a throwaway layer."""
+        """Mounts `source` at `path` in the tree. Tools keep caches in an environment, so it gets a throwaway layer."""
         target = self.tree / path
         if os.path.lexists(target) or not self._is_plain_way(target):
             raise Refused(

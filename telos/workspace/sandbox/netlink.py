@@ -1,4 +1,4 @@
-"""The few requests that telos makes of Linux's network stack. The names and numbers are those of the kernel's headers."""
+"""The few requests that telos makes of Linux's network stack. The names and numbers are the kernel's."""
 
 import os
 import socket

@@ -3,7 +3,7 @@
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -26,7 +26,7 @@ _TCP6 = (socket.AF_INET6, socket.SOCK_STREAM, 0)
 class _Sockets:
     """Sockets in the network namespace of the process `pid`. Its user namespace is ours, so we may configure it."""
 
-    def __init__(self, pid: int, kinds: list[_Kind]) -> None:
+    def __init__(self, pid: int, kinds: Sequence[_Kind]) -> None:
         program = str(Path(__file__).with_name("make_sockets.py"))
         words = [",".join(f"{number:d}" for number in kind) for kind in kinds]
         self._unused: dict[_Kind, list[socket.socket]] = {kind: [] for kind in kinds}
@@ -35,7 +35,7 @@ class _Sockets:
         with ours:
             with theirs:
                 command = [sys.executable, "-I", "-S", program, str(pid), *words]
-                maker = subprocess.Popen(command, stdin=theirs, stderr=subprocess.PIPE, text=True)
+                maker = subprocess.Popen(command, stdin=theirs.fileno(), stderr=subprocess.PIPE, text=True)
             for kind in kinds:
                 for descriptor in socket.recv_fds(ours, 1, 1)[1]:
                     self._unused[kind].append(self._all.enter_context(socket.socket(*kind, fileno=descriptor)))
@@ -97,7 +97,7 @@ def _listeners(sockets: _Sockets, host_ports: frozenset[int]) -> list[socket.soc
 
 
 def resolver_settings() -> str:
-    """The machine's own, with the sandbox's loopback as the name server. With no relay there, a look-up fails at once."""
+    """The machine's own, with the sandbox's loopback as the name server. With no relay, a look-up fails at once."""
     kept = [" ".join(words) for words in _resolver_lines() if words[0] in ("search", "domain", "options")]
     return "\n".join(["nameserver 127.0.0.1", *kept, ""])
 
