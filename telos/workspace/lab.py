@@ -1,6 +1,7 @@
 """Runs suites on git trees, through an executor. Checks and agents get their boxes here, on this machine."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -52,7 +53,11 @@ class Lab(Boxes):
         return self._reports[key]
 
     def rerun(self, job: Job, tree: str) -> Report:
-        return spread(self.executor, job, tree)
+        report = spread(self.executor, job, tree)
+        if report.disturbed:
+            # Watching must not change the result, so these tests get another run in which it cannot.
+            return spread(self.executor, replace(job, apart=report.disturbed), tree)
+        return report
 
 
 def _with_ports(settings: Sandbox, host_ports: Sequence[int]) -> Sandbox:
