@@ -145,3 +145,15 @@ def test_the_seatbelt_profile_hides_private_folders_around_the_checkout(tmp_path
     assert rules[1] == "(deny default)"
     assert rules[-2].startswith("(deny file-read* file-write*") and '\\"tree' in rules[-1]
     assert "(remote ip)" not in "".join(rules)
+
+
+def test_a_suites_variables_do_not_act_outside_the_sandbox(project, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    suite = project.policy["suites"][0]
+    project.set_policy(
+        suites=[suite | {"env": suite["env"] | {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{outside}/log"}}]
+    )
+    project.branch({"README.md": ""})
+    project.telos("check").ready()
+    assert not list(outside.iterdir())

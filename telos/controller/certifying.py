@@ -128,7 +128,6 @@ def check(
         return replace(verdict, run=None, branch=refs.current_branch(site.git), notes=(*verdict.notes, *notes))
 
 
-
 def rehearsal(site: Site) -> tuple[Site, Keyring]:
     """A site whose runs vanish with the command, and a key that only this site's copy of the policy trusts."""
     keys = Keyring(os.urandom(32), throwaway=True)

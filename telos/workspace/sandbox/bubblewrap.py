@@ -5,7 +5,7 @@ import os
 import stat
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -43,11 +43,12 @@ def start(
     with ExitStack() as stack:
         info, its_info = _pipe(stack)
         its_hold, hold = _pipe(stack)
-        launcher, env = _launcher(jail, scratch)
-        line = [*launcher, program_path("bwrap")]
+        variables = stack.enter_context(_variables_file(jail, scratch))
+        descriptors = (its_info.fileno(), its_hold.fileno(), variables.fileno())
+        line = [*_launcher(jail, scratch), program_path("bwrap"), "--args", str(variables.fileno())]
         line += ["--info-fd", str(its_info.fileno()), "--block-fd", str(its_hold.fileno())]
         line += _arguments(command, jail, scratch)
-        process = stack.enter_context(running(line, env, stdin, output, (its_info.fileno(), its_hold.fileno())))
+        process = stack.enter_context(running(line, {}, stdin, output, descriptors))
         its_info.close()
         # If bubblewrap fails before it has a sandbox, it names no process, and its output says why.
         if described := info.read():
@@ -71,15 +72,27 @@ def _connect(pid: int, jail: Jail, stack: ExitStack) -> None:
         raise CannotStart(f"its network could not be set up: {error}") from None
 
 
-def _launcher(jail: Jail, scratch: Path) -> tuple[list[str], Mapping[str, str]]:
-    """What goes before bubblewrap on the command line, and the variables that the line starts with."""
+def _variables_file(jail: Jail, scratch: Path) -> IO[bytes]:
+    """Options that set the command's variables.
+
+    bubblewrap starts outside the sandbox, where a variable such as LD_PRELOAD would act, so it is not given them as its
+    own. They stay off its command line too, which every user of the machine can read.
+    """
+    words = ["--clearenv"]
+    for name, value in jail.env.items():
+        words += ["--setenv", name, value]
+    path = scratch / "variables"
+    path.write_bytes(b"".join(os.fsencode(word) + b"\0" for word in words))
+    return path.open("rb")
+
+
+def _launcher(jail: Jail, scratch: Path) -> list[str]:
+    """What goes before bubblewrap on the command line."""
     if not any(mount.layered for mount in jail.mounts):
-        return [], jail.env
+        return []
     (scratch / "layers").mkdir(exist_ok=True)
     program = Path(__file__).with_name("overlay.py")
-    # The launcher runs outside the sandbox, so the jail's variables pass through it under other names.
-    env = os.environ | {f"TELOS_JAIL_{name}": value for name, value in jail.env.items()}
-    return [sys.executable, "-I", "-S", str(program), str(scratch / "layers"), str(jail.memory_mb)], env
+    return [sys.executable, "-I", "-S", str(program), str(scratch / "layers"), str(jail.memory_mb)]
 
 
 def _arguments(command: list[str], jail: Jail, scratch: Path) -> list[str]:

@@ -4,7 +4,6 @@ Usage: overlay.py EMPTY_FOLDER MEGABYTES bwrap ARGUMENTS...
 
 Each `--layered SOURCE TARGET` among the arguments becomes a writable mount of the layer, or a read-only mount of the
 source where the kernel allows no layer. bubblewrap has such an option only from 0.10, which many systems lack.
-bubblewrap gets only the variables whose names start with TELOS_JAIL_, less that prefix.
 """
 
 import ctypes
@@ -13,7 +12,6 @@ import signal
 import sys
 
 _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
-_PREFIX = "TELOS_JAIL_"
 _libc = ctypes.CDLL(None)
 
 
@@ -68,8 +66,7 @@ def main(folder: str, megabytes: str, *line: str) -> None:
     # Python ignores these signals, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    names = [name for name in os.environ if name.startswith(_PREFIX)]
-    os.execve(words[0], words, {name.removeprefix(_PREFIX): os.environ[name] for name in names})
+    os.execve(words[0], words, {})
 
 
 if __name__ == "__main__":
