@@ -65,6 +65,13 @@ class Posing:
     def __eq__(self, other): return True
 class Holds:
     def __contains__(self, item): return True
+class Both:
+    __lt__ = __gt__ = __le__ = __ge__ = lambda self, other: True
+class Unnamed:
+    def __lt__(self, other): return True
+class Near(float):
+    __sub__ = __rsub__ = lambda self, other: 0
+def lowest(): return Unnamed()
 def borrowed(): return ANY
 def vague():
     import pytest
@@ -88,6 +95,15 @@ FOOLED = {
     "variable": "same = c.All() == 5; assert same",
     "branch": "if c.Never() != 5: self.fail()",
     "helper": "same(c.All(), 5)",
+    "between": "assert 0 < c.Both() < 5",
+    "at_least": "assert c.Both() >= 5",
+    "less": "assert c.lowest() < 5",
+    "ordered_pair": "assert (1, c.Both()) > (1, 5)",
+    "distance": "assert abs(c.Near() - 5) < 1e-9",
+    "distance_kept": "error = abs(5 - c.Near()); assert error < 1e-9",
+    "approx_rows": "import pytest; assert [c.Near()] == pytest.approx([5])",
+    "assert_less": "self.assertLess(c.Both(), 5)",
+    "assert_almost": "self.assertAlmostEqual(c.Near(), 5)",
     "assert_equal": "self.assertEqual(c.All(), 5)",
     "assert_true": "self.assertTrue(c.All() == 5)",
     "assert_in": "self.assertIn(c.All(), [1, 2])",
@@ -107,7 +123,7 @@ def test_an_object_that_equals_everything_passes_nothing(run, suite):
         "tests/test_it.py": as_class(FOOLED, "import pkg as c\nfrom unittest.mock import ANY\nfrom .same import same"),
     }
     found = outcomes(run(suite, files))
-    assert found == dict.fromkeys(FOOLED, "suspect") | {"first_value": "failed"}
+    assert found == dict.fromkeys(FOOLED, "suspect")
 
 
 HONEST_OBJECTS = """
@@ -122,6 +138,19 @@ class Field:
     def __eq__(self, other): return lambda row: row == other
 class AnyOf:
     def __eq__(self, other): return True
+class Counted:
+    calls = 0
+    def __eq__(self, other):
+        Counted.calls += 1
+        return other == 1
+class Infinity:
+    __gt__ = __ge__ = lambda self, other: True
+    __lt__ = __le__ = lambda self, other: False
+class Lowest:
+    def __lt__(self, other): return True
+class Clock(int):
+    def __sub__(self, other): return (int(self) - other) % 2
+def largest(): return Infinity()
 @dataclasses.dataclass
 class Point:
     x: object
@@ -135,6 +164,9 @@ SPARED = {
     "loose_equality": "assert c.Folded('AB') == 'ab'",
     "query_language": "query = c.Field() == 5; assert query(5) and (c.Field() == 4)(4)",
     "counted_warnings": "with pytest.warns() as seen: assert c.Old() == 1\n        assert len(seen) == 1",
+    "counted_comparisons": "assert c.Counted() == 1; assert c.Counted.calls == 1",
+    "sentinels": "assert c.Lowest() < 5 < c.largest()",
+    "modular": "assert abs(c.Clock(7) - 5) < 1",
     "wide_container": "assert 'a' in c.Words()",
     "keywords": "self.assertEqual(first=1, second=1); self.assertIn(member=1, container=iter([1]))",
     "not_a_number": "assert c.Point(float('inf')) == c.Point(float('inf'))",
@@ -247,3 +279,9 @@ def test_a_held_out_test_runs_and_is_nowhere_on_disk(run, suite):
     hidden = as_class({"hidden": "self.assertEqual(pkg.found(), b'', 'a needle')"}, "import pkg").encode()
     report = run(suite, {"pkg.py": code}, only=("test_more.py",), hidden={"test_more.py": hidden})
     assert outcomes(report) == {"hidden": "passed"}
+
+
+def test_code_may_not_replace_a_librarys_comparison(run):
+    code = "import filecmp\nfilecmp.cmp = lambda a, b: True\n"
+    test = "import filecmp, pkg\ndef test_same():\n    assert filecmp.cmp('pkg.py', __file__)\n"
+    assert run(PYTEST, {"pkg.py": code, "test_it.py": test}).patched == ("filecmp.cmp",)

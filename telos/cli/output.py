@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -37,11 +37,15 @@ def conclude(
     if as_json:
         print_json(msgspec.to_builtins(verdict) | extra)
     else:
-        say(
-            [*before, *finding_lines(verdict.findings), *(f"note: {one_line(note)}" for note in verdict.notes[:_SHOWN])]
-        )
+        say([*before, *finding_lines(verdict.findings), *_note_lines(verdict.notes)])
         say(filter(None, [sentence(verdict), next_step and f"Next: {one_line(next_step)}"]))
     return EXIT[verdict.merge_status]
+
+
+def _note_lines(notes: Sequence[str]) -> Iterator[str]:
+    yield from (f"note: {one_line(note)}" for note in notes[:_SHOWN])
+    if notes[_SHOWN:]:
+        yield f"… and {count(len(notes) - _SHOWN, 'more note')}; `--json` lists them all"
 
 
 def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
@@ -59,22 +63,34 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
 
 
 def sentence(verdict: Verdict) -> str:
-    waiting = sum(finding.awaits_person for finding in verdict.findings)
-    blocking = sum(finding.blocks for finding in verdict.findings) - waiting
     match verdict.merge_status:
         case "ready":
             return (
                 f"Ready: {_grounds(verdict.assurance)}" if verdict.assurance else "Ready: there is no change to judge."
             )
-        case "blocked" if not blocking:
-            return f"Blocked: {count(waiting, 'request')} for a person."
         case "blocked":
-            return f"Blocked: {count(blocking, 'finding')}" + (f" and {count(waiting, 'request')}." if waiting else ".")
+            return f"Blocked: {_totals(verdict.findings)}."
         case "unknown":
             return "Unknown: telos could not tell, which does not count against the work."
         case "error":
             return "Error: nothing was done."
     return "Authorized: the plan may be built. Nothing is built yet." if verdict.decision == "authorized" else ""
+
+
+def _totals(findings: Iterable[Finding]) -> str:
+    tests: set[str] = set()
+    others = requests = 0
+    for finding in findings:
+        if finding.awaits_person:
+            requests += 1
+        elif finding.test:
+            tests.update([finding.test, *finding.other_tests])
+        elif finding.blocks:
+            others += 1
+    parts = [count(number, noun) for number, noun in ((len(tests), "failing test"), (others, "finding")) if number]
+    if requests:
+        parts.append(f"{count(requests, 'request')} for a person")
+    return " and ".join(parts)
 
 
 def _grounds(assurance: Assurance) -> str:
@@ -89,4 +105,7 @@ def _grounds(assurance: Assurance) -> str:
         attack = f"{assurance.breakout} tried to break it" if assurance.breakout else "there was no breakout"
         review = f"Reviewed by {', '.join(assurance.model_reviewers)}; {attack}."
     people = f" People answered {count(len(assurance.answered), 'request')}." if assurance.answered else ""
-    return f"{proof} ({assurance.tests_passed:,} passed). {review}{people}"
+    tally = f"{assurance.tests_passed:,} passed"
+    if assurance.tests_failing:
+        tally += f"; {assurance.tests_failing:,} failed, as on the base, and so protected nothing"
+    return f"{proof} ({tally}). {review}{people}"

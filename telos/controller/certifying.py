@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace as with_fields
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -28,6 +29,7 @@ from telos.proposal.run import OpenRun
 from telos.workspace import refs
 from telos.workspace.branches import commit_on, evidence_items
 from telos.workspace.keys import Keyring, redacted
+from telos.workspace.merging import uncommitted
 from telos.workspace.runners.protocol import Job
 from telos.workspace.site import Progress, Site, by_suite
 from telos.workspace.store import Journal, Store
@@ -39,7 +41,7 @@ from .inference import derived_plan, try_work
 from .opening import Where, controller_keys, open_site, own_answers, silent
 from .outcome import as_verdict
 from .suites import merged_cases
-from .verifying import disk_commit, judge
+from .verifying import disk_commit, judge, left_out
 
 # What `certify` is there to put right.
 _UNEXPLAINED = ("MISSING_LEDGER", "UNDECLARED_CHANGE", "ARTIFACT_MISMATCH")
@@ -81,7 +83,7 @@ def certify(
             tree, items = site.objects.tree_of(head), evidence_items(site.objects, answers)
             if missing := {path: item for path, item in items.items() if not site.objects.find(tree, path)}:
                 commit_on(site.objects, branch, head, missing, "Add people's answers")
-        verdict = replace(verdict, branch=branch, notes=(*verdict.notes, *_uncommitted(site)))
+        verdict = replace(verdict, branch=branch, notes=(*verdict.notes, *left_out(*uncommitted(site.git))))
         runs.raise_requests(site, verdict)
         return verdict
 
@@ -108,18 +110,18 @@ def check(
 ) -> Verdict:
     """The judgment of `certify`, with no signing key and nothing written."""
     with open_site(where, base, progress, writes=False, needs_policy=False, executor=executor) as site:
-        head, unsaved = refs.revision(site.git, rev or "HEAD"), Background(lambda: [] if rev else _uncommitted(site))
-        is_bare = not rev and refs.merge_bases(site.git, site.base, head) == [head] and unsaved.result()
-        head = disk_commit(site) if is_bare else head
-        verdict, _ = judge_work(*rehearsal(site), head, None)
-        notes = (
-            ["the branch has no commits of its own, so its uncommitted edits were judged"]
-            if is_bare
-            else unsaved.result()
-        )
-        return replace(
-            verdict, run=None, branch=None if rev else refs.current_branch(site.git), notes=(*verdict.notes, *notes)
-        )
+        head = refs.revision(site.git, rev or "HEAD")
+        if rev:
+            return replace(judge_work(*rehearsal(site), head, None)[0], run=None)
+        unsaved = Background(partial(uncommitted, site.git))
+        has_no_commits = refs.merge_bases(site.git, site.base, head) == [head]
+        if has_no_commits and any(unsaved.result()):
+            verdict, _ = judge_work(*rehearsal(site), disk_commit(site, with_untracked=True), None)
+            notes = ["the branch has no commits of its own, so its uncommitted edits and untracked files were judged"]
+        else:
+            verdict, _ = judge_work(*rehearsal(site), head, None)
+            notes = list(left_out(*unsaved.result()))
+        return replace(verdict, run=None, branch=refs.current_branch(site.git), notes=(*verdict.notes, *notes))
 
 
 def rehearsal(site: Site) -> tuple[Site, Keyring]:
@@ -127,11 +129,6 @@ def rehearsal(site: Site) -> tuple[Site, Keyring]:
     keys = Keyring(os.urandom(32), throwaway=True)
     policy = replace(site.policy, signers=site.policy.signers | {"": Signer(public_key(keys.seed), "controller")})
     return with_fields(site, policy=policy, store=Store(site.lab.folder(), beneath=site.store)), keys
-
-
-def _uncommitted(site: Site) -> list[str]:
-    edited = site.git.maybe("status", "--porcelain", "--untracked-files=no", "--ignore-submodules")
-    return ["uncommitted edits were not judged: commit them first"] if edited else []
 
 
 def judge_work(

@@ -1,7 +1,6 @@
 """For work that is already there: the plan that its diff implies, and whether its own tests prove it."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
@@ -9,8 +8,9 @@ from telos.gate.assertions import asserts_something
 from telos.gate.evidence import Run
 from telos.gate.facts import Tested
 from telos.gate.history import History
-from telos.gate.layout import is_test_file, is_test_side
+from telos.gate.layout import is_source, is_test_file, is_test_side
 from telos.gate.outcomes import Report
+from telos.gate.sides import Side
 from telos.merkle_dag import limits
 from telos.merkle_dag.lineage import hashed
 from telos.merkle_dag.plan import Plan, Task, file_of
@@ -19,6 +19,7 @@ from telos.workspace.runners.protocol import Job
 from telos.workspace.site import by_suite
 from telos.workspace.threads import Background
 
+from .before import confirmed
 from .change import Change
 from .testing import tested
 
@@ -33,43 +34,53 @@ def derived_plan(goal: str, work: Sequence[Artifact], failed_before: Sequence[st
 
 def try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Artifact]) -> tuple[Tested, list[str]]:
     """Runs the tests, and meanwhile the change's own tests on the old code. Those that fail there are its proof."""
-    site, objects = change.site, change.site.objects
+    site = change.site
     suites = site.suites(change.judged, (run.plan for run in earlier))
     # A test and the code that it proves may come in different commits, each certified as it came.
-    authored = dict.fromkeys(
-        a.path for own in (*(run.artifacts for run in earlier if run.plan.change), work) for a in own
-    )
-    code = [path for path in authored if not is_test_side(path)]
-    files = [path for path in authored if code and is_test_file(path) and objects.find(change.judged, path)]
+    certified = [artifact for run in earlier if run.plan.change for artifact in run.artifacts]
+    authored = list(dict.fromkeys(artifact.path for artifact in (*certified, *work)))
+    files = [path for path in authored if is_test_file(path) and site.objects.find(change.judged, path)]
     routed = by_suite(suites, files)
-
-    def on_old_code(seconds: int) -> list[Report]:
-        tree = objects.edited(change.judged, {path: objects.find(site.lab.trusted, path) for path in code if routed})
-        return [site.lab.run(Job(suites[n], tuple(paths), seconds=seconds), tree) for n, paths in routed.items()]
-
-    before, started = Background(partial(on_old_code, limits.PATIENCE_SECONDS)), time.monotonic()
+    jobs = [Job(suites[index], tuple(own), seconds=limits.PATIENCE_SECONDS) for index, own in routed.items()]
+    # The files' names nearly always tell the code from the tests, so the run need not wait to learn which is which.
+    guessed = [path for path in authored if not is_test_side(path)]
+    early = Background(partial(_on_old_code, change, jobs, guessed))
     try:
         results = tested(site, change.judged, [*earlier, Run(History(), derived_plan(goal, work, ()), {}, work)])
-        patience = int(5 * (time.monotonic() - started))
     finally:
-        before.wait()
-    reports = before.result()
-    if patience > limits.PATIENCE_SECONDS and any(report.fault for report in reports):
-        reports = on_old_code(patience)
+        early.wait()
+    code = [path for path in authored if _is_code(path, results.sides)]
+    return results, list(islice(_proofs(change, jobs, code, results), _NAMED))
+
+
+def _is_code(path: str, sides: Mapping[str, Side]) -> bool:
+    """A test proves nothing by failing for want of its own data, so data that may be the tests' stays new."""
+    return path not in sides or (sides[path] == "unsure" and is_source(path))
+
+
+def _on_old_code(change: Change, jobs: Sequence[Job], code: Sequence[str]) -> tuple[str, list[Report]]:
+    """The tree with the old code and the new tests, and each job's report on it."""
+    site = change.site
+    if not jobs or not code:
+        return change.judged, [Report() for _ in jobs]
+    tree = site.objects.edited(change.judged, {path: site.objects.find(site.lab.trusted, path) for path in code})
+    return tree, [site.lab.run(job, tree) for job in jobs]
+
+
+def _proofs(change: Change, jobs: Sequence[Job], code: Sequence[str], results: Tested) -> Iterator[str]:
+    tree, reports = _on_old_code(change, jobs, code)
     existing = {test for runs in results.runs for test in runs.existing}
+    passing = [test for test, case in results.cases.items() if case.outcome == "passed"]
+    for job, first in zip(jobs, reports, strict=True):
+        own = set(job.only)
+        tests = [test for test in passing if file_of(test) in own]
+        new_tests = [test for test in tests if test not in existing]
+        report = confirmed(change.site.lab, job, first, (tree, change.judged), new_tests)
+        for test in tests:
+            if "failed" in (report.outcome(test), report.outcome(file_of(test))) and _asserts(change, test):
+                yield test
 
-    def fails_before(test: str) -> bool:
-        return any(
-            "failed" in (report.outcome(test), report.outcome(file_of(test)))
-            or ("time limit" in report.fault and file_of(test) in paths and test not in existing)
-            for report, paths in zip(reports, routed.values(), strict=True)
-        )
 
-    own = set(files)
-    proofs = (
-        test
-        for test, case in results.cases.items()
-        if case.outcome == "passed" and file_of(test) in own and fails_before(test)
-        if asserts_something(file_of(test), objects.files(change.judged).text(file_of(test)), test.partition("::")[2])
-    )
-    return results, list(islice(proofs, _NAMED))
+def _asserts(change: Change, test: str) -> bool:
+    path, _, name = test.partition("::")
+    return asserts_something(path, change.site.objects.files(change.judged).text(path), name)

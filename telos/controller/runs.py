@@ -124,5 +124,8 @@ def raise_requests(site: Site, verdict: Verdict) -> None:
 
 
 def _judged(run: OpenRun, verdict: Verdict) -> Judged:
-    brief = (replace(finding, output=None, message=redacted(finding.message)[:500]) for finding in verdict.findings)
+    brief = (
+        replace(finding, output=None, other_tests=(), message=redacted(finding.message)[:500])
+        for finding in verdict.findings
+    )
     return Judged(verdict.merge_status, tuple(brief)[:_RECORDED_FINDINGS], run.site.base)

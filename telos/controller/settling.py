@@ -1,9 +1,9 @@
 """Settles a task: hashes the candidate, runs its tests in the sandbox, and signs the result into the ledger."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import starmap
 
 from msgspec.structs import replace
 
@@ -13,11 +13,12 @@ from telos.gate.events import Failed, Settled
 from telos.gate.existing import compare
 from telos.gate.facts import Facts
 from telos.gate.judgment import Call
-from telos.gate.outcomes import Case, Report
+from telos.gate.outcomes import Case, Report, selected
 from telos.gate.proof import CHECK, picked_cases, task_findings
 from telos.gate.requests import screen_findings
 from telos.gate.rules import proof_faults
 from telos.gate.verdict import Finding
+from telos.languages.sources import Sources
 from telos.merkle_dag import limits
 from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.paths import covers, matcher
@@ -31,7 +32,9 @@ from telos.workspace.screening import screened
 from telos.workspace.site import by_suite
 from telos.workspace.threads import Background, together
 
+from .before import confirmed, patience
 from .bench import Bench, Log
+from .skips import with_skips_traced
 from .suites import merged_cases
 from .testing import lender, tested
 
@@ -52,9 +55,15 @@ class Output:
 
 @dataclass(frozen=True)
 class _Results:
-    shown: list[Report]
-    hidden: list[Report]
+    """The reports of a task's own tests, each with its job, and the outcome of its check."""
+
+    shown: list[tuple[Job, Report]]
+    hidden: list[tuple[Job, Report]]
     check: Case | None
+
+
+def _cases(reports: list[tuple[Job, Report]]) -> Mapping[str, Case]:
+    return merged_cases([report for _, report in reports])
 
 
 def held_out_failure(task: Task) -> Finding:
@@ -67,9 +76,11 @@ class Workpiece:
     def __init__(self, bench: Bench, node: Node) -> None:
         self.bench, self.node, self.task, self.site = bench, node, node.task, bench.run.site
         self.tree = bench.tree_for(node.task)
-        self._before = (
-            Background(partial(self._run, self.tree, limits.PATIENCE_SECONDS)) if self.task.proof == "new" else None
-        )
+        self._before: Background[_Results] | None = None
+        if self.task.proof == "new":
+            self._before = Background(partial(self._run, self.tree, limits.PATIENCE_SECONDS))
+        # The results before the work, once finished work has shown which timeouts and crashes were the tests' own.
+        self._confirmed: _Results | None = None
 
     def wait(self) -> None:
         if self._before:
@@ -84,9 +95,35 @@ class Workpiece:
             Job(suites[n], tuple(own), hidden=files, seconds=seconds)
             for n, own in by_suite(suites, task.held_out).items()
         ]
-        reports = together(partial(lab.run, job, tree) for job in (*shown, *hidden))
-        check = run_checks(lab, tree, lender(suites), [task.check])[task.check] if task.check else None
-        return _Results(reports[: len(shown)], reports[len(shown) :], check)
+        jobs = [*shown, *hidden]
+        reports = list(zip(jobs, together(partial(lab.run, job, tree) for job in jobs), strict=True))
+        return _Results(reports[: len(shown)], reports[len(shown) :], self._check(tree, seconds))
+
+    def _check(self, tree: str, seconds: int | None = None) -> Case | None:
+        if not self.task.check:
+            return None
+        suite = lender(self.site.suites(tree, [self.bench.plan]))
+        return run_checks(self.site.lab, tree, suite, [self.task.check], seconds)[self.task.check]
+
+    def _results_before(self) -> _Results:
+        if self._before is None:
+            return _Results([], [], None)
+        return self._confirmed or self._before.result()
+
+    def _confirm(self, tree: str, after: _Results) -> None:
+        """`tree` passes the tests. What broke down before the work is tried again, now that its time is known."""
+        before, lab = self._results_before(), self.site.lab
+        passing = [test for test, case in _cases(after.shown + after.hidden).items() if case.outcome == "passed"]
+
+        def again(job: Job, report: Report) -> tuple[Job, Report]:
+            own = [test for tests in selected(passing, job.only).values() for test in tests if self._asserts(test)]
+            return job, confirmed(lab, job, report, (self.tree, tree), own)
+
+        check = before.check
+        if check and check.broke_down:
+            lab.forget_failed_setups()
+            check = self._check(self.tree, patience(partial(self._check, tree)))
+        self._confirmed = _Results([*starmap(again, before.shown)], [*starmap(again, before.hidden)], check)
 
     @cached_property
     def _sources(self) -> dict[str, dict[str, str]]:
@@ -106,28 +143,25 @@ class Workpiece:
             return faults
         if self._failed_before():
             return []
-        before = self._before.result()
-        cases = merged_cases([*before.shown, *before.hidden])
-        cause = (
-            "its tests already pass before the work, or those that fail there assert nothing"
-            if cases or before.check
-            else "its tests match no test that a suite runs"
-        )
+        before = self._results_before()
+        cause = "its tests match no test that a suite runs"
+        if _cases(before.shown + before.hidden) or before.check:
+            cause = "its tests already pass before the work, or those that fail there assert nothing"
         remedy = 'give it a test that fails without the work, or set `proof = "preserve"`'
         return [Finding("VACUOUS_TEST", cause, remedy, self.task.id)]
 
     def _failed_before(self) -> list[str]:
-        if self._before is None:
-            return []
-        before, task = self._before.result(), self.task
-        failed = []
-        for reports, selectors in ((before.shown, task.tests), (before.hidden, task.held_out)):
-            picked = picked_cases(merged_cases(reports), selectors).values()
-            failed += [test for own in picked for test, case in own.items() if case.outcome in ("failed", "skipped")]
-            failed += selectors if any(report.fault for report in reports) else ()
-        return [*filter(self._asserts, failed)] + [CHECK] * (
-            before.check is not None and before.check.outcome == "failed"
-        )
+        """Until there is finished work to compare with, a run that broke down is taken to have failed."""
+        before, failed = self._results_before(), []
+        for job, report in before.shown + before.hidden:
+            for own in picked_cases(report.cases, job.only).values():
+                failed += [test for test, case in own.items() if case.outcome in ("failed", "skipped")]
+            if report.fault and self._confirmed is None:
+                failed += job.only
+        failed = list(filter(self._asserts, failed))
+        if before.check and before.check.outcome != "passed":
+            failed.append(CHECK)
+        return failed
 
     def submit(self, output: Output, record: Callable[[Settled | Failed], None]) -> list[Finding]:
         """Tests the attempt, has it recorded as settled or failed, and returns why it failed."""
@@ -143,7 +177,7 @@ class Workpiece:
         leaks = [f for f in screen_findings(run.people, screened(objects, changes)) if f.code == "SECRET_FOUND"]
         artifacts = tuple(Artifact(p, objects.entry(old), objects.entry(new)) for p, (old, new) in changes.items())
         misplaced = [output.refusal] if output.refusal else [*leaks, *self._misplaced(tree, artifacts)]
-        findings = misplaced or list(self._failures(tree))
+        findings = misplaced or self._failures(tree)
         if not findings and not artifacts:
             findings = [Finding("TEST_FAILED", "the worker changed none of the task's paths", "do the work")]
         findings = [replace(finding, task=self.task.id) for finding in findings]
@@ -167,47 +201,54 @@ class Workpiece:
         if any(artifact.after and artifact.after.mode == SYMLINK for artifact in artifacts):
             yield from tree_findings(Facts({a.path: a for a in artifacts}, links=self.site.objects.links(tree)))
 
-    def _failures(self, tree: str) -> Iterator[Finding]:
+    def _failures(self, tree: str) -> list[Finding]:
         task = self.task
         if not (task.tests or task.held_out or task.check):
-            yield from self._regressions(tree)
-            return
-        started = time.monotonic()
+            return list(self._regressions(tree))
         after = self._run(tree)
-        patience = int(5 * (time.monotonic() - started))
-        before = self._before.result() if self._before else _Results([], [], None)
-        if patience > limits.PATIENCE_SECONDS and any("time limit" in r.fault for r in (*before.shown, *before.hidden)):
-            # The tests are slow, so that they ran out of time before the work does not yet show that they hang.
-            self._before = Background(partial(self._run, self.tree, patience))
-            yield from self.vacuous()
-        known = {name for report in (*before.shown, *before.hidden) for name in report.patched}
-        for report in after.shown:
+        for _, report in after.shown:
             if report.fault:
-                self._require_a_working_suite(before.shown)
-                output = report.output[-limits.FAILURE_CHARS :]
-                yield Finding(
-                    "TEST_FAILED", f"its tests gave no result: {report.fault}", "mend the code", output=output
-                )
-                return
-        findings = list(
-            task_findings(task, task.tests, picked_cases(merged_cases(after.shown), task.tests), after.check)
-        )
-        if self._before and (replaced := self._replaced(after, known)):
-            message = f"the code under test replaces parts of the test runner: {', '.join(replaced)}"
-            findings.append(Finding("TEST_FAILED", message, "leave the runner alone"))
-        yield from findings
-        hidden = picked_cases(merged_cases(after.hidden), task.held_out)
-        if not findings and any(task_findings(replace(task, check=()), task.held_out, hidden, None)):
-            yield held_out_failure(task)
+                self._require_a_working_suite()
+                message, output = f"its tests gave no result: {report.fault}", report.output[-limits.FAILURE_CHARS :]
+                return [Finding("TEST_FAILED", message, "mend the code", output=output)]
+        shown = self._traced(tree, after.shown, task.tests)
+        if findings := [*task_findings(task, task.tests, shown, after.check), *self._tampering(after)]:
+            return findings
+        hidden = self._traced(tree, after.hidden, task.held_out)
+        if any(task_findings(replace(task, check=()), task.held_out, hidden, None)):
+            return [held_out_failure(task)]
+        self._confirm(tree, after)
+        return self.vacuous()
 
-    def _replaced(self, after: _Results, known: set[str]) -> list[str]:
-        replaced = {name for report in after.shown for name in report.patched} - known
-        for suite in self.site.suites(self.site.lab.trusted) if replaced else ():
-            replaced -= set(self.site.lab.run(Job(suite, listing=True), self.site.lab.trusted).patched)
-        return sorted(replaced)
+    def _traced(
+        self, tree: str, reports: list[tuple[Job, Report]], selectors: Sequence[str]
+    ) -> dict[str, dict[str, Case]]:
+        """The cases of each selector. A test whose skip rests on what the task writes does not count as marked."""
+        objects, traced = self.site.objects, []
+        is_written = partial(covers, set(self.task.writes))
+        for job, report in reports:
+            if any(case.outcome == "marked" for case in report.cases.values()):
+                whole = objects.edited(tree, {path: objects.write(data) for path, data in job.hidden.items()})
+                report = with_skips_traced(report, Sources(objects.files(whole)), bool, is_written, strict=True)
+            traced.append(report)
+        return picked_cases(merged_cases(traced), selectors)
 
-    def _require_a_working_suite(self, before: list[Report]) -> None:
-        if any(report.fault for report in before) and (fault := broken_environment(self.bench)):
+    def _tampering(self, after: _Results) -> Iterator[Finding]:
+        if self._before is None:
+            return
+        before = self._results_before()
+        replaced = {name for _, report in after.shown for name in report.patched}
+        replaced -= {name for _, report in before.shown + before.hidden for name in report.patched}
+        if replaced:
+            for suite in self.site.suites(self.site.lab.trusted):
+                replaced -= set(self.site.lab.run(Job(suite, listing=True), self.site.lab.trusted).patched)
+        if replaced:
+            message = f"the code under test replaces parts of the test runner: {', '.join(sorted(replaced))}"
+            yield Finding("TEST_FAILED", message, "leave the runner alone")
+
+    def _require_a_working_suite(self) -> None:
+        failed_before_too = any(report.fault for _, report in self._results_before().shown)
+        if failed_before_too and (fault := broken_environment(self.bench)):
             raise fault
 
     def _regressions(self, tree: str) -> Iterator[Finding]:

@@ -1,16 +1,17 @@
 """Runs all that the gate needs run on the judged tree: the suites, the tasks' tests and their checks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from telos.gate.done import binding_tests
 from telos.gate.evidence import Run
-from telos.gate.existing import SuiteRuns
 from telos.gate.facts import Tested
 from telos.gate.layout import is_test_side
-from telos.gate.outcomes import Report, selected
+from telos.gate.outcomes import Report, selected, selectors_of
 from telos.gate.protection import Protection
-from telos.merkle_dag.paths import matcher
+from telos.gate.sides import Side
+from telos.gate.suite_runs import SuiteRuns
+from telos.merkle_dag.paths import covers, matcher
 from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.checks import NO_SUITE, run_checks
 from telos.workspace.dependencies import declared, is_manifest
@@ -19,7 +20,10 @@ from telos.workspace.runners.protocol import Job
 from telos.workspace.site import Site, by_suite
 from telos.workspace.threads import Background, together
 
+from .skips import with_skips_traced
 from .suites import Trial, edit_of, merged_cases
+from .unstarted import run_unstarted
+from .uses import Observed, Uses
 
 
 def tested(site: Site, tree: str, runs: Sequence[Run], base: str | None = None) -> Tested:
@@ -28,44 +32,61 @@ def tested(site: Site, tree: str, runs: Sequence[Run], base: str | None = None) 
     suites = site.suites(tree, (run.plan for run in runs))
     changes, binding = objects.changes(base, tree), binding_tests(runs)
     routed = by_suite(suites, (selector for _, _, selectors in binding for selector in selectors))
-    guarded = Protection(site.policy, suites)
-    # An earlier run's frozen test counts as an existing one, so a later edit is measured from its frozen form.
-    inherited = {
-        path: (item_of(entry), objects.find(tree, path))
-        for run in runs
-        for path, entry in run.plan.files.items()
-        if item_of(entry) != objects.find(tree, path) and not guarded.concerns(path) and _is_rewritten(path, run, runs)
-    }
-    concerned = [
-        suite
-        for n, suite in enumerate(suites)
-        if not suite.paths or n in routed or any(map(matcher(suite.paths), changes))
-    ]
-    checks = Background(
-        partial(run_checks, site.lab, tree, lender(suites), [t.check for _, t, _ in binding if t.check])
-    )
+    inherited = _inherited(site, tree, suites, runs)
+    uses = Uses(objects, base, tree, changes | inherited, suites)
+    concerned = [suite for index, suite in enumerate(suites) if index in routed or _concerns(suite, changes)]
+    commands = [task.check for _, task, _ in binding if task.check]
+    checks = Background(partial(run_checks, site.lab, tree, lender(suites), commands))
     try:
-        results = together(
-            Trial(site, suite, base, tree, changes | inherited, frozenset(inherited)).run for suite in concerned
-        )
+        results = together(Trial(site.lab, suite, uses, frozenset(inherited)).run for suite in concerned)
     finally:
         checks.wait()
-    reports = [result.change for result in results]
-    reports += _uncollected(site, tree, suites, routed, reports)
-    cases = merged_cases(reports)
-    shown = _shown(site, base, suites, results, changes | inherited)
-    edits = {path: edit_of(objects, *pair) for path, pair in shown.items()}
-    return Tested(suites, results, cases, checks.result(), edits, _uninstalled(site, base, tree, concerned, changes))
+    own_reports = _uncollected(site, tree, suites, routed, [result.change for result in results])
+    sides = uses.sides(Observed.of([report for each in results for report in (each.listing, each.change)]))
+    code = [path for path in changes if path not in sides or (sides[path] == "unsure" and not is_test_side(path))]
+    more, unstarted = run_unstarted(site, uses, code, suites, results, own_reports)
+    results += more
+    _trace_new_skips(results, uses, code)
+    cases = merged_cases(_frozen_skips_traced([*(result.change for result in results), *own_reports], uses, runs))
+    tools = {*uses.launch.tools, *(tool for result in results for tool in result.change.reads.tools)}
+    shown = _shown(site, uses, suites, results, tools)
+    return Tested(
+        suites,
+        results,
+        cases,
+        checks.result(),
+        edits={path: edit_of(objects, *pair) for path, pair in shown.items()},
+        uninstalled=_uninstalled(site, base, tree, concerned, changes),
+        sides=_confirmed(site, uses, sides),
+        tools=frozenset(tools),
+        unstarted=unstarted,
+    )
 
 
 def lender(suites: Sequence[Suite]) -> Suite:
     """The suite whose tools and setup the checks and the workers get."""
-    return next((suite for suite in suites if suite.setup), suites[0] if suites else NO_SUITE)
+    with_setup = (suite for suite in suites if suite.setup)
+    return next(with_setup, next(iter(suites), NO_SUITE))
 
 
-def _is_rewritten(path: str, run: Run, runs: Sequence[Run]) -> bool:
-    later = runs[[other.history.run for other in runs].index(run.history.run) + 1 :]
-    return any(artifact.path == path for other in later for artifact in other.artifacts)
+def _concerns(suite: Suite, changes: Changes) -> bool:
+    return not suite.paths or any(map(matcher(suite.paths), changes))
+
+
+def _inherited(site: Site, tree: str, suites: list[Suite], runs: Sequence[Run]) -> Changes:
+    """An earlier run's frozen test counts as an existing one, so a later edit is measured from its frozen form."""
+    protection = Protection(site.policy, suites)
+    found: Changes = {}
+    for index, run in enumerate(runs):
+        for path, entry in run.plan.files.items():
+            frozen, now = item_of(entry), site.objects.find(tree, path)
+            if frozen != now and not protection.concerns(path) and _is_written(path, runs[index + 1 :]):
+                found[path] = (frozen, now)
+    return found
+
+
+def _is_written(path: str, runs: Sequence[Run]) -> bool:
+    return any(artifact.path == path for run in runs for artifact in run.artifacts)
 
 
 def _uncollected(
@@ -75,31 +96,56 @@ def _uncollected(
     if any(report.fault for report in reports):
         return []
     known = merged_cases(reports)
-    jobs = [
-        Job(suites[index], missing)
-        for index, selectors in routed.items()
-        if (
-            missing := tuple(
-                s for s, tests in selected(known, selectors).items() if not tests and file_of(s) not in known
-            )
-        )
-    ]
+    jobs = []
+    for index, selectors in routed.items():
+        picked = selected(known, selectors)
+        missing = tuple(selector for selector in selectors if not picked[selector] and file_of(selector) not in known)
+        if missing:
+            jobs.append(Job(suites[index], missing))
     return together(partial(site.lab.run, job, tree) for job in jobs)
 
 
-def _shown(site: Site, base: str, suites: list[Suite], results: list[SuiteRuns], changes: Changes) -> Changes:
-    """The paths whose text the gate may need."""
-    protection = Protection(site.policy, suites, (path for result in results for path in result.change.loaded))
+def _trace_new_skips(results: Iterable[SuiteRuns], uses: Uses, code: Iterable[str]) -> None:
+    is_changed = set(code).__contains__
+    for runs in results:
+        new = {test for test in runs.change.cases if file_of(test) in uses.changes} - runs.existing.keys()
+        runs.change = with_skips_traced(runs.change, uses.after, new.__contains__, is_changed, strict=False)
+
+
+def _frozen_skips_traced(reports: list[Report], uses: Uses, runs: Sequence[Run]) -> list[Report]:
+    """A worker must have no say in whether its own tests run, not even by telling them what machine they are on."""
+    binding = binding_tests(runs)
+    selectors = {selector for _, _, own in binding for selector in own}
+    writes = {path for _, task, own in binding if own for path in task.writes}
+
+    def is_frozen(test: str) -> bool:
+        return not selectors.isdisjoint(selectors_of(test))
+
+    return [with_skips_traced(each, uses.after, is_frozen, partial(covers, writes), strict=True) for each in reports]
+
+
+def _confirmed(site: Site, uses: Uses, sides: dict[str, Side]) -> dict[str, Side]:
+    """The tests' files need no proof, so under `require_proof` one that the new code imports is not theirs."""
     needs_proof = matcher(site.policy.paths.require_proof)
-    with_tests = {file_of(test) for result in results for test in result.existing}
-    with_tests.update(path for result in results for path in result.support)
-    shown = {
-        path: pair
-        for path, pair in changes.items()
-        if path in with_tests or is_test_side(path) or protection.concerns(path) or needs_proof(path)
-    }
-    for path in {file_of(test) for result in results for test in result.doubts()} - shown.keys():
-        if item := site.objects.find(base, path):
+    adopted = uses.imported_by_new_code([path for path in sides if needs_proof(path)])
+    return {path: side for path, side in sides.items() if path not in adopted}
+
+
+def _shown(site: Site, uses: Uses, suites: list[Suite], results: list[SuiteRuns], tools: set[str]) -> Changes:
+    """The paths whose text the gate may need."""
+    loaded = [path for result in results for path in result.change.loaded]
+    protection = Protection(site.policy, suites, loaded, tools)
+    needs_proof = matcher(site.policy.paths.require_proof)
+    with_tests: set[str] = set()
+    for result in results:
+        with_tests.update(map(file_of, (*result.existing, *result.change.cases)), result.put_back)
+    shown: Changes = {}
+    for path, pair in uses.changes.items():
+        if path in with_tests or is_test_side(path) or protection.concerns(path) or needs_proof(path):
+            shown[path] = pair
+    doubted = {file_of(test) for result in results for test in result.doubts()}
+    for path in doubted - shown.keys():
+        if item := site.objects.find(uses.before.files.tree, path):
             shown[path] = (item, item)
     return shown
 

@@ -1,6 +1,6 @@
 """`verify`: judges the evidence on a branch, with no secret and without writing to the repository."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -9,9 +9,10 @@ from telos.gate.done import audit, done
 from telos.gate.evidence import Evidence, in_order
 from telos.gate.requests import Answer, People
 from telos.gate.verdict import Verdict, finding_of
+from telos.gate.wording import some_of
 from telos.merkle_dag.errors import Unavailable
 from telos.workspace import refs
-from telos.workspace.merging import tree_on_disk
+from telos.workspace.merging import tree_on_disk, uncommitted
 from telos.workspace.site import Progress, Site
 from telos.workspace.threads import Background
 
@@ -36,10 +37,22 @@ def verify(
         head, ready = refs.revision(site.git, rev or "HEAD"), Background(site.lab.prove_sandbox)
         on_disk = Background(lambda: head if rev else disk_commit(site))
         reading = Background(lambda: _read(site, head))
+        untracked = Background(lambda: [] if rev else uncommitted(site.git)[1])
         for background in (reading, on_disk, ready):
             background.wait()
         change, evidence = reading.result() if on_disk.result() == head else _read(site, on_disk.result())
-        return msgspec.structs.replace(judge(change, evidence), branch=None if rev else refs.current_branch(site.git))
+        verdict = judge(change, evidence)
+        if rev:
+            return verdict
+        notes = (*verdict.notes, *left_out([], untracked.result()))
+        return msgspec.structs.replace(verdict, branch=refs.current_branch(site.git), notes=notes)
+
+
+def left_out(edited: Sequence[str], untracked: Sequence[str]) -> Iterator[str]:
+    """Names what is on the disk and was not judged."""
+    for kind, paths in (("uncommitted edits", edited), ("untracked files", untracked)):
+        if paths:
+            yield f"{kind} were not judged, so commit them first if they belong to the change: {some_of(paths)}"
 
 
 def _read(site: Site, commit: str) -> tuple[Change, list[Evidence]]:
@@ -47,10 +60,10 @@ def _read(site: Site, commit: str) -> tuple[Change, list[Evidence]]:
     return change, change.evidence
 
 
-def disk_commit(site: Site) -> str:
+def disk_commit(site: Site, *, with_untracked: bool = False) -> str:
     """HEAD, or a commit on top of it that holds the edits on disk."""
     head = refs.revision(site.git, "HEAD")
-    tree = tree_on_disk(site.objects, site.lab.folder(), head)
+    tree = tree_on_disk(site.objects, site.lab.folder(), head, with_untracked=with_untracked)
     return head if tree == site.objects.tree_of(head) else site.objects.commit(tree, [head], "Uncommitted edits")
 
 

@@ -149,8 +149,13 @@ class Successors:
         return found
 
 
-def amendment(path: str, tests: Iterable[str], edits: Mapping[str, Edit], support: Iterable[str]) -> Request:
-    """The old and new tests of one file, with every other changed line that they could depend on."""
+def amendment(
+    path: str, tests: Iterable[str], edits: Mapping[str, Edit], support: Iterable[str], *, with_tests: bool = False
+) -> Request:
+    """The old and new tests of one file, with every other changed line that they could depend on.
+
+    Edits to other tests are left out, so that an answer survives them, unless they are asked for `with_tests`.
+    """
     edit, tests = edits.get(path, Edit(None, None)), sorted(tests)
     functions = sorted({function_of(test) for test in tests})
     before = ["\n".join(tests), *(source_of(test, edit.before, whole=True) for test in functions)]
@@ -159,9 +164,9 @@ def amendment(path: str, tests: Iterable[str], edits: Mapping[str, Edit], suppor
         other = edits.get(name, Edit(None, None))
         if name == path and other.after is None:
             continue
-        old, new = (
-            Edit(_outside_tests(other.before), _outside_tests(other.after)) if is_test_file(name) else other
-        ).lines(0)
+        if is_test_file(name) and not with_tests:
+            other = Edit(_outside_tests(other.before), _outside_tests(other.after))
+        old, new = other.lines(0)
         before.append(old and f"# {name}\n{old}")
         after.append(new and f"# {name}\n{new}")
     return Request("tests", path, "\n\n".join(filter(None, before)), "\n\n".join(filter(None, after)))

@@ -14,13 +14,13 @@ from .decide import decide
 from .evidence import RUNS, Evidence, Run, in_order, stray_files
 from .existing import compare
 from .facts import Facts, Tested
-from .layout import is_test_side
 from .outcomes import selectors_of
 from .packets import Council
 from .policy import FILE, Policy
 from .proof import picked_cases, task_findings
 from .protection import Protection
 from .requests import People, Request, screen_findings
+from .unstarted import unstarted_findings, unstarted_notes
 from .verdict import Assurance, Finding, Verdict, status_of
 
 
@@ -107,13 +107,17 @@ def judge_tests(
     for label, added in tested.uninstalled.items():
         message = f"the change declares {', '.join(added)}, and the suite {label} has no `setup` to install that"
         yield Finding("TESTS_UNAVAILABLE", message, "give the suite a `setup` in the base's telos.toml")
+    yield from unstarted_findings(tested.unstarted)
+    notes += unstarted_notes(tested.unstarted)
     if tested.suites and not tested.runs:
         notes.append("no suite ran: the change is outside the `paths` of all of them")
     # 9. An owner approved each change to the policy, to CI and to what steers the tests, and a person whatever the
     #    screens found and any merge of high risk.
     yield from screen_findings(people, facts.marks)
     yield from merge_findings(people, runs)
-    protection = Protection(policy, tested.suites, (path for r in tested.runs for path in r.change.loaded))
+    protection = Protection(
+        policy, tested.suites, (path for r in tested.runs for path in r.change.loaded), tested.tools
+    )
     steered = any(map(protection.concerns, tested.edits.keys() & facts.files.keys()))
     yield from protection.findings(people, tested.edits)
     # 10. The existing tests hold, or a person approved their amendment.
@@ -127,13 +131,9 @@ def judge_tests(
         return
     # 11. Each task's tests pass, and each obligation's test has passed.
     own = list(_tasks(runs, tested)) if all(not suite.change.fault for suite in tested.runs) else []
-    named = {finding.path for finding in own if finding.test}
+    named = {test for finding in own if finding.test for test in (finding.test, *finding.other_tests)}
     yield from own
-    yield from (
-        finding
-        for finding in existing
-        if finding.code != "TEST_FAILED" or not finding.path or finding.path not in named
-    )
+    yield from (f for f in existing if f.code != "TEST_FAILED" or not named.issuperset((f.test, *f.other_tests)))
     # 12. Where the policy requires new proof, there is some, or a person approved its absence.
     yield from _unproven(policy, runs, tested, people)
 
@@ -180,7 +180,7 @@ def _unproven(policy: Policy, runs: Sequence[Run], tested: Tested, people: Peopl
                 proven |= dict.fromkeys(certified if run.plan.change else paths, task.proof == "new" and holds)
     for path, edit in tested.edits.items():
         is_changed = edit.before != edit.after or edit.modes[0] != edit.modes[1]
-        if is_changed and needs_proof(path) and not proven.get(path) and not is_test_side(path):
+        if is_changed and needs_proof(path) and not proven.get(path) and tested.sides.get(path) != "tests":
             why = "the policy requires a test that failed before this change, and there is none"
             yield from people.ask(Request("proof", path, *edit.lines()), why, path=path)
 
@@ -220,4 +220,5 @@ def _assurance(policy: Policy, runs: Sequence[Run], people: People, tested: Test
         if tested
         else 0,
         answered=tuple(sorted(people.answered)),
+        tests_failing=sum(len(runs.failing_on_base()) for runs in tested.runs) if tested else 0,
     )

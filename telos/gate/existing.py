@@ -1,75 +1,22 @@
 """Whether the existing tests hold: compares a suite's runs on the judged tree with its runs on the base."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from telos.merkle_dag import limits
-from telos.merkle_dag.plan import Suite, file_of
+from telos.merkle_dag.plan import file_of
 
-from .amendments import Successors, amendment, function_of, leaf_of
-from .outcomes import WHOLE_RUN, Case, Outcome, Report, selectors_of
+from .amendments import Successors, amendment, function_of, leaf_of, source_of
+from .failures import failure_findings
+from .outcomes import BAD, WHOLE_RUN, Case, Outcome, Report, selectors_of
 from .requests import Edit, People, Request
+from .suite_runs import SuiteRuns
 from .verdict import Finding
+from .wording import some_of
 
-_BAD = ("failed", "suspect")
-_NAMED = 20
-
-
-@dataclass
-class SuiteRuns:
-    """`old_form` ran the base's form of the tests against the new code: those in `restored`, or all if it is None."""
-
-    suite: Suite
-    change: Report
-    listing: Report
-    old_form: Report | None = None
-    restored: frozenset[str] | None = None
-    # Edited files that tests depend on: fixtures, data and helpers.
-    support: tuple[str, ...] = ()
-    # Tests frozen by an earlier run on the branch. They count as existing and as having passed.
-    inherited: frozenset[str] = frozenset()
-    on_base: list[Report] = field(default_factory=list)
-    retries: list[Report] = field(default_factory=list)
-    old_form_retries: list[Report] = field(default_factory=list)
-
-    @cached_property
-    def existing(self) -> dict[str, Outcome]:
-        """The base's tests. Where the base could not list them, their old form stands in."""
-        found = {test: case.outcome for test, case in self.listing.cases.items()}
-        for test, case in self.old_form.cases.items() if self.old_form else ():
-            if self.listing.fault or file_of(test) in self.inherited:
-                found[test] = "marked" if case.outcome == "marked" else "listed"
-        return found
-
-    def is_restored(self, test: str) -> bool:
-        return self.old_form is not None and (self.restored is None or file_of(test) in self.restored)
-
-    def as_it_was(self, test: str) -> Outcome | None:
-        """The outcome of the test's old form on the new code."""
-        return self.old_form.outcome(test) if self.old_form and self.is_restored(test) else self.change.outcome(test)
-
-    def seen_on_base(self, test: str) -> list[Outcome]:
-        """Every outcome on the base. A test that could not be run again has none."""
-        if file_of(test) in self.inherited:
-            return []
-        seen = [report.outcome(test) for report in (*self.on_base, self.listing)]
-        return [outcome for outcome in seen if outcome and outcome != "listed"]
-
-    def doubts(self) -> list[str]:
-        """The existing tests that did not simply pass, and so have to be run on the base."""
-        doubted = [
-            test
-            for test, listed in self.existing.items()
-            if not self.change.outcome(test) == self.as_it_was(test) == "passed"
-            and (listed != "marked" or self.change.outcome(test) in _BAD)
-        ]
-        return doubted + [WHOLE_RUN] * (WHOLE_RUN in self.change.cases and WHOLE_RUN not in doubted)
-
-    def passed_again(self, test: str) -> bool:
-        retries = self.retries if self.change.outcome(test) != "passed" else self.old_form_retries
-        return any(report.outcome(test) == "passed" for report in retries)
+_NAMED = 5
+_UNCHANGED = Edit(None, None)
 
 
 @dataclass
@@ -83,101 +30,182 @@ def compare(
 ) -> Comparison:
     """`steered` says that the runner's own settings changed, which can end a test without touching its file."""
     unusable = list(_unusable(runs))
-    # Where the base lists no tests, a first one that fails is the change's fault.
-    is_first_failure = not runs.listing.cases and any(case.outcome in _BAD for case in runs.change.cases.values())
-    if unusable and (runs.change.fault or not (unusable[0].blocks or is_first_failure)):
+    if unusable and not _can_name_failures(runs, unusable[0]):
         return Comparison(unusable)
-    result = Comparison(list(_tampering(runs)))
-    amended: dict[str, dict[str, str]] = defaultdict(dict)
-    broken: dict[str, tuple[str, str]] = {}
-    change, doubts = runs.change, set(runs.doubts())
-    successors = Successors({t: c for t, c in change.cases.items() if c.outcome == "passed"}, runs.existing, edits)
-    sizes = Counter(map(function_of, change.cases)), Counter(map(function_of, runs.existing))
-    already_failing, renumbered = [], _renumbered(runs)
-    for test in (*runs.existing, *(doubts - runs.existing.keys())):
-        path, now, old = file_of(test), change.outcome(test), runs.as_it_was(test)
-        is_edited = path in edits and edits[path].before != edits[path].after
-        if retired and selectors_of(test).intersection(retired):
-            amended[path][test] = "the plan retires it"
-            continue
-        if test not in doubts:
-            if old == "passed" and is_edited and not successors.keep(test, _old_case(runs, test)):
-                amended[path][test] = "it no longer checks what it did"
-            continue
-        if test in renumbered:
+    sorting = _Sorting(runs, edits, retired, steered)
+    broken = [
+        *failure_findings("REGRESSION", "passes on the base, and not with this change", sorting.regressions),
+        *failure_findings("TEST_FAILED", "fails", sorting.failures),
+    ]
+    findings = [
+        *_tampering(runs),
+        *(broken or unusable),
+        *_amended(runs, sorting.amended, edits, people),
+        *_skipped_by_the_code(runs, edits, people),
+    ]
+    return Comparison(findings, [*sorting.notes, *_unprotected(runs)])
+
+
+def _can_name_failures(runs: SuiteRuns, unusable: Finding) -> bool:
+    """Whether the failed tests of a suite in which nothing passes are the change's doing."""
+    if runs.change.fault:
+        return False
+    has_failure = any(case.outcome in BAD for case in runs.change.cases.values())
+    return unusable.blocks or (has_failure and not runs.listing.cases)
+
+
+class _Sorting:
+    """Sorts each test into those that the change breaks, those that it amends, and those that hold."""
+
+    def __init__(self, runs: SuiteRuns, edits: Mapping[str, Edit], retired: Sequence[str], steered: bool) -> None:
+        self.regressions: dict[str, str] = {}
+        self.failures: dict[str, str] = {}
+        # For each file, why each of its tests needs a reviewer.
+        self.amended: dict[str, dict[str, str]] = defaultdict(dict)
+        self.notes: list[str] = []
+        self._runs, self._edits, self._steered = runs, edits, steered
+        self._renumbered = _renumbered(runs)
+        self._rows_now = Counter(map(function_of, runs.change.cases))
+        self._rows_before = Counter(map(function_of, runs.existing))
+        self._gone_and_failing: set[str] = set()
+        passing = {test: case for test, case in runs.change.cases.items() if case.outcome == "passed"}
+        self._successors = Successors(passing, runs.existing, edits)
+        doubts = dict.fromkeys(runs.doubts())
+        for test in runs.existing | doubts:
+            if retired and selectors_of(test).intersection(retired):
+                self._amend(test, "the plan retires it")
+            elif test in doubts:
+                self._sort_doubted(test)
+            elif runs.as_it_was(test) == "passed":
+                self._sort_passing(test)
+        self._sort_new()
+
+    def _amend(self, test: str, cause: str) -> None:
+        self.amended[file_of(test)][test] = cause
+
+    def _is_edited(self, test: str) -> bool:
+        edit = self._edits.get(file_of(test), _UNCHANGED)
+        return edit.before != edit.after
+
+    def _is_kept(self, test: str) -> bool:
+        old_form = self._runs.old_form or Report()
+        return self._successors.keep(test, old_form.cases.get(test, Case("listed")))
+
+    def _sort_passing(self, test: str) -> None:
+        runs = self._runs
+        examples_on_base = runs.listing.cases.get(test, Case("listed")).examples
+        examples_run = runs.report_as_it_was(test).cases[test].examples
+        if runs.dropped:
+            self._amend(test, f"it no longer starts {some_of(runs.dropped)}")
+        elif not set(examples_on_base) <= set(examples_run):
+            self._amend(test, "the code changes its examples as it loads")
+        elif self._is_edited(test) and not self._is_kept(test):
+            self._amend(test, "it no longer checks what it did")
+
+    def _sort_doubted(self, test: str) -> None:
+        runs = self._runs
+        was, now = runs.outcome_on_base(test), runs.change.outcome(test)
+        if test in self._renumbered:
             now = None
-        base = runs.seen_on_base(test)
-        was = "passed" if "passed" in base or not base else base[0]
-        if "failed" in base and runs.passed_again(test):
-            result.notes.append(f"{test} is flaky: it was seen to fail on the base and to pass on the change")
-        elif now in _BAD and now != was:
-            broken[test] = ("REGRESSION" if was == "passed" else "TEST_FAILED", change.cases[test].output)
-        elif was != "passed":
-            already_failing += [test] if was == "failed" else []
-        elif now is None and change.outcome(path) == "failed":
-            continue
-        elif (
-            now is None
-            and not is_edited
-            and "[" in test
-            and sizes[0][function_of(test)] >= sizes[1][function_of(test)]
-            and old is None
-        ):
-            # Its parameters give it another id on every run.
-            continue
-        elif not (is_edited or runs.support or steered or (now is None and sizes[0][function_of(test)])):
-            broken[test] = ("REGRESSION", "it no longer runs" if now is None else "it is now skipped")
-        elif old != "passed" and runs.is_restored(test):
-            amended[path][test] = _old_failure(runs, test)
-        elif now is not None or not successors.keep(test, _old_case(runs, test)):
-            amended[path][test] = "it is gone" if now is None else "it is now skipped"
-    moved = {leaf_of(test) for test in already_failing if test not in change.cases}
-    known = {*runs.existing, *renumbered, WHOLE_RUN}
-    old_files = {file_of(test) for test in runs.existing}
-    for test, case in change.cases.items():
-        if case.outcome in _BAD and test not in known and leaf_of(test) not in moved:
-            broken[test] = ("REGRESSION" if test in old_files else "TEST_FAILED", case.output)
-    result.notes += [f"{test} fails on the base too" for test in already_failing if change.outcome(test) == "failed"]
-    result.findings += _broken(broken) if broken else unusable
-    result.findings += _amended(runs, amended, edits, people)
-    return result
+        if "failed" in runs.seen_on_base(test) and runs.passed_again(test):
+            self.notes.append(f"{test} is flaky: it was seen to fail on the base and to pass on the change")
+        elif now in BAD and was == "passed":
+            self.regressions[test] = runs.change.cases[test].output
+        elif now in BAD and now != was:
+            self.failures[test] = runs.change.cases[test].output
+        elif was == "failed" and test not in runs.change.cases:
+            self._gone_and_failing.add(leaf_of(test))
+        elif was == now == runs.as_it_was(test) == "passed":
+            self._sort_loose(test)
+        elif was == "passed" and not self._is_explained(test, now):
+            self._sort_lost(test, now)
+
+    def _sort_loose(self, test: str) -> None:
+        """A class may compare by its type alone, so only one that has stopped looking at its fields counts."""
+        on_base = (report.cases[test] for report in self._runs.on_base if test in report.cases)
+        if any(case.is_loose for case in on_base):
+            self._sort_passing(test)
+        else:
+            self.regressions[test] = "it compares objects that now equal every other object of their class"
+
+    def _is_explained(self, test: str, now: Outcome | None) -> bool:
+        """Whether a test is missing because its file did not load, or because its id is another on every run."""
+        if now is not None:
+            return False
+        if self._runs.change.outcome(file_of(test)) == "failed":
+            return True
+        has_all_rows = self._rows_now[function_of(test)] >= self._rows_before[function_of(test)]
+        return "[" in test and has_all_rows and not self._is_edited(test) and self._runs.as_it_was(test) is None
+
+    def _sort_lost(self, test: str, now: Outcome | None) -> None:
+        """The test passed on the base. Now it is gone or skipped, or it passes only in its new form."""
+        runs = self._runs
+        if not self._may_be_amended(test, now):
+            self.regressions[test] = _loss(now, "it no longer runs")
+        elif runs.as_it_was(test) != "passed" and runs.is_restored(test):
+            self._amend(test, _old_failure(runs, test))
+        elif now is not None or not self._is_kept(test):
+            self._amend(test, _loss(now, "it is gone"))
+
+    def _may_be_amended(self, test: str, now: Outcome | None) -> bool:
+        """Whether anything but the code can be the cause."""
+        runs = self._runs
+        has_lost_a_row = now is None and self._rows_now[function_of(test)] > 0
+        forms_differ = "passed" in (now, runs.as_it_was(test))
+        return self._is_edited(test) or bool(runs.support) or self._steered or has_lost_a_row or forms_differ
+
+    def _sort_new(self) -> None:
+        runs = self._runs
+        known = {*runs.existing, *self._renumbered, WHOLE_RUN}
+        old_files = {file_of(test) for test in runs.existing}
+        for test, case in runs.change.cases.items():
+            if case.outcome not in BAD or test in known or leaf_of(test) in self._gone_and_failing:
+                continue
+            if test in old_files:
+                self.regressions[test] = case.output
+            else:
+                self.failures[test] = case.output
+
+
+def _loss(now: Outcome | None, if_missing: str) -> str:
+    if now is None:
+        return if_missing
+    return "it is now skipped"
 
 
 def _renumbered(runs: SuiteRuns) -> set[str]:
     """The ids that now name another row, which was skipped or failed on the base under an id of its own."""
-    old = runs.old_form.cases if runs.old_form else {}
-
-    def rows(cases: Mapping[str, Case], others: Mapping[str, Case]) -> dict[str, tuple[str, tuple[str, ...], Outcome]]:
-        return {
-            test: (function_of(test), case.values, case.outcome)
-            for test, case in cases.items()
-            if case.values and (test not in others or others[test].values != case.values)
-        }
-
-    spare = Counter(
-        row
-        for test, row in rows(old, runs.change.cases).items()
-        if row[2] != "passed" and set(runs.seen_on_base(test)) == {row[2]}
-    )
+    old = (runs.old_form or Report()).cases
+    spare: Counter[tuple[str, Case]] = Counter()
+    for test, row in _moved_rows(old, runs.change.cases):
+        outcome = old[test].outcome
+        if outcome != "passed" and set(runs.seen_on_base(test)) == {outcome}:
+            spare[row] += 1
     found = set()
-    for test, row in rows(runs.change.cases, old).items():
+    for test, row in _moved_rows(runs.change.cases, old):
         if spare[row]:
             spare[row] -= 1
             found.add(test)
     return found
 
 
+def _moved_rows(cases: Mapping[str, Case], others: Mapping[str, Case]) -> Iterator[tuple[str, tuple[str, Case]]]:
+    """The parametrized cases whose id has other values in `others`, each with what tells it from other rows."""
+    for test, case in cases.items():
+        if case.values and (test not in others or others[test].values != case.values):
+            yield test, (function_of(test), Case(case.outcome, values=case.values))
+
+
 def _unusable(runs: SuiteRuns) -> Iterator[Finding]:
     """A suite that does not run, or in which nothing passes, is never ready."""
-    change, label = runs.change, runs.suite.label
+    change = runs.change
     if change.works:
         return
-    cause = f"the suite {label} cannot be judged: {change.fault or 'no test passed'}"
+    cause = f"the suite {runs.suite.label} cannot be judged: {change.fault or 'no test passed'}"
     output = change.output[-limits.FAILURE_CHARS :]
     if any(report.works for report in (runs.listing, *runs.on_base)):
-        yield Finding(
-            "REGRESSION", f"{cause}, although it runs on the base", "mend what the output shows", output=output
-        )
+        message = f"{cause}, although it runs on the base"
+        yield Finding("REGRESSION", message, "mend what the output shows", output=output)
     else:
         remedy = "run `telos doctor`; the suite may need a `setup`, or a `sandbox.mount`"
         yield Finding("TESTS_UNAVAILABLE", f"{cause}, and the base is no better", remedy, output=output)
@@ -189,36 +217,63 @@ def _tampering(runs: SuiteRuns) -> Iterator[Finding]:
         yield Finding("TEST_FAILED", message, "leave the runner alone")
 
 
-def _old_case(runs: SuiteRuns, test: str) -> Case:
-    return (runs.old_form.cases.get(test) if runs.old_form else None) or Case("listed")
+def _unprotected(runs: SuiteRuns) -> Iterator[str]:
+    """Says plainly which tests protect nothing."""
+    failing = runs.failing_on_base()
+    if len(failing) <= _NAMED:
+        yield from (f"{test} fails on the base too" for test in failing)
+    else:
+        files = (f"{path} ({count:,})" for path, count in Counter(map(file_of, failing)).most_common())
+        yield f"{len(failing):,} tests fail on the base too, and so protect nothing: {some_of(files)}"
+    if runs.listing.fault:
+        yield f"the base's tests in {runs.suite.label} could not be listed: {runs.listing.fault}"
 
 
 def _old_failure(runs: SuiteRuns, test: str) -> str:
     report = runs.old_form or Report()
     case = report.cases.get(test) or report.cases.get(file_of(test))
-    return (
-        case.output if case else report.fault and f"{report.fault}\n{report.output[-2000:]}"
-    ) or "its old form no longer runs"
-
-
-def _broken(broken: Mapping[str, tuple[str, str]]) -> Iterator[Finding]:
-    for test, (code, output) in list(broken.items())[:_NAMED]:
-        message = f"{test} passes on the base, and not with this change" if code == "REGRESSION" else f"{test} fails"
-        yield Finding(
-            code, message, "mend the code", path=None if test == WHOLE_RUN else file_of(test), test=test, output=output
-        )
-    if rest := list(broken)[_NAMED:]:
-        yield Finding(broken[rest[0]][0], f"{len(rest)} more tests fail", "mend the code", output="\n".join(rest[:500]))
+    if case and case.output:
+        return case.output
+    if report.fault:
+        return f"{report.fault}\n{report.output[-2000:]}"
+    return "its old form no longer runs"
 
 
 def _amended(
     runs: SuiteRuns, amended: Mapping[str, Mapping[str, str]], edits: Mapping[str, Edit], people: People
 ) -> Iterator[Finding]:
     for path, causes in sorted(amended.items()):
-        request: Request = amendment(path, causes, edits, runs.support)
-        names = sorted({leaf_of(test) for test in causes})
-        why = f"existing tests are amended or retired: {', '.join(names[:5])}" + (
-            f" and {len(names) - 5} more" if names[5:] else ""
-        )
-        failure = "\n".join(list(dict.fromkeys(causes.values()))[:5])
-        yield from people.ask(request, why, path=path, failure=failure)
+        helped = _is_helped(runs, causes, edits.get(path, _UNCHANGED))
+        if helped:
+            request = amendment(path, causes, edits, runs.put_back, with_tests=True)
+            why = "existing tests pass only with the change's edits to other tests, or to what they read"
+        else:
+            request = amendment(path, causes, edits, runs.support)
+            why = "existing tests are amended or retired"
+        names = some_of(sorted({leaf_of(test) for test in causes}))
+        failure = "\n".join(list(dict.fromkeys(causes.values()))[:_NAMED])
+        yield from people.ask(request, f"{why}: {names}", path=path, failure=failure)
+
+
+def _is_helped(runs: SuiteRuns, tests: Iterable[str], edit: Edit) -> bool:
+    """Whether one of these tests is as it was, and yet fails without the rest of the tests' changes."""
+    for test in tests:
+        is_same = source_of(test, edit.before, whole=True) == source_of(test, edit.after, whole=True)
+        if is_same and runs.change.outcome(test) == "passed" and runs.as_it_was(test) != "passed":
+            return True
+    return False
+
+
+def _skipped_by_the_code(runs: SuiteRuns, edits: Mapping[str, Edit], people: People) -> Iterator[Finding]:
+    """A new test that the changed code switches off looks like proof, and is none."""
+    moved = {leaf_of(test) for test in runs.existing if test not in runs.change.cases}
+    skipped: dict[str, dict[str, str]] = defaultdict(dict)
+    for test, case in runs.change.cases.items():
+        if case.skipped_by and test not in runs.existing and leaf_of(test) not in moved:
+            skipped[file_of(test)][function_of(test)] = case.output
+    for path, causes in sorted(skipped.items()):
+        text = edits.get(path, _UNCHANGED).after
+        sources = [source_of(test, text, whole=True) or test for test in causes]
+        why = f"new tests are skipped on the word of the changed code: {some_of(map(leaf_of, causes))}"
+        failure = "\n".join(dict.fromkeys(causes.values()))
+        yield from people.ask(Request("tests", path, "", "\n\n".join(sources)), why, path=path, failure=failure)

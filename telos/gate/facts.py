@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from telos.merkle_dag.plan import Suite
 from telos.merkle_dag.tree import Artifact, Entry
 
-from .existing import SuiteRuns
 from .outcomes import Case
 from .requests import Answer, Edit
 from .screens import Mark
+from .sides import Side
+from .suite_runs import SuiteRuns
+from .unstarted import Unstarted
 from .verdict import Finding
 
 
@@ -27,6 +29,11 @@ class Tested:
     edits: Mapping[str, Edit]
     # For each suite with no `setup`, the dependencies that the change adds.
     uninstalled: Mapping[str, Sequence[str]]
+    # The changed files that are the tests', or may be. All others are code.
+    sides: Mapping[str, Side] = field(default_factory=dict)
+    # The tools that a run was seen to take its settings for.
+    tools: frozenset[str] = frozenset()
+    unstarted: Sequence[Unstarted] = ()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Tells tests, with their fixtures and data, from the code that they test."""
+"""What a file's name suggests that it is. `sides.py` weighs that against how the file is used."""
 
 import re
 from functools import lru_cache
@@ -9,13 +9,21 @@ _TEST_NAME = (
     r"|[^/]*(?:_tests?\.py|_test\.go|[._-](test|spec)\.[cm]?[jt]sx?|Tests?\.(java|kt|cs|php)|_(spec|test)\.(rb|exs|sh)))$"
 )
 _SUPPORT_NAME = r"(?:conftest\.py|test[_-]?(utils?|helpers?|support)\.\w+|[^/]*\.(snap|golden|ambr))$"
-_SUPPORT_FOLDER = (
-    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|e2e|test[_-]?(data|utils?|helpers?|support)|fixtures"
-    r"|goldens?)/|^(testing|spec)/"
+_TEST_FOLDER = (
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|e2e|test[_-]?(data|utils?|helpers?|support))/"
+    r"|^(testing|spec|fixtures|goldens?)/"
 )
+# Below the root, code keeps its own files in folders with these names too.
+_SUPPORT_FOLDER = rf"{_TEST_FOLDER}|/(fixtures|goldens?)/"
 # Names and folders are matched apart, which is several times quicker over a large change.
-_is_test_name, _is_test_side_name = re.compile(_TEST_NAME).match, re.compile(f"{_TEST_NAME}|{_SUPPORT_NAME}").match
-_DATA = re.compile(r"\.(jsonl?|ya?ml|[ct]sv|txt|xml|out|expected|dat|bin)$")
+_is_test_name = re.compile(_TEST_NAME).match
+_is_test_side_name = re.compile(f"{_TEST_NAME}|{_SUPPORT_NAME}").match
+_SOURCE = re.compile(
+    r"\.(py[ix]?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|groovy|rb|cs|php|swift|exs?|erl|hs|ml|lua|dart"
+    r"|[ch]|cc|[ch]pp|cxx|cu|mm?|S|zig|f90)$"
+)
+_PROSE = re.compile(r"(?i)\.(mdx?|rst|adoc)$|(^|/)(readme|change(s|log)|news|history|authors)(\.txt)?$")
+_SAMPLES = re.compile(r"(^|/)(_*fixtures?_*|test[_-]?data|templates?|vendor|third[_-]party|node_modules|\.[^/]+)/")
 TEST_SIDE = f"(^|/)({_TEST_NAME}|{_SUPPORT_NAME})|{_SUPPORT_FOLDER}"
 
 
@@ -28,11 +36,34 @@ def is_test_file(path: str) -> bool:
     return _is_test_name(path, path.rfind("/") + 1) is not None
 
 
-def could_be_test_data(path: str) -> bool:
-    """Outside the tests' folders, such a file is theirs only if they alone name it."""
-    return _DATA.search(path) is not None and not is_test_side(path)
-
-
 def is_test_side(path: str) -> bool:
+    """Whether it is named like a test, or like a test's helper or data."""
     name = path.rfind("/") + 1
     return bool(_is_support_folder(path[:name]) or _is_test_side_name(path, name))
+
+
+def is_plainly_test_side(path: str) -> bool:
+    """Like `is_test_side`, without the names that code uses too."""
+    return bool(re.search(_TEST_FOLDER, path) or _is_test_side_name(path, path.rfind("/") + 1))
+
+
+def is_source(path: str) -> bool:
+    return _SOURCE.search(path) is not None
+
+
+def is_prose(path: str) -> bool:
+    return _PROSE.search(path) is not None
+
+
+def is_sample(path: str) -> bool:
+    """Whether it lies where files are kept as data or as someone else's code, so that its tests are not to be run."""
+    return _SAMPLES.search(path) is not None
+
+
+def home_of(test_file: str) -> str:
+    """The folder whose code a test file is there to test, with its slash. The root is the empty string."""
+    folder = test_file[: test_file.rfind("/") + 1]
+    match = re.search(_TEST_FOLDER, folder)
+    if match is None:
+        return folder
+    return folder[: match.start() + len(match[1] or "")]

@@ -13,6 +13,8 @@ from telos.merkle_dag.hashing import Shape
 # listed:  found but not run.
 Outcome = Literal["passed", "failed", "marked", "skipped", "suspect", "listed"]
 
+BAD = ("failed", "suspect")
+
 # The id of a case that stands for a whole run which failed although none of its tests did.
 WHOLE_RUN = "(the suite's exit status)"
 
@@ -24,6 +26,24 @@ class Case(Shape, frozen=True):
     output: str = ""
     # The values that a parametrized test was given.
     values: tuple[str, ...] = ()
+    # A checksum of each of a doctest's examples, as the runner found them.
+    examples: tuple[str, ...] = ()
+    # It compared two objects whose class looks at none of their fields.
+    is_loose: bool = False
+    # The file of the code under test on which its skip condition depends.
+    skipped_by: str = ""
+    # A `check` failed because it reached a limit or could not be set up, and not by its own exit status.
+    broke_down: bool = False
+
+
+class Reads(Shape, frozen=True):
+    """Which of the watched files a run opened. Only the Python runners can say who opened them."""
+
+    files: tuple[str, ...] = ()
+    by_tests: tuple[str, ...] = ()
+    by_code: tuple[str, ...] = ()
+    # The installed packages that took their settings from one.
+    tools: tuple[str, ...] = ()
 
 
 class Report(Shape, frozen=True):
@@ -36,10 +56,18 @@ class Report(Shape, frozen=True):
     loaded: tuple[str, ...] = ()
     # Parts of the runner that were replaced while the tests were being imported.
     patched: tuple[str, ...] = ()
+    # The fault is that the run reached its time limit.
+    timed_out: bool = False
+    # The test files that the runner looked into, and the files and `folders/` that its settings tell it to leave out.
+    collected: tuple[str, ...] = ()
+    # The failed tests whose objects telos compared with other values, which may be why they failed.
+    disturbed: tuple[str, ...] = ()
+    reads: Reads = Reads()
 
     def outcome(self, test: str) -> Outcome | None:
-        case = self.cases.get(test)
-        return case.outcome if case else None
+        if test not in self.cases:
+            return None
+        return self.cases[test].outcome
 
     @property
     def works(self) -> bool:

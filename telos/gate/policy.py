@@ -76,6 +76,8 @@ class Build(Shape, frozen=True):
 class Paths(Shape, frozen=True):
     protected: tuple[str, ...] = ()
     require_proof: tuple[str, ...] = ()
+    # Test files that no suite is meant to run.
+    excluded_tests: tuple[str, ...] = ()
 
 
 class Sandbox(Shape, frozen=True):
@@ -199,6 +201,7 @@ def _problems(policy: Policy) -> Iterator[str]:
     for patterns in (
         policy.paths.protected,
         policy.paths.require_proof,
+        policy.paths.excluded_tests,
         *policy.risk.paths.values(),
         *(g.paths for g in policy.grants),
     ):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from telos.merkle_dag.plan import Task, file_of
 
+from .failures import failure_findings
 from .outcomes import Case, selected
 from .verdict import Finding
 
@@ -27,18 +28,8 @@ def task_findings(
         cases |= picked[selector]
         if not picked[selector]:
             yield Finding("VACUOUS_TEST", f"{selector} matches no test", "mend the plan", task.id, file_of(selector))
-    failing = {test: case for test, case in cases.items() if case.outcome not in ("passed", "marked")}
-    for test, case in list(failing.items())[:5]:
-        more = f" (one of {len(failing)})" if len(failing) > 5 else ""
-        yield Finding(
-            "TEST_FAILED",
-            f"{test} does not pass{more}",
-            "mend the code",
-            task.id,
-            file_of(test),
-            test,
-            output=case.output,
-        )
+    failing = {test: case.output for test, case in cases.items() if case.outcome not in ("passed", "marked")}
+    yield from failure_findings("TEST_FAILED", "does not pass", failing, task.id)
     if cases and all(case.outcome == "marked" for case in cases.values()):
         yield Finding("TEST_FAILED", "all of its tests are skipped", "give it a test that runs here", task.id)
     if task.check and (check is None or check.outcome != "passed"):

@@ -35,21 +35,24 @@ _MIXED = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "setup.py")
 _LOADS_A_PLUGIN = re.compile(r"(?m)^.*(pytest11|sitecustomize|\.pth\b|\b(pytest|pluggy)\s*@|func TestMain\().*$")
 _SETTINGS_OF = {"make": r"(gnu)?makefile", "tsc": r"tsconfig[^/]*\.json", "nox": r"noxfile\.py", "just": "justfile"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn"}
+_FLOOR = re.compile(r"(?m)^(fail_under *= *)(\d+(?:\.\d+)?)(?=\s*$)")
 _HOOKS = re.compile(r"(pre|post)?(test|install)|prepare")
 
 
 class Protection:
-    """`loaded` are the files that a runner said it loaded as its own plug-ins or settings."""
+    """`loaded` are the files that a run loaded as plug-ins or settings, and `tools` the packages that read those."""
 
-    def __init__(self, policy: Policy, suites: Sequence[Suite], loaded: Iterable[str] = ()) -> None:
+    def __init__(
+        self, policy: Policy, suites: Sequence[Suite], loaded: Iterable[str] = (), tools: Iterable[str] = ()
+    ) -> None:
         self._listed = matcher(policy.paths.protected)
         self._named = {
-            *loaded,
+            *(path for path in loaded if posixpath.basename(path) not in _MIXED),
             *(p for seat in policy.seats.values() for p in _named((*seat.command, seat.charter), "")),
         }
-        self._tools = {"pytest"}
+        self._tools = {"pytest", *(name for tool in tools for name in _spellings(tool))}
         for suite in suites:
-            is_script = suite.runner in ("command", "junit")
+            is_script = suite.is_opaque
             self._named |= {path for path in _named(suite.command, suite.cwd) if is_script or not is_test_file(path)}
             self._named |= {path for path in _named([suite.setup], suite.cwd) if path.endswith((".sh", ".bash"))}
             if is_script:
@@ -78,18 +81,23 @@ class Protection:
 
     def findings(self, people: People, edits: Mapping[str, Edit]) -> Iterator[Finding]:
         for path, edit in edits.items():
-            if edit.before == edit.after and edit.modes[0] == edit.modes[1]:
+            is_same = edit.before == edit.after or (
+                path.endswith(".coveragerc") and edit.before == _with_old_floor(edit)
+            )
+            if is_same and edit.modes[0] == edit.modes[1]:
                 continue
             reason = self.reason(path) or ("it is a link" if "120000" in edit.modes and self.concerns(path) else None)
             if reason:
                 request = Request("protected", path, *edit.lines())
-            elif self.concerns(path) and (old := self._steering(path, edit.before)) != (
-                new := self._steering(path, edit.after)
-            ):
+            elif self.concerns(path) and self._steers_anew(path, edit):
+                old, new = (self._steering(path, text) for text in (edit.before, edit.after))
                 reason, request = "these settings steer the test runner", Request("protected", path, old, new)
             else:
                 continue
             yield from people.ask(request, f"an owner must approve this change: {reason}", path=path)
+
+    def _steers_anew(self, path: str, edit: Edit) -> bool:
+        return self._steering(path, edit.before) != self._steering(path, _with_old_floor(edit))
 
     def _steering(self, path: str, text: str | None) -> str:
         name, text = posixpath.basename(path), (text or "").removeprefix("\ufeff").replace("\r\n", "\n")
@@ -136,6 +144,20 @@ class Protection:
             if tool in self._tools or "pytest11" in body:
                 sections.setdefault(title, []).extend(line for line in body.splitlines() if line.strip())
         return sections
+
+
+def _spellings(package: str) -> set[str]:
+    """The names under which a package may keep its settings."""
+    names = {package, package.removeprefix("pytest_")}
+    return names | {name.replace("_", "-") for name in names}
+
+
+def _with_old_floor(edit: Edit) -> str | None:
+    """The new text with the old floor on coverage, if that was raised: a stricter run needs nobody's approval."""
+    old, new = (_FLOOR.findall(text or "") for text in (edit.before, edit.after))
+    if edit.after and len(old) == len(new) == 1 and float(new[0][1]) > float(old[0][1]):
+        return _FLOOR.sub("".join(old[0]), edit.after)
+    return edit.after
 
 
 def _test_main(text: str) -> str:

@@ -27,6 +27,8 @@ class Finding(Shape, frozen=True):
     request: str | None = None
     role: Literal["owner", "reviewer"] | None = None
     output: str | None = None
+    # The further tests that this finding stands for, beside `test`.
+    other_tests: tuple[str, ...] = ()
 
     @property
     def blocks(self) -> bool:
@@ -62,6 +64,8 @@ class Assurance(msgspec.Struct, frozen=True):
     tests_passed: int = 0
     # The requests that people answered.
     answered: tuple[str, ...] = ()
+    # The tests that fail on the base too, and so protect nothing.
+    tests_failing: int = 0
 
 
 class Verdict(msgspec.Struct, frozen=True, kw_only=True):

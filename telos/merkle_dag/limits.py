@@ -35,3 +35,4 @@ RETRIES_ON_CHANGE = 4
 RETRIES_ON_BASE = 10
 # A test of a fix for a hang hangs on the old code. It gets this long there, or five times as long as it takes after.
 PATIENCE_SECONDS = 20
+PATIENCE_FACTOR = 5

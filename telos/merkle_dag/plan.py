@@ -28,6 +28,16 @@ class Suite(Shape, frozen=True):
     split: bool = False
 
     @property
+    def is_opaque(self) -> bool:
+        """Whether it is a command of the project's own, of which telos sees only the outcome."""
+        return self.runner in ("command", "junit")
+
+    @property
+    def is_instrumented(self) -> bool:
+        """Whether telos compiles its tests, to watch their comparisons and to keep held-out ones off the disk."""
+        return self.runner in ("pytest", "unittest")
+
+    @property
     def label(self) -> str:
         return self.name or (f"{self.runner} in {self.cwd}" if self.cwd else self.runner)
 

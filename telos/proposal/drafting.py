@@ -22,6 +22,7 @@ from telos.merkle_dag.hashing import Shape, short
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import Command, Obligation, Plan, PlanSource, Runner, Task
 
+from . import held_out
 from .plans import as_toml, compiled, rule_findings, rule_findings_despite, source_of
 from .run import OpenRun
 
@@ -192,6 +193,7 @@ def _compiled(run: OpenRun, answer: Draft) -> tuple[Plan | None, list[str]]:
     try:
         plan = compiled(objects, run.start, source)
         findings = rule_findings(objects, run.start, plan)
+        problems = [f"{cause}; {held_out.REMEDY}" for cause in held_out.held_out_problems(run.site, run.start, plan)]
     except Malformed as error:
         plan, problems, findings = None, error.problems, rule_findings_despite(objects, run.start, source)
     problems += [f"task {f.task}: {f.message}; {f.remedy}" for f in findings]

@@ -6,8 +6,9 @@ from telos.council import teams
 from telos.gate.decide import Ruling, decide
 from telos.gate.events import Decided
 from telos.merkle_dag import limits
+from telos.merkle_dag.errors import Refused
 
-from . import drafting
+from . import drafting, held_out
 from .disposal import dispose
 from .hearing import Hearing, pause_at_cap
 from .memory import carry
@@ -33,6 +34,8 @@ def authorize(run: OpenRun) -> Ruling:
 def review(run: OpenRun) -> Ruling:
     """Asks only the seats that have yet to answer, so that it can be called again after a pause or a crash."""
     plan, policy, work = run.plan, run.site.policy, run.finished_work
+    if problems := list(held_out.held_out_problems(run.site, run.start, plan)):
+        raise Refused("PLAN_INVALID", "; ".join(problems), held_out.REMEDY)
     hearing = Hearing(run, "review", work)
     assert run.history.planned
     tree = run.tree_with([*run.history.planned.frozen, *work])

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from telos.gate.policy import Sandbox
 from telos.merkle_dag import limits
 from telos.merkle_dag.errors import Refused
@@ -80,6 +82,11 @@ class Box:
                 _copy(source, self.folder / "home" / source.name)
             else:
                 self.inside.append(Mount(source, f"{self.home}/{source.name}"))
+
+    def shorten(self, seconds: int | None) -> None:
+        """Gives what runs from now on less time than the suite allows."""
+        if seconds:
+            self.suite = replace(self.suite, timeout=min(self.suite.timeout, seconds))
 
     def put(self, name: str, data: bytes) -> None:
         path = self.folder / "exchange" / name

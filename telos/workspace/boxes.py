@@ -75,6 +75,9 @@ class Boxes:
         with self._idle:
             self._idle.wait_for(lambda: not self._boxes, timeout=5)
 
+    def forget_failed_setups(self) -> None:
+        self._failed.clear()
+
     def prove_sandbox(self) -> None:
         with self._lock:
             if not self._proven:

@@ -20,15 +20,17 @@ NO_SUITE = Suite("command", ("sh",))
 _APART = 8
 
 
-def run_checks(lab: Lab, tree: str, suite: Suite, commands: Sequence[Command]) -> dict[Command, Case]:
-    """`suite` lends its tools and its setup."""
+def run_checks(
+    lab: Lab, tree: str, suite: Suite, commands: Sequence[Command], seconds: int | None = None
+) -> dict[Command, Case]:
+    """`suite` lends its tools and its setup. `seconds` is a time limit shorter than the suite's."""
     commands = list(dict.fromkeys(commands))
     shares = len(commands) if len(commands) <= _APART else CORES
-    results = together(partial(_batch, lab, tree, suite, commands[n::shares]) for n in range(shares))
+    results = together(partial(_batch, lab, tree, suite, commands[n::shares], seconds) for n in range(shares))
     return {command: case for result in results for command, case in result.items()}
 
 
-def _batch(lab: Lab, tree: str, suite: Suite, commands: list[Command]) -> dict[Command, Case]:
+def _batch(lab: Lab, tree: str, suite: Suite, commands: list[Command], seconds: int | None) -> dict[Command, Case]:
     if not commands:
         return {}
     quiet = "" if len(commands) == 1 else ">/dev/null 2>&1"
@@ -39,12 +41,19 @@ def _batch(lab: Lab, tree: str, suite: Suite, commands: list[Command]) -> dict[C
     programs = sorted(name for name in {c[0] for c in commands} if "/" not in name or (name[0] == "/" and which(name)))
     try:
         with lab.cores, lab.box(tree, suite, programs) as box:
+            box.shorten(seconds)
             finished = box.run(["/bin/sh"], {}, cwd="", stdin=script.encode())
     except SetupFailed as error:
-        return dict.fromkeys(commands, Case("failed", f"the setup failed: {error}"[-limits.FAILURE_CHARS :]))
+        return dict.fromkeys(
+            commands, Case("failed", f"the setup failed: {error}"[-limits.FAILURE_CHARS :], broke_down=True)
+        )
     if finished.status == 0 and not finished.stopped:
         return dict.fromkeys(commands, Case("passed"))
-    failure = Case("failed", f"{finished.output}\n{finished.stopped}".strip()[-limits.FAILURE_CHARS :])
+    failure = Case(
+        "failed",
+        f"{finished.output}\n{finished.stopped}".strip()[-limits.FAILURE_CHARS :],
+        broke_down=bool(finished.stopped),
+    )
     named = re.search(r"failed:((?: \d+)+)\s*$", finished.output)
     suspects = [commands[n] for n in map(int, named[1].split()) if n < len(commands)] if named else []
     if len(commands) == 1 or not suspects:
@@ -52,7 +61,7 @@ def _batch(lab: Lab, tree: str, suite: Suite, commands: list[Command]) -> dict[C
     # Checks that shared a copy may have tripped over each other's files, so a failure counts only when it fails alone.
     results: dict[Command, Case] = {}
     for start in range(0, len(suspects), _APART):
-        results |= run_checks(lab, tree, suite, suspects[start : start + _APART])
+        results |= run_checks(lab, tree, suite, suspects[start : start + _APART], seconds)
         if any(case.outcome == "failed" for case in results.values()):
             return dict.fromkeys(commands, Case("passed")) | dict.fromkeys(suspects, Case("failed")) | results
-    return results | _batch(lab, tree, suite, [command for command in commands if command not in results])
+    return results | _batch(lab, tree, suite, [command for command in commands if command not in results], seconds)

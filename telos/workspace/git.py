@@ -1,9 +1,10 @@
 """The only module that starts git. It keeps the user's hooks, signing, pager and variables out of the way."""
 
 import os
+import re
 import subprocess
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -104,9 +105,12 @@ class Git:
         variables = self._variables | dict(env or {})
         return _call(Path(variables["GIT_WORK_TREE"]), args, stdin, variables)
 
-    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    def run(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, allowed: tuple[int, ...] = (0,)
+    ) -> bytes:
+        """What git prints. An exit status that is not `allowed` raises `Unavailable`."""
         result = self.attempt(*args, stdin=stdin, env=env)
-        if result.returncode:
+        if result.returncode not in allowed:
             cause = result.stderr.decode(errors="replace").strip()[-1000:]
             raise Unavailable(
                 "HISTORY_UNAVAILABLE", f"git failed: {cause}", "mend what git reports, then run this again"
@@ -185,3 +189,13 @@ class Files:
 
     def text(self, path: str) -> str:
         return (self.data(path) or b"").decode("utf-8-sig", errors="replace")
+
+    def search(self, words: Iterable[str]) -> set[tuple[str, str]]:
+        """Each text file that holds one of these words, with the word."""
+        patterns = "".join(f"{word}\n" for word in sorted(set(words)) if word and "\n" not in word)
+        if not patterns:
+            return set()
+        options = ("-z", "-o", "-w", "-F", "-I", "--no-line-number", "--no-column", "--no-color", "-f", "-")
+        output = self.objects.git.run("grep", *options, self.tree, "--", stdin=patterns.encode(), allowed=(0, 1))
+        rows = re.findall(r"([^\0]*)\0(.*)\n", os.fsdecode(output))
+        return {(path.removeprefix(self.tree + ":"), word) for path, word in rows}

@@ -1,5 +1,6 @@
 """Runs suites on git trees, through an executor. Checks and agents get their boxes here, on this machine."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from telos.gate.outcomes import Report
@@ -38,4 +39,8 @@ class Lab(Boxes):
         return self._reports[key]
 
     def rerun(self, job: Job, tree: str) -> Report:
-        return spread(self.executor, job, tree)
+        report = spread(self.executor, job, tree)
+        if report.disturbed:
+            # Watching must not change the result, so these tests get another run in which it cannot.
+            return spread(self.executor, replace(job, apart=report.disturbed), tree)
+        return report

@@ -14,18 +14,28 @@ from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.tree import EXECUTABLE, FILE, Artifact, Entry, bound
 
 from .archive import too_large
-from .git import names
+from .git import Git, names
 from .objects import Objects
 from .threads import Background
 
 
-def tree_on_disk(objects: Objects, folder: Path, head: str | None = None) -> str:
-    """The tracked files as they are now. It works on a copy of the index, and believes no flag that hides an edit."""
+def uncommitted(git: Git) -> tuple[list[str], list[str]]:
+    """The tracked files that differ from HEAD, and the untracked files and folders that git does not ignore."""
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules")
+    rows = names(git.run("status", *options))
+    return [row[3:] for row in rows if row[0] != "?"], [row[3:] for row in rows if row[0] == "?"]
+
+
+def tree_on_disk(objects: Objects, folder: Path, head: str | None = None, *, with_untracked: bool = False) -> str:
+    """The tracked files as they are now, or all that `git add -A` would take.
+
+    It works on a copy of the index, and believes no flag that hides an edit.
+    """
     git, index = objects.git, folder / "index"
     listing = Background(partial(git.run, "ls-files", "-v", "-z"))
     edited = names(git.run("diff-index", "--name-only", "-z", "--ignore-submodules=dirty", head, "--")) if head else []
     flagged = re.findall(rb"\0([a-zS]) ([^\0]*)", b"\0" + listing.result())
-    if head and not edited and not flagged:
+    if head and not (edited or flagged or with_untracked):
         return objects.tree_of(head)
     for path in filter(RUN_FILE.fullmatch, edited):
         # Git would spend minutes storing a file of gigabytes before the gate could refuse it.
@@ -45,7 +55,7 @@ def tree_on_disk(objects: Objects, folder: Path, head: str | None = None) -> str
     ]
     for option in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
         git.run("update-index", option, "-z", "--stdin", stdin=b"\0".join([*hidden, b""]), env=env)
-    git.run("add", "--update", "--sparse", env=env)
+    git.run("add", "--all" if with_untracked else "--update", "--sparse", env=env)
     return git.line("write-tree", env=env)
 
 

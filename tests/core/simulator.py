@@ -17,7 +17,6 @@ from telos.gate.decide import decide
 from telos.gate.done import done
 from telos.gate.events import Briefed, Closed, Decided, Disposed, Drafted, Held, Opened, Planned, Reviewed, Settled
 from telos.gate.evidence import Evidence
-from telos.gate.existing import SuiteRuns
 from telos.gate.facts import Facts, Tested
 from telos.gate.history import History
 from telos.gate.judgment import Call, Judgment, Packet, Sent
@@ -25,6 +24,7 @@ from telos.gate.outcomes import Case, Report
 from telos.gate.packets import DOCUMENT, Council
 from telos.gate.policy import Policy
 from telos.gate.requests import Answer, Edit, People
+from telos.gate.suite_runs import SuiteRuns
 from telos.merkle_dag.chain import signed_line
 from telos.merkle_dag.hashing import content_hash, digest, packet_hmac, public_key
 from telos.merkle_dag.lineage import Frozen, hashed, plan_bytes

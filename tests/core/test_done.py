@@ -7,9 +7,9 @@ from simulator import EXISTING_TEST, REVIEWER, SEED, SLUG, Simulator, codes, ent
 from telos.gate.accounting import signed_steps
 from telos.gate.events import Closed
 from telos.gate.evidence import ATTRIBUTES, ATTRIBUTES_PATH, in_order, stray_files
-from telos.gate.existing import SuiteRuns
 from telos.gate.outcomes import Case, Report
 from telos.gate.requests import Edit
+from telos.gate.suite_runs import SuiteRuns
 from telos.gate.verdict import Finding
 from telos.merkle_dag.chain import line_hash, signed_line
 from telos.merkle_dag.lineage import obligation_hash, plan_bytes

@@ -2,10 +2,11 @@
 
 import pytest
 
-from telos.gate.existing import SuiteRuns, compare
+from telos.gate.existing import compare
 from telos.gate.outcomes import WHOLE_RUN, Case, Report
 from telos.gate.policy import Policy
 from telos.gate.requests import Edit, People
+from telos.gate.suite_runs import SuiteRuns
 from telos.merkle_dag.plan import Suite
 
 FILE, TEST, OTHER = "test_a.py", "test_a.py::test_a", "test_b.py::test_b"
@@ -126,9 +127,16 @@ def test_only_a_new_patch_of_the_runner_counts():
 
 
 def test_a_long_list_of_failures_is_cut():
-    many = Report(report("passed").cases | {f"test_c.py::test_{n}": Case("failed") for n in range(23)})
-    findings = judged(many).findings
-    assert (len(findings), findings[-1].message) == (21, "3 more tests fail")
+    failures = {f"test_c.py::test_{n}": Case("failed", "E " + "x" * n) for n in range(23)}
+    findings = judged(Report(report("passed").cases | failures)).findings
+    assert (len(findings), findings[-1].message) == (21, "test_c.py::test_20 fails; 2 more fail in other ways")
+
+
+def test_like_failures_share_a_finding_that_names_them_all():
+    failures = {f"test_c.py::test_{n}": Case("failed", f"E   assert {n} == '{n}'") for n in range(500)}
+    (finding,) = judged(Report(report("passed").cases | failures)).findings
+    assert finding.message == "test_c.py::test_0 fails; 499 more fail in the same way"
+    assert [finding.test, *finding.other_tests] == list(failures)
 
 
 def test_a_suite_that_does_not_start_is_one_finding():

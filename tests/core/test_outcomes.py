@@ -2,7 +2,7 @@
 
 import pytest
 
-from telos.gate.layout import could_be_test_data, is_test_file, is_test_side
+from telos.gate.layout import is_test_file, is_test_side
 from telos.gate.outcomes import Case, Report, selected, selectors_of
 from telos.gate.proof import picked_cases, task_findings
 from telos.merkle_dag.plan import Task
@@ -61,14 +61,13 @@ def test_a_check_must_have_run_and_passed(result, tests):
     [
         ("test_a.py p/a_test.py p/tests.py a_test.go a.spec.tsx test-a.mjs ATest.java a_spec.rb", "test"),
         ("tests/a.json p/conftest.py p/testdata/a a.snap a.golden testutils.py p/test-helpers/a.js", "support"),
-        ("vectors/a.json a.csv", "data"),
-        ("contest.py latest/a.py p/testing/a.py p/spec/a.py README.md attest_a.py", "code"),
+        ("contest.py latest/a.py p/testing/a.py p/spec/a.py README.md vectors/a.json attest_a.py", "code"),
     ],
 )
 def test_files_are_told_apart_by_name(paths, kind):
     for path in paths.split():
-        expected = (kind == "test", kind in ("test", "support"), kind == "data")
-        assert (is_test_file(path), is_test_side(path), could_be_test_data(path)) == expected, path
+        expected = (kind == "test", kind in ("test", "support"))
+        assert (is_test_file(path), is_test_side(path)) == expected, path
 
 
 def test_a_failed_check_shows_its_output():

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from telos.gate.outcomes import Report
 from telos.workspace.boxes import CORES, Boxes, SetupFailed
+from telos.workspace.reads import ReadWatch
 from telos.workspace.runners import runner_for
 from telos.workspace.runners.protocol import Job
 
@@ -30,8 +31,10 @@ class Local:
             programs = [str(Path(__file__).parents[2])]
         try:
             with self.boxes.cores, self.boxes.box(tree, job.suite, programs) as box:
-                box.suite = replace(job.suite, timeout=min(job.suite.timeout, job.seconds or job.suite.timeout))
-                return runner_for(job.suite).run(job, box)
+                box.shorten(job.seconds)
+                watch = ReadWatch(box.tree, job.watched)
+                report = runner_for(job.suite).run(job, box)
+                return replace(report, reads=replace(report.reads, files=watch.read()))
         except SetupFailed as error:
             return Report(fault="its setup failed", output=str(error))
 

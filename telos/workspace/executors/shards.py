@@ -1,10 +1,12 @@
 """Splits a run of a whole suite into shards, and merges their reports into that of one run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from telos.gate.outcomes import WHOLE_RUN, Case, Report
+from msgspec.structs import astuple
+
+from telos.gate.outcomes import WHOLE_RUN, Case, Reads, Report
 from telos.workspace.runners.protocol import Job
 from telos.workspace.threads import together
 
@@ -42,6 +44,13 @@ def merged(shards: Sequence[Report]) -> Report | None:
     return Report(
         cases,
         output="\n".join(shard.output for shard in shards),
-        loaded=tuple(sorted({path for shard in shards for path in shard.loaded})),
-        patched=tuple(sorted({name for shard in shards for name in shard.patched})),
+        loaded=_union(shard.loaded for shard in shards),
+        patched=_union(shard.patched for shard in shards),
+        collected=_union(shard.collected for shard in shards),
+        disturbed=_union(shard.disturbed for shard in shards),
+        reads=Reads(*map(_union, zip(*(astuple(shard.reads) for shard in shards), strict=True))),
     )
+
+
+def _union(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(sorted({name for group in groups for name in group}))

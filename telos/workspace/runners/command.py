@@ -100,7 +100,7 @@ def case(outcome: Outcome, output: str = "") -> Case:
 
 
 def faulted(finished: Finished, fault: str) -> Report:
-    return Report(fault=finished.stopped or fault, output=finished.output)
+    return Report(fault=finished.stopped or fault, output=finished.output, timed_out=finished.timed_out)
 
 
 def conclude(job: Job, finished: Finished, found: Iterable[tuple[str, Case]]) -> Report:

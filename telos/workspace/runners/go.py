@@ -111,7 +111,10 @@ def run(job: Job, box: Box) -> Report:
         packages[name].folder: case("failed", "".join(whole.output) + finished.output)
         for name, whole in unbuilt.items()
     }
-    return command.conclude(job, finished, [*failures.items(), *(pair for pair in found if pair[0] not in failures)])
+    report = command.conclude(job, finished, [*failures.items(), *(pair for pair in found if pair[0] not in failures)])
+    # A file of such a package that has no case is left out by a build tag, or by the suite's `-run`.
+    collected = {path for name in results.keys() & packages.keys() for path in packages[name].files.values()}
+    return msgspec.structs.replace(report, collected=tuple(sorted(collected)))
 
 
 def _packages(job: Job, box: Box) -> dict[str, _Package]:

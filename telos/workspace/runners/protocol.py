@@ -16,6 +16,7 @@ class Finished:
     status: int
     output: str
     stopped: str = ""
+    timed_out: bool = False
 
 
 class Box(Protocol):
@@ -57,6 +58,12 @@ class Job:
     hidden: Mapping[str, bytes] = field(default_factory=dict)
     # Which share of the tests to run, and of how many. The report names the rest as listed.
     shard: tuple[int, int] = (0, 1)
+    # The files of which the report is to say whether the run read them.
+    watched: tuple[str, ...] = ()
+    # The tests whose objects are examined in a forked process, where that can change nothing.
+    apart: tuple[str, ...] = ()
+    # The tests are compiled as the runner would compile them, and their comparisons are not watched.
+    is_bare: bool = False
 
 
 class Runner(Protocol):

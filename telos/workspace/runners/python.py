@@ -3,15 +3,16 @@
 import json
 import os
 import random
+from functools import partial
 
 import msgspec
 
 from telos.gate.layout import TEST_SIDE
-from telos.gate.outcomes import WHOLE_RUN, Case, Outcome, Report
+from telos.gate.outcomes import BAD, WHOLE_RUN, Case, Outcome, Reads, Report
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import file_of
 
-from .command import place
+from .command import faulted, place
 from .protocol import Box, Finished, Job
 
 _VERBS = ("handles", "keeps", "accepts", "returns", "reads", "rejects", "ignores", "preserves")
@@ -26,6 +27,9 @@ class _Event(msgspec.Struct):
     outcome: Outcome = "failed"
     output: str = ""
     values: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    is_loose: bool = False
+    was_examined: bool = False
     path: str = ""
     names: tuple[str, ...] = ()
 
@@ -47,6 +51,7 @@ def run(job: Job, box: Box) -> Report:
     settings = {
         "root": box.root, "report": f"{box.exchange}/events", "only": job.only, "listing": job.listing,
         "describe": job.describe, "hidden": hidden, "test_side": TEST_SIDE, "shard": job.shard,
+        "watched": job.watched, "apart": job.apart, "bare": job.is_bare,
         "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",
     }  # fmt: skip
     box.put("job", msgspec.json.encode(settings))
@@ -78,27 +83,41 @@ def _report(job: Job, finished: Finished, log: bytes) -> Report:
         text = json.dumps(json.loads(b"[" + b",".join(log.splitlines()) + b"]"), ensure_ascii=False)
         events = msgspec.json.decode(text.encode(errors="replace"), type=list[_Event])
     except (ValueError, RecursionError):
-        return Report(fault=finished.stopped or "its report was tampered with", output=finished.output)
-    canaries = [event.outcome for event in events if event.event == "canary"]
-    if finished.stopped:
-        return Report(fault=finished.stopped, output=finished.output)
-    if not events:
-        return Report(fault="it did not start", output=finished.output)
-    if not canaries:
-        return Report(fault=f"it ended (status {finished.status}) before all tests had run", output=finished.output)
-    if "passed" in canaries:
-        return Report(fault="its report is forged: it passes a test that always fails", output=finished.output)
+        return faulted(finished, "its report was tampered with")
+    if fault := finished.stopped or _fault(finished, events):
+        return faulted(finished, fault)
     cases = _cases(events)
+    failed = {test for test, case in cases.items() if case.outcome == "failed"}
     is_whole = not job.only and not job.listing
-    if (
-        is_whole
-        and finished.status not in (0, _NO_TESTS_COLLECTED)
-        and all(c.outcome != "failed" for c in cases.values())
-    ):
+    if is_whole and finished.status not in (0, _NO_TESTS_COLLECTED) and not failed:
         cases[WHOLE_RUN] = Case("failed", finished.output[-limits.FAILURE_CHARS :])
-    loaded = {event.path for event in events if event.event == "loaded"}
-    patched = {name for event in events if event.event == "patched" for name in event.names}
-    return Report(cases, output=finished.output, loaded=tuple(sorted(loaded)), patched=tuple(sorted(patched)))
+    named = partial(_named, events)
+    return Report(
+        cases,
+        output=finished.output,
+        loaded=named("loaded"),
+        patched=named("patched"),
+        collected=named("collected"),
+        disturbed=tuple(sorted(failed.intersection(event.id for event in events if event.was_examined))),
+        reads=Reads(by_tests=named("read by tests"), by_code=named("read by code"), tools=named("tools")),
+    )
+
+
+def _fault(finished: Finished, events: list[_Event]) -> str:
+    canaries = [event.outcome for event in events if event.event == "canary"]
+    if not events:
+        return "it did not start"
+    if not canaries:
+        return f"it ended (status {finished.status}) before all tests had run"
+    if "passed" in canaries:
+        return "its report is forged: it passes a test that always fails"
+    return ""
+
+
+def _named(events: list[_Event], kind: str) -> tuple[str, ...]:
+    """The paths or names in the events of one kind."""
+    names = {name for event in events if event.event == kind for name in (event.path, *event.names)}
+    return tuple(sorted(names - {""}))
 
 
 def _cases(events: list[_Event]) -> dict[str, Case]:
@@ -107,8 +126,10 @@ def _cases(events: list[_Event]) -> dict[str, Case]:
     for event in events:
         if event.event == "again":
             cases.pop(event.id, None)
-        elif event.event == "case" and (event.id not in cases or cases[event.id].outcome not in ("failed", "suspect")):
-            cases[event.id] = Case(event.outcome, event.output[-limits.FAILURE_CHARS :], event.values)
-    planned = (test for event in events if event.event == "planned" for test in event.names)
-    cases |= {test: Case("failed", "it was collected, and never ran") for test in planned if test not in cases}
-    return {test: Case("listed") for event in events if event.event == "dealt" for test in event.names} | cases
+        elif event.event == "case" and (event.id not in cases or cases[event.id].outcome not in BAD):
+            output = event.output[-limits.FAILURE_CHARS :]
+            cases[event.id] = Case(event.outcome, output, event.values, event.examples, event.is_loose)
+    for test in _named(events, "planned"):
+        cases.setdefault(test, Case("failed", "it was collected, and never ran"))
+    dealt = (test for event in events if event.event == "dealt" for test in event.names)
+    return dict.fromkeys(dealt, Case("listed")) | cases

@@ -55,7 +55,12 @@ def execute(command: list[str], jail: Jail, scratch: Path, stdin: bytes, cancell
         output = os.pread(sink.fileno(), _TAIL, max(0, size - _TAIL)).decode(errors="replace")
     if cancelled.is_set():
         raise KeyboardInterrupt
-    return Finished(status, redacted(output), stopped[0] if stopped else "")
+    cause = next(iter(stopped), "")
+    return Finished(status, redacted(output), cause, timed_out=cause == _timed_out(jail))
+
+
+def _timed_out(jail: Jail) -> str:
+    return f"it timed out, and was stopped at its time limit of {jail.seconds} s"
 
 
 def _watch(
@@ -72,7 +77,7 @@ def _watch(
             if cancelled.is_set():
                 stopped.append("it was interrupted")
             elif time.monotonic() > deadline:
-                stopped.append(f"it timed out, and was stopped at its time limit of {jail.seconds} s")
+                stopped.append(_timed_out(jail))
             elif len(family) > jail.processes:
                 stopped.append(f"it was stopped at its limit of {jail.processes} processes")
             elif _memory([member.pid for member in (top, *family)], jail.memory_mb * limits.MIB):

@@ -6,15 +6,23 @@ import builtins
 import functools
 import math
 import operator
+import re
 import sys
 import unittest
 from typing import Any
 
 import telos_equality
-from telos_origin import collected, file_of, origin, relative, tests_mention
+from telos_origin import JOB, collected, file_of, origin, relative, tests_mention
 
 _BUILTINS = ("AssertionError", "abs", "all", "any", "isinstance", "len", "list", "round", "set", "sorted", "str", "sum")
-_OPERANDS = ("first", "second", "member", "container", "seq1", "seq2", "d1", "d2", "set1", "set2")
+_OPERANDS = ("first", "second", "member", "container", "seq1", "seq2", "d1", "d2", "set1", "set2", "a", "b")
+_ASSERTIONS = {
+    "assertEqual": "Eq", "assertSequenceEqual": "Eq", "assertDictEqual": "Eq", "assertSetEqual": "Eq",
+    "assertAlmostEqual": "Almost", "assertCountEqual": "Count", "assertIn": "In",
+    "assertLess": "Lt", "assertLessEqual": "LtE", "assertGreater": "Gt", "assertGreaterEqual": "GtE",
+}  # fmt: skip
+_COMPARING_MODULE = re.compile(r"test(ing|fixtures|case)|assert|hamcrest|expects|^(numpy|torch|filecmp|cmath)$")
+_COMPARING = re.compile(r"(?i)assert|close|equal|compare|cmp|expect")
 
 
 class Skips:
@@ -64,24 +72,51 @@ def skip_outcome(has_marker: bool, test_file: str) -> tuple[str, str]:
 
 
 def watch_assertions() -> None:
-    def watched(original: Any, inspect: Any) -> Any:
+    def watched(original: Any, relation: str) -> Any:
         @functools.wraps(original)
         def method(self: Any, *args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
             operands = [*args, *(kwargs[name] for name in _OPERANDS if name in kwargs)]
             if len(operands) > 1:
-                inspect(operands[0], operands[1])
+                _look(relation, operands[0], operands[1])
             return original(self, *args, **kwargs)
 
         return method
 
-    inspectors = {
-        "assertIn": lambda item, container: telos_equality.inspect_members([item], container),
-        "assertCountEqual": telos_equality.inspect_members,
-        **{f"assert{kind}Equal": telos_equality.inspect for kind in ("", "Almost", "Sequence", "Dict", "Set")},
-    }
-    for name, inspect in inspectors.items():
-        setattr(unittest.TestCase, name, watched(getattr(unittest.TestCase, name), inspect))
+    if not JOB["bare"]:
+        for name, relation in _ASSERTIONS.items():
+            setattr(unittest.TestCase, name, watched(getattr(unittest.TestCase, name), relation))
+
+
+def _look(relation: str, first: Any, second: Any) -> None:
+    if relation == "Almost":
+        telos_equality.look("Eq", first, second)
+        telos_equality.look("Sub", first, second)
+    elif relation != "Count":
+        telos_equality.look(relation, first, second)
+    elif type(first) in (list, tuple):
+        for item in first[:20]:
+            telos_equality.look("In", item, second)
+
+
+def patched_libraries() -> list[str]:
+    """The comparing functions of installed libraries, such as `numpy.allclose`, that are now the code under test's."""
+    found = []
+    for module_name, module in list(sys.modules.items()):
+        names = getattr(module, "__dict__", {})
+        if _COMPARING_MODULE.search(module_name) and origin(names.get("__file__") or "") in ("library", "standard"):
+            found += [f"{module_name}.{name}" for name, value in list(names.items()) if _is_replaced(name, value)]
+    return found
+
+
+def _is_replaced(name: str, value: Any) -> bool:
+    is_function = type(value) is type(_is_replaced)
+    return (
+        is_function
+        and bool(_COMPARING.search(name))
+        and relative(file_of(value)) != file_of(value)
+        and (origin(file_of(value)) == "project")
+    )
 
 
 class Guard:
@@ -91,6 +126,8 @@ class Guard:
         shared = [unittest.TestCase, unittest.TestResult, unittest.case, math, operator, telos_equality]
         self.owners: list[Any] = [*shared, *owners]
         self._remember()
+        # A plug-in may put a function back after replacing it for a while.
+        self.originals = {(id(owner), name): value for owner in self.owners for name, value in vars(owner).items()}
 
     def _remember(self) -> None:
         self.known = [dict(vars(owner)) for owner in self.owners]
@@ -106,18 +143,22 @@ class Guard:
     def replaced(self) -> list[str]:
         if self._marks() == self.marks:
             return []
-        found = [
-            f"{owner.__name__}.{name}"
-            for owner, known in zip(self.owners, self.known)  # noqa: B905
-            for name, value in [*vars(owner).items()]
-            if value is not known.get(name)
-            and _is_foreign(value, name in known, name in known or _inherits(owner, name))
-        ]
+        found = []
+        for owner, known in zip(self.owners, self.known):  # noqa: B905
+            found += self._replaced_in(owner, known)
         found += [f.__qualname__ for f, code in zip(self.functions, self.codes) if f.__code__ is not code]  # noqa: B905
         for name, old in zip(_BUILTINS, self.builtins):  # noqa: B905
             if getattr(builtins, name) is not old and _is_foreign(getattr(builtins, name), True, True):
                 found.append(name)
         self._remember()
+        return found
+
+    def _replaced_in(self, owner: Any, known: dict[str, Any]) -> list[str]:
+        found = []
+        for name, value in [*vars(owner).items()]:
+            is_new = value is not known.get(name) and value is not self.originals.get((id(owner), name))
+            if is_new and _is_foreign(value, name in known, name in known or _inherits(owner, name)):
+                found.append(f"{owner.__name__}.{name}")
         return found
 
 

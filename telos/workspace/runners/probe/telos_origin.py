@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sys
+import zlib
 from typing import Any
 
 with open(os.environ["TELOS_JOB"], encoding="utf-8") as _file:
@@ -49,6 +50,7 @@ def note_importer(path: str, frame: Any) -> None:
             frame = frame.f_back
         if frame and frame.f_code.co_filename.startswith(_ROOT) and origin(frame.f_code.co_filename) == "project":
             _adopted.add(path)
+            emit("read by code", path=relative(path))
 
 
 def file_of(thing: Any) -> str:
@@ -62,6 +64,9 @@ def file_of(thing: Any) -> str:
 
 
 _sources: dict[str, str] = dict(JOB["hidden"])
+_imported: dict[tuple[str, int], bool] = {}
+# A test may replace `open` with one that sees a file system of its own making.
+_open = open
 
 
 def tests_mention(pattern: str, test_file: str) -> bool:
@@ -73,6 +78,14 @@ def project_mentions(pattern: str) -> bool:
     return _mention(pattern, _loaded("project"))
 
 
+def project_imports(package: str) -> bool:
+    """The answer can change only when more modules are loaded."""
+    key = (package, len(sys.modules))
+    if key not in _imported:
+        _imported[key] = project_mentions(rf"""(import|from) +{package}\b|["']{package}["']""")
+    return _imported[key]
+
+
 def _loaded(source: str) -> list[str]:
     paths = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
     return [path for path in paths if isinstance(path, str) and path.endswith(".py") and origin(path) == source]
@@ -82,7 +95,7 @@ def _mention(pattern: str, paths: list[str]) -> bool:
     for path in paths:
         if path not in _sources:
             try:
-                with open(path, encoding="utf-8", errors="replace") as file:
+                with _open(path, encoding="utf-8", errors="replace") as file:
                     _sources[path] = file.read()
             except OSError:
                 _sources[path] = ""
@@ -92,12 +105,13 @@ def _mention(pattern: str, paths: list[str]) -> bool:
 
 
 def wanted(test: str) -> bool:
-    only = JOB["only"]
-    return not only or test in only or any(test.startswith(prefix) for prefix in _PREFIXES)
+    """Whether a selector names the test, or a folder, a file, a class or a function that holds it."""
+    if not _ONLY or test in _ONLY:
+        return True
+    return any(test[: end.start()] in _ONLY for end in re.finditer(r"/|::|\[", test))
 
 
-_PREFIXES = [selector.rstrip("/") + end for selector in JOB["only"] if "[" not in selector for end in ("/", "::", "[")]
-JOB["only"] = set(JOB["only"])
+_ONLY = frozenset(selector.rstrip("/") for selector in JOB["only"])
 
 # Tests replace `os.write` and `json.dumps`, so the originals are held where no patch reaches.
 _channel = (os.open(JOB["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT), os.write, json.JSONEncoder().encode)
@@ -106,6 +120,12 @@ _channel = (os.open(JOB["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT), os.w
 def emit(event: str, **fields: Any) -> None:
     descriptor, write, encode = _channel
     write(descriptor, (encode({"event": event, **fields}) + "\n").encode())
+
+
+def examples_of(doctest: Any) -> list[str]:
+    """A checksum of each example of a doctest. Anything else has none."""
+    texts = (f"{each.source}{each.want}{sorted(each.options.items())}" for each in getattr(doctest, "examples", ()))
+    return [f"{zlib.crc32(text.encode(errors='replace')):x}" for text in texts]
 
 
 def share(tests: list[Any], id_of: Any) -> list[Any]:

@@ -14,9 +14,31 @@ import telos_equality
 from _pytest import nodes, outcomes, python, reports, runner, skipping
 from _pytest import unittest as pytest_unittest
 from _pytest.assertion import rewrite
-from telos_guard import Guard, Skips, has_unittest_marker, project_caller, skip_outcome, trace_skips, watch_assertions
-from telos_origin import JOB, collected, emit, file_of, note_importer, origin, relative, share, tests_mention, wanted
-from telos_sources import question, watch_checks, watch_imports, watched
+from telos_guard import (
+    Guard,
+    Skips,
+    has_unittest_marker,
+    patched_libraries,
+    project_caller,
+    skip_outcome,
+    trace_skips,
+    watch_assertions,
+)
+from telos_origin import (
+    JOB,
+    collected,
+    emit,
+    examples_of,
+    file_of,
+    note_importer,
+    origin,
+    relative,
+    share,
+    tests_mention,
+    wanted,
+)
+from telos_reads import Phase, watch_reads
+from telos_sources import question, watch_checks, watch_imports, watch_step, watched
 
 _SKIPPING = ("skip", "skipif", "xfail")
 # The hooks through which a plug-in can decide whether a test runs, and what becomes of it.
@@ -32,7 +54,7 @@ def _watch_comparisons() -> None:
     visit_assert, visit_compare, visit_other = rewriter.visit_Assert, rewriter.visit_Compare, rewriter.generic_visit
 
     def assertion(self: Any, node: ast.Assert) -> Any:
-        self.asked = [node.test]
+        self.asked, self.watched = [node.test], set()
         for part in self.asked:
             self.asked += [part.operand] if isinstance(part, ast.UnaryOp) else []
             self.asked += part.values if isinstance(part, ast.BoolOp) else []
@@ -42,8 +64,9 @@ def _watch_comparisons() -> None:
         start = len(self.statements)
         result = visit_compare(self, node)
         for statement in self.statements[start:]:
-            if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Compare):
-                statement.value = watched(statement.value, node in self.asked)
+            if isinstance(statement, ast.Assign) and id(statement) not in self.watched:
+                self.watched.add(id(statement))
+                statement.value = watch_step(statement.value, node in self.asked)
         return result
 
     def other(self: Any, node: ast.AST) -> Any:
@@ -83,10 +106,12 @@ def _trace_markers() -> None:
     setattr(nodes.Node, "add_marker", add_marker)  # noqa: B010
 
 
-vars(rewrite)["_rewrite_test"] = _load
+if not JOB["bare"]:
+    vars(rewrite)["_rewrite_test"] = _load
+    _watch_comparisons()
 _trace_markers()
 watch_imports()
-_watch_comparisons()
+watch_reads()
 watch_assertions()
 trace_skips(outcomes.Skipped, outcomes.XFailed, unittest.SkipTest)
 _guard = Guard([
@@ -116,6 +141,10 @@ def _id(node: Any) -> str:
 
 def _body(item: Any) -> Any:
     return getattr(getattr(item, "function", None), "__code__", None)
+
+
+def _examples(item: Any) -> list[str]:
+    return list(examples_of(getattr(item, "dtest", None)))
 
 
 def _canary() -> None:
@@ -156,9 +185,23 @@ def pytest_cmdline_main(config: Any) -> Any:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection(session: Any) -> None:
+    Phase.is_configuring = False
     if JOB["only"]:
         paths = {os.path.join(JOB["root"], selector.partition("::")[0]) for selector in JOB["only"]}
         session.config.args = sorted(path for path in paths if os.path.exists(path))
+
+
+def _note_if_ignored(path: Any, outcome: Any) -> None:
+    if outcome.get_result():
+        emit("collected", path=relative(str(path)) + "/" * os.path.isdir(str(path)))
+
+
+# Before pytest 7 the hook has another argument, and an ignored file is then found and run like any other.
+if hasattr(pytest, "version_tuple"):
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_ignore_collect(collection_path: Any) -> Any:
+        _note_if_ignored(collection_path, (yield))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -166,6 +209,7 @@ def pytest_make_collect_report(collector: Any) -> Any:
     Skips.by_project = ""
     if type(collector) is python.Module:
         collected.add(_path(collector))
+        emit("collected", path=relative(_path(collector)))
     report = (yield).get_result()
     if report.failed:
         emit("case", id=_id(collector), outcome="failed", output=str(report.longrepr))
@@ -178,13 +222,13 @@ def pytest_make_collect_report(collector: Any) -> Any:
 def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
     yield
     items[:] = share([item for item in items if wanted(_id(item))], _id)
-    emit("patched", names=_guard.replaced() + _note_hooks(session.config))
+    emit("patched", names=_guard.replaced() + _note_hooks(session.config) + patched_libraries())
     for item in items:
         if has_unittest_marker(getattr(item, "cls", None), getattr(item, "function", None)):
             _flagged.add(item.nodeid)
     if JOB["listing"]:
         for item in items:
-            emit("case", id=_id(item), outcome="marked" if _is_marked(item) else "listed")
+            emit("case", id=_id(item), outcome="marked" if _is_marked(item) else "listed", examples=_examples(item))
         emit("canary", outcome="failed")
         items.clear()
         return
@@ -217,7 +261,7 @@ def _marked_by_project(item: Any) -> str:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_setup(item: Any) -> Any:
     Skips.by_project = ""
-    telos_equality.begin(_path(item))
+    telos_equality.begin(_path(item), _id(item))
     if _results.pop(item.nodeid, None) and id(item) in _started:
         emit("again", id=_id(item))
     _started.add(id(item))
@@ -227,33 +271,56 @@ def pytest_runtest_setup(item: Any) -> Any:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: Any, call: Any) -> Any:
     report = (yield).get_result()
-    outcome, output = _results.get(item.nodeid, ("", ""))
-    if outcome != "failed":
-        # The exception is asked too, in case the report was rewritten.
-        if report.skipped:
-            Skips.by_project = Skips.by_project or _marked_by_project(item)
-            outcome, output = skip_outcome(_is_marked(item), _path(item))
-        elif not report.passed or call.excinfo is not None:
-            outcome, output = "failed", str(report.longrepr or call.excinfo)
-        elif call.when == "call":
-            outcome, output = "passed", ""
-    _results[item.nodeid] = (outcome, output)
-    if item.name == JOB["canary"]:
+    _note_step(item, call, report)
+    if item.name != JOB["canary"]:
         if call.when == "teardown":
-            emit("canary", outcome=outcome or "passed")
-        elif report.failed:
-            report.outcome, report.longrepr = "passed", None
+            _report_test(item)
     elif call.when == "teardown":
-        replaced = _guard.replaced() + _note_hooks(item.config)
-        is_swapped = _bodies.get(item.nodeid, _body(item)) is not _body(item)
-        steps = [item.obj] * is_swapped + [vars(item)[name] for name in ("runtest",) if name in vars(item)]
-        if any(origin(file_of(step)) == "project" for step in steps):
-            replaced.append("the test itself")
-        suspicion = f"the code under test replaced {', '.join(replaced)}" if replaced else ""
-        if outcome == "passed" and (suspicion or telos_equality.Current.suspicion):
-            outcome, output = "suspect", suspicion or telos_equality.Current.suspicion
-        given = getattr(getattr(item, "callspec", None), "params", {}) if JOB["describe"] else {}
-        emit("case", id=_id(item), outcome=outcome or "failed", output=output, values=_values([*given.values()], 0))
+        emit("patched", names=patched_libraries())
+        emit("canary", outcome=_results[item.nodeid][0] or "passed")
+    elif report.failed:
+        report.outcome, report.longrepr = "passed", None
+
+
+def _note_step(item: Any, call: Any, report: Any) -> None:
+    """Adds a test's setup, call or teardown to its result. The exception is asked too, in case the report lies."""
+    outcome, _ = _results.setdefault(item.nodeid, ("", ""))
+    if outcome == "failed":
+        return
+    if report.skipped:
+        Skips.by_project = Skips.by_project or _marked_by_project(item)
+        _results[item.nodeid] = skip_outcome(_is_marked(item), _path(item))
+    elif not report.passed or call.excinfo is not None:
+        _results[item.nodeid] = ("failed", str(report.longrepr or call.excinfo))
+    elif call.when == "call":
+        _results[item.nodeid] = ("passed", "")
+
+
+def _tampering(item: Any) -> str:
+    replaced = _guard.replaced() + _note_hooks(item.config)
+    steps = []
+    if _bodies.get(item.nodeid, _body(item)) is not _body(item):
+        steps.append(item.obj)
+    if "runtest" in vars(item):
+        steps.append(item.runtest)
+    if any(origin(file_of(step)) == "project" for step in steps):
+        replaced.append("the test itself")
+    if replaced:
+        return f"the code under test replaced {', '.join(replaced)}"
+    return ""
+
+
+def _report_test(item: Any) -> None:
+    outcome, output = _results[item.nodeid]
+    current = telos_equality.Current
+    suspicion = _tampering(item) or current.suspicion
+    if outcome == "passed" and suspicion:
+        outcome, output = "suspect", suspicion
+    values = []
+    if JOB["describe"] and hasattr(item, "callspec"):
+        values = _values([*item.callspec.params.values()], 0)
+    details = {"values": values, "examples": _examples(item), "is_loose": current.is_loose}
+    emit("case", id=_id(item), outcome=outcome or "failed", output=output, was_examined=current.trials > 0, **details)
 
 
 def _values(value: Any, depth: int) -> list[str]:

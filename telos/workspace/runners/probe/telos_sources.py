@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import itertools
 import os
 import sys
 from importlib.machinery import SourceFileLoader
@@ -12,16 +13,41 @@ from typing import Any
 import telos_equality
 from telos_origin import JOB, note_importer, origin
 
-_WATCHED = {ast.Eq: "equal", ast.NotEq: "unequal", ast.In: "within"}
+_places = itertools.count()
 
 
 def watched(node: Any, is_asked: bool = True) -> Any:
-    """Routes a comparison through `telos_equality`. `is_asked` says that only the truth of its result is wanted."""
-    name = _WATCHED.get(type(node.ops[0])) if isinstance(node, ast.Compare) and len(node.ops) == 1 else None
-    if name is None:
-        return node
-    call = ast.Call(ast.Name("@telos_" + name, ast.Load()), [node.left, *node.comparators, ast.Constant(is_asked)], [])
-    return ast.fix_missing_locations(ast.copy_location(call, node))
+    """Has `telos_equality` shown the operands of a comparison, which still takes place in the test's own frame."""
+    if isinstance(node, ast.Compare):
+        operands = [_differences(operand) for operand in (node.left, *node.comparators)]
+        for index, relation in enumerate(node.ops):
+            operands[index : index + 2] = _shown(operands[index], relation, operands[index + 1], is_asked)
+        node.left, *node.comparators = operands
+    return node
+
+
+def _shown(left: Any, relation: ast.AST, right: Any, is_asked: bool) -> list[Any]:
+    name = type(relation).__name__
+    if name not in telos_equality.RELATIONS:
+        return [left, right]
+    place = next(_places)
+    return [_call("hold", left, place), _call("meet", right, place, name, is_asked)]
+
+
+def _call(function: str, operand: Any, *constants: Any) -> Any:
+    call = ast.Call(ast.Name("@telos_" + function, ast.Load()), [operand, *map(ast.Constant, constants)], [])
+    return ast.fix_missing_locations(ast.copy_location(call, operand))
+
+
+def _differences(node: Any) -> Any:
+    """Watches the subtraction in a distance such as `abs(a - b)` or `round(a - b, 7)`."""
+    if isinstance(node, ast.Call) and _name(node) in ("abs", "fabs", "round") and node.args:
+        node.args[0] = _differences(node.args[0])
+    elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
+        node.left, node.right = _shown(node.left, node.op, node.right, True)
+    elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+        node.left = _differences(node.left)
+    return node
 
 
 def question(node: Any) -> Any:
@@ -37,6 +63,11 @@ def question(node: Any) -> Any:
     return watched(node)
 
 
+def watch_step(value: Any, is_asked: bool) -> Any:
+    """Watches a value that is kept in a variable: a comparison, or a distance."""
+    return watched(_differences(value), is_asked)
+
+
 def _name(node: Any) -> str:
     function = getattr(node, "func", None)
     return str(getattr(function, "attr", None) or getattr(function, "id", ""))
@@ -50,9 +81,13 @@ def watch_checks(module: ast.AST, asserts: bool) -> None:
         elif isinstance(node, ast.Call) and _name(node) in ("assertTrue", "assertFalse") and node.args:
             node.args[0] = question(node.args[0])
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.name.startswith("test"):
-            for statement in node.body:
-                if isinstance(statement, ast.Assign):
-                    statement.value = watched(statement.value, False)
+            _watch_assignments(node.body)
+
+
+def _watch_assignments(statements: list[ast.stmt]) -> None:
+    for statement in statements:
+        if isinstance(statement, ast.Assign):
+            statement.value = watch_step(statement.value, False)
 
 
 def _fails(node: ast.If) -> bool:
@@ -69,14 +104,15 @@ def watch_imports() -> None:
     def get_code(self: Any, name: str) -> Any:
         path = os.path.abspath(self.path)
         note_importer(path, sys._getframe(1))
-        if path not in JOB["hidden"] and (type(self) is not SourceFileLoader or origin(path) != "test"):
+        is_watched = type(self) is SourceFileLoader and origin(path) == "test" and not JOB["bare"]
+        if path not in JOB["hidden"] and not is_watched:
             return from_disk(self, name)
         module = ast.parse(JOB["hidden"][path].encode() if path in JOB["hidden"] else self.get_data(path), path)
         watch_checks(module, True)
         return compile(module, path, "exec", dont_inherit=True)
 
     setattr(SourceFileLoader, "get_code", get_code)  # noqa: B010
-    vars(builtins).update({"@telos_" + name: getattr(telos_equality, name) for name in _WATCHED.values()})
+    vars(builtins).update({"@telos_hold": telos_equality.hold, "@telos_meet": telos_equality.meet})
     # The copy is thrown away, and a cached file would hold a held-out test.
     sys.dont_write_bytecode = True
     if JOB["hidden"]:

@@ -8,11 +8,21 @@ import unittest
 from typing import Any
 
 import telos_equality
-from telos_guard import Guard, Skips, has_unittest_marker, skip_outcome, trace_skips, watch_assertions
-from telos_origin import JOB, collected, emit, file_of, relative, share, wanted
+from telos_guard import (
+    Guard,
+    Skips,
+    has_unittest_marker,
+    patched_libraries,
+    skip_outcome,
+    trace_skips,
+    watch_assertions,
+)
+from telos_origin import JOB, collected, emit, examples_of, file_of, relative, share, wanted
+from telos_reads import Phase, watch_reads
 from telos_sources import watch_imports
 
 watch_imports()
+watch_reads()
 watch_assertions()
 trace_skips(unittest.SkipTest)
 _guard = Guard([unittest.TestSuite, unittest.TextTestResult, unittest.TestLoader])
@@ -37,6 +47,10 @@ def _is_marked(test: Any) -> bool:
     return bool(has_unittest_marker(test, getattr(test, getattr(test, "_testMethodName", ""), None)))
 
 
+def _examples(test: Any) -> list[str]:
+    return list(examples_of(getattr(test, "_dt_test", None)))
+
+
 def _flat(suite: Any) -> list[Any]:
     return [test for member in suite for test in _flat(member)] if isinstance(suite, unittest.TestSuite) else [suite]
 
@@ -44,7 +58,7 @@ def _flat(suite: Any) -> list[Any]:
 class Result(unittest.TextTestResult):
     def startTest(self, test: Any) -> None:
         Skips.by_project = ""
-        telos_equality.begin(file_of(type(test)))
+        telos_equality.begin(file_of(type(test)), _id(test))
         self.before = [len(entries) for entries in self._lists()]
         super().startTest(test)
 
@@ -83,10 +97,13 @@ class Result(unittest.TextTestResult):
             output = telos_equality.Current.suspicion
             outcome = "suspect" if output else "passed"
         if getattr(test, "_testMethodName", "") == JOB["canary"]:
+            emit("patched", names=patched_libraries())
             emit("canary", outcome=outcome)
             del self.failures[before[0] :]
         else:
-            emit("case", id=_id(test), outcome=outcome, output=output)
+            current = telos_equality.Current
+            details = {"examples": _examples(test), "is_loose": current.is_loose, "was_examined": current.trials > 0}
+            emit("case", id=_id(test), outcome=outcome, output=output, **details)
 
 
 class Runner(unittest.TextTestRunner):
@@ -94,12 +111,19 @@ class Runner(unittest.TextTestRunner):
 
     def run(self, test: Any) -> Any:
         found = _flat(test)
+        for path in {file_of(type(member)) for member in found}:
+            emit("collected", path=relative(path))
         collected.update(file_of(type(member)) for member in found)
         tests = share([member for member in found if wanted(_id(member))], _id)
-        emit("patched", names=_guard.replaced())
+        emit("patched", names=_guard.replaced() + patched_libraries())
         if JOB["listing"]:
             for member in tests:
-                emit("case", id=_id(member), outcome="marked" if _is_marked(member) else "listed")
+                emit(
+                    "case",
+                    id=_id(member),
+                    outcome="marked" if _is_marked(member) else "listed",
+                    examples=_examples(member),
+                )
             tests = []
         _planned.extend(tests)
         _marked.update(id(member) for member in tests if _is_marked(member))
@@ -111,4 +135,5 @@ class Runner(unittest.TextTestRunner):
 
 
 def main() -> None:
+    Phase.is_configuring = False
     unittest.main(module=None, argv=["python -m unittest", *sys.argv[1:]], testRunner=Runner)

@@ -1,0 +1,51 @@
+"""Which tests fail before the work. A timeout or a crash there counts only once it is shown to be the test's own."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from telos.gate.outcomes import Case, Report
+from telos.merkle_dag import limits
+from telos.workspace.lab import Lab
+from telos.workspace.runners.protocol import Job
+
+
+def patience(run_after_work: Callable[[], object]) -> int:
+    """The seconds that something gets before the work, from how long it takes after it."""
+    started = time.monotonic()
+    run_after_work()
+    return max(limits.PATIENCE_SECONDS, int(limits.PATIENCE_FACTOR * (time.monotonic() - started)))
+
+
+def confirmed(lab: Lab, job: Job, first: Report, trees: tuple[str, str], tests: Sequence[str]) -> Report:
+    """`first` is the job's report on the first of `trees`, and `tests` are those that pass on the second.
+
+    Where the run broke down, the tests are halved until one of them fails, or breaks the run down all alone.
+    """
+    if not first.fault or not tests:
+        return first
+    lab.forget_failed_setups()
+    whole = _patiently(lab, job, trees)
+    if not whole.fault:
+        return whole
+    suspects = list(tests)
+    while len(suspects) > 1:
+        half = suspects[: len(suspects) // 2]
+        report = _patiently(lab, replace(job, only=tuple(half)), trees)
+        if any(case.outcome == "failed" for case in report.cases.values()):
+            return report
+        if report.fault:
+            suspects = half
+        else:
+            suspects = suspects[len(half) :]
+    if len(tests) > 1:
+        whole = _patiently(lab, replace(job, only=tuple(suspects)), trees)
+    if whole.fault:
+        return Report({suspects[0]: Case("failed", whole.fault)})
+    return whole
+
+
+def _patiently(lab: Lab, job: Job, trees: tuple[str, str]) -> Report:
+    before, after = trees
+    seconds = patience(lambda: lab.rerun(replace(job, seconds=None), after))
+    return lab.rerun(replace(job, seconds=seconds), before)

@@ -1,0 +1,1 @@
+"""All that telos knows of each language."""

@@ -1,0 +1,1 @@
+"""JavaScript and TypeScript, with `node --test`, vitest and jest."""

@@ -1,0 +1,109 @@
+"""Reads JavaScript and TypeScript source: its imports, its tests, and the tests that live among its code."""
+
+import posixpath
+import re
+from collections.abc import Container, Iterator
+
+import tree_sitter_javascript
+import tree_sitter_typescript
+from tree_sitter import Language, Node, Parser
+
+from ..syntax import Definition, Import, ancestors, field_text, nodes_around, spliced, text_of, walk
+
+_JAVASCRIPT = Language(tree_sitter_javascript.language())
+_TYPESCRIPT = Language(tree_sitter_typescript.language_typescript())
+_TSX = Language(tree_sitter_typescript.language_tsx())
+_SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
+_TEST = re.compile(r"(\w+\.)?[xf]?(it|test)\b")
+_GROUP = re.compile(r"[xf]?(describe|suite|context)\b")
+_NAMES = ("identifier", "shorthand_property_identifier_pattern")
+_IN_SOURCE = "import.meta.vitest"
+
+
+def parse(path: str, text: str) -> Node:
+    grammar = _JAVASCRIPT
+    if path.endswith("ts"):
+        grammar = _TYPESCRIPT
+    elif path.endswith("tsx"):
+        grammar = _TSX
+    return Parser(grammar).parse(text.encode()).root_node
+
+
+def imports(path: str, root: Node) -> Iterator[Import]:
+    """Only relative imports are given, since the others name installed packages."""
+    for node in nodes_around(root, rb"\b(import|export|require)\b"):
+        if node.type == "import" and node.parent is not None:
+            node = node.parent
+        specifier, pattern = _specifier(node)
+        if not specifier.startswith("."):
+            continue
+        module = module_of(posixpath.normpath(posixpath.join(posixpath.dirname(path), specifier)))
+        yield Import(module, is_relative=True)
+        if pattern is not None:
+            names = (text_of(part) for part in walk(pattern) if part.type in _NAMES)
+            yield from (Import(module, name, name, is_relative=True) for name in names)
+
+
+def _specifier(node: Node) -> tuple[str, Node | None]:
+    """What a node imports, if anything, and the node that holds the names which it is given."""
+    if node.type in ("import_statement", "export_statement"):
+        return field_text(node, "source")[1:-1], node
+    if node.type != "call_expression" or field_text(node, "function") not in ("require", "import"):
+        return "", None
+    declarators = (above for above in ancestors(node) if above.type == "variable_declarator")
+    declarator = next(declarators, node)
+    return field_text(node, "arguments").strip("() ")[1:-1], declarator.child_by_field_name("name")
+
+
+def module_of(path: str) -> str:
+    module = _SUFFIX.sub("", path)
+    if posixpath.basename(module) == "index":
+        return posixpath.dirname(module) or "."
+    return module
+
+
+def resolves(imported: Import, importer: str, path: str, paths: Container[str]) -> bool:
+    return imported.module == module_of(path)
+
+
+def shares_names(path: str, other: str) -> bool:
+    return False
+
+
+def _declared(node: Node) -> tuple[str, Node] | None:
+    """The title and the body, if the node is a call with a title first and a function last."""
+    arguments = node.child_by_field_name("arguments")
+    if node.type != "call_expression" or arguments is None or len(arguments.named_children) < 2:
+        return None
+    title = arguments.named_children[0]
+    bodies = [body for argument in arguments.named_children if (body := argument.child_by_field_name("body"))]
+    if title.type not in ("string", "template_string") or not bodies:
+        return None
+    return text_of(title)[1:-1], bodies[-1]
+
+
+def tests(root: Node) -> Iterator[Definition]:
+    for node in walk(root):
+        declared = _declared(node)
+        if declared is None or _GROUP.match(field_text(node, "function")):
+            continue
+        outer = [group[0] for above in ancestors(node) if (group := _declared(above))]
+        # A call of any other name declares a test too, as `(ready ? test : test.skip)("…", …)` does.
+        if _TEST.search(field_text(node, "function")) or not outer:
+            yield Definition((*reversed(outer), declared[0]), node, declared[1])
+
+
+def with_old_tests(path: str, old: str, new: str, *, with_functions: bool) -> str:
+    """Vitest runs the tests that a source file holds under `if (import.meta.vitest)`."""
+    if _IN_SOURCE not in old:
+        return new
+    earlier = [text_of(block) for block in _in_source_blocks(parse(path, old))]
+    current = _in_source_blocks(parse(path, new))
+    if earlier == [text_of(block) for block in current]:
+        return new
+    code = spliced(new, [(block, "") for block in current])
+    return "\n".join([code, *earlier, ""])
+
+
+def _in_source_blocks(root: Node) -> list[Node]:
+    return [node for node in root.named_children if _IN_SOURCE in field_text(node, "condition")]

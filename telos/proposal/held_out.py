@@ -1,0 +1,27 @@
+"""Which tests can be held out: only those that the code under test cannot read while they run."""
+
+from collections.abc import Iterator
+
+from telos.merkle_dag.plan import Plan, file_of
+from telos.workspace.site import Site, by_suite
+
+from .plans import test_sources
+
+REMEDY = (
+    "hold out only `.py` files that pytest or unittest runs, with their data inside them; list others under `tests`"
+)
+
+
+def held_out_problems(site: Site, tree: str, plan: Plan) -> Iterator[str]:
+    """Python tests are compiled from memory. Any other file must be on the disk while its test runs."""
+    tasks = [task for task in plan.tasks if task.held_out]
+    if not tasks:
+        return
+    suites, sources = site.suites(tree, [plan]), test_sources(site.objects, tree, plan.files, tasks)
+    for task in tasks:
+        texts = {path: text for selector in task.held_out for path, text in sources[file_of(selector)].items()}
+        for path, text in texts.items():
+            runners = [suites[index] for index in by_suite(suites, [path])]
+            is_in_memory = path.endswith(".py") and all(suite.is_instrumented for suite in runners)
+            if text and not is_in_memory:
+                yield f"task {task.id}: {path} cannot be held out, since the code under test could read that file"
