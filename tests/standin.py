@@ -36,6 +36,8 @@ class Fault:
     truncated: bool = False  # only the stop reason shows it: the text stays whole, and would parse
     refusal: bool = False
     stop: str | None = None  # any other stop reason
+    continuation: str | None = None  # Gemini's token for the rest of the answer, in base64
+    usage: Json | None = None  # in place of the usual counts of Chat Completions
     html: bool = False
     body: str | None = None  # the whole HTTP body
     no_id: bool = False
@@ -200,7 +202,7 @@ def _chat(fault: Fault, text: str, read: int, written: int) -> Json:
     return {
         "object": "chat.completion",
         "choices": [{"index": 0, "message": message, "finish_reason": reason}],
-        "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
+        "usage": fault.usage or {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
     }
 
 
@@ -210,7 +212,7 @@ def _gemini(fault: Fault, text: str, read: int, written: int) -> Json:
     content = {"role": "model", "parts": [{"text": "Hm.", "thought": True}, {"text": text}]}
     reason = fault.stop or ("MAX_TOKENS" if fault.truncated else "STOP")
     return {
-        "candidates": [{"content": content, "finishReason": reason}],
+        "candidates": [{"content": content, "finishReason": reason, "continuationToken": fault.continuation}],
         "usageMetadata": {"promptTokenCount": read, "candidatesTokenCount": written - 1, "thoughtsTokenCount": 1},
     }
 

@@ -199,6 +199,20 @@ def test_a_failed_attempt_is_charged_unless_it_was_turned_away(chamber, fault, t
     assert authorized(chamber.propose())["reviews"][-1]["call"]["cost"] == cost(chamber) == total
 
 
+def test_reasoning_beyond_the_reservation_is_charged_and_an_overloaded_server_gets_time(chamber):
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "completion_tokens_details": {"reasoning_tokens": 999_999}}
+    replies, times = [Fault(status=503), Fault(APPROVE, truncated=True, usage=usage), Fault(APPROVE, usage=usage)], []
+
+    def reply(prompt):
+        times.append(time.monotonic())
+        return replies.pop(0)
+
+    chamber.convene(["grok", "agy"], budget={"prices": {"grok": {"output": 1}}})
+    chamber.script("grok", review=[reply])
+    authorized(chamber.propose())
+    assert cost(chamber) == 2 and times[1] - times[0] >= 0.75
+
+
 def test_a_server_that_is_down_costs_nothing(chamber):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,9 +17,10 @@ import psutil
 import pytest
 from standin import Fault, StandIn
 
-from telos.connectors import router
+from telos.connectors import faults, router
 from telos.connectors.protocol import Line, NoAnswer, Question
 from telos.connectors.router import ask, missing_key
+from telos.connectors.vendors import most_tokens
 from telos.connectors.wire import wire_schema
 from telos.gate.policy import Seat
 from telos.merkle_dag import limits
@@ -159,6 +161,67 @@ def test_a_slow_server_times_out(server, fault):
     with ThreadPoolExecutor(4) as pool:
         errors = list(pool.map(failure, [line(provider, timeout=1) for provider in APIS]))
     assert {(error.cause, error.wait) for error in errors} == {("the call timed out (timeout is 1 s)", 0.25)}
+
+
+@every_vendor
+def test_the_pause_doubles_for_a_struggling_server_only(server, provider):
+    for fault in (Fault(status=429), Fault(status=529), Fault(OUTPUT, headers={"content-length": "99999"})):
+        error = failure_on(server, fault, provider)
+        assert 0.75 <= faults.pause_after(error, 1) <= 1 and 1.5 <= faults.pause_after(error, 2) <= 2
+    assert faults.pause_after(failure_on(server, Fault(status=503, headers={"retry-after": "7"}), provider), 2) == 7
+    assert faults.pause_after(failure_on(server, Fault(OUTPUT, refusal=True), provider), 2) == 0.25
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's socket options")
+@pytest.mark.parametrize("provider", [*APIS, "openai-compatible"])
+def test_a_waiting_call_keeps_its_connection_alive(server, provider):
+    def options_of_the_caller(call):
+        port = int(server.url.rpartition(":")[2])
+        (caller,) = (c for c in psutil.Process().net_connections() if c.raddr and c.raddr.port == port)
+        with socket.socket(fileno=os.dup(caller.fd)) as connection:
+            return {
+                "on": connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE),
+                "idle": connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE),
+            }
+
+    server.answer = options_of_the_caller
+    url = f"{server.url}/v1" if provider == "openai-compatible" else ""
+    assert json.loads(ask(line(provider, base_url=url), QUESTION).text) == {"on": 1, "idle": 60}
+
+
+@pytest.mark.parametrize(
+    ("provider", "counts", "written"),
+    [
+        ("xai", {"completion_tokens": 9, "total_tokens": 919}, 909),
+        ("xai", {"completion_tokens": 9}, 909),
+        ("openai-compatible", {"completion_tokens": 9, "total_tokens": 919}, 909),
+        ("openai-compatible", {"completion_tokens": 909, "total_tokens": 919}, 909),
+    ],
+)
+def test_reasoning_is_counted_once_wherever_the_server_puts_it(server, provider, counts, written):
+    usage = {"prompt_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 900}} | counts
+    server.answer = lambda call: Fault(OUTPUT, usage=usage)
+    reply = ask(line(provider, base_url=f"{server.url}/v1"), QUESTION)
+    assert (reply.input_tokens, reply.output_tokens) == (10, written)
+
+
+def test_gemini_continues_a_long_answer_and_counts_each_request(server):
+    parts = {None: Fault(text='{"decision": "app', stop="CONTINUATION", continuation="bmV4dA==")}
+    parts["bmV4dA=="] = Fault(text='rove"}', id="last")
+    server.answer = lambda call: parts[call.body.get("continuationToken")]
+    asked = line("gemini", max_tokens=60_000)
+    reply = ask(asked, QUESTION)
+    assert (reply.text, reply.response_id, len(server.calls)) == ('{"decision": "approve"}', "last", 2)
+    assert (reply.input_tokens, reply.output_tokens) == (2 * (len(QUESTION.prompt) // 4 + 1), 7)
+    assert most_tokens(asked.seat, 100) == (200 + 32_768, 60_000)
+    assert most_tokens(line("gemini").seat, 100) == (100, 32_000)
+
+
+@pytest.mark.parametrize(("token", "requests"), [("bmV4dA==", 3), (None, 1)])
+def test_a_gemini_answer_that_never_ends_is_not_started_again(server, token, requests):
+    server.answer = lambda call: Fault(OUTPUT, stop="CONTINUATION", continuation=token)
+    error = failure(line("gemini", max_tokens=70_000))
+    assert (len(server.calls), error.wait) == (requests, None) and "cut off" in error.cause
 
 
 def test_calls_from_many_threads_get_their_own_replies(server):

@@ -4,11 +4,13 @@ from functools import partial
 
 from openai import DefaultHttpxClient, Omit, OpenAI
 from openai.resources.chat import Completions
+from openai.types import CompletionUsage
+from openai.types.chat.chat_completion import Choice
 
 from telos.gate.policy import Seat
 
 from . import faults
-from .protocol import Question, Reply
+from .protocol import NoAnswer, Question, Reply
 from .transport import http_client
 from .vendors import Backend, typed_reply
 
@@ -38,10 +40,31 @@ def _ask(completions: Completions, seat: Seat, question: Question) -> Reply:
         timeout=seat.timeout,
     )
     choice = completion.choices[0]
+    reply = typed_reply(completion.model, completion.id, choice.message.content, *_tokens(seat, completion.usage))
+    if fault := _fault(seat, choice):
+        fault.used = (reply.input_tokens, reply.output_tokens)
+        raise fault
+    return reply
+
+
+def _fault(seat: Seat, choice: Choice) -> NoAnswer | None:
+    if choice.finish_reason == "length":
+        return faults.cut_off(seat)
     if choice.finish_reason != "stop":
-        raise faults.cut_off(seat) if choice.finish_reason == "length" else faults.stopped(choice.finish_reason)
+        return faults.stopped(choice.finish_reason)
     if choice.message.refusal:
-        raise faults.refused()
-    usage = completion.usage
-    tokens = (usage and usage.prompt_tokens, usage and usage.completion_tokens)
-    return typed_reply(completion.model, completion.id, choice.message.content, *tokens)
+        return faults.refused()
+    return None
+
+
+def _tokens(seat: Seat, usage: CompletionUsage | None) -> tuple[int, int]:
+    """The tokens billed as read and as written. Unlike OpenAI, xAI leaves reasoning out of `completion_tokens`."""
+    if usage is None:
+        return 0, 0
+    read, written = usage.prompt_tokens or 0, usage.completion_tokens or 0
+    if seat.provider == "xai" and usage.completion_tokens_details:
+        written += usage.completion_tokens_details.reasoning_tokens or 0
+    if read and usage.total_tokens:
+        # Any other server that counts as xAI does shows it in the total.
+        written = max(written, usage.total_tokens - read)
+    return read, written

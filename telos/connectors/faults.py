@@ -1,5 +1,6 @@
 """The ways in which any backend can give no answer, and how they are told without telling a key."""
 
+import random
 import re
 
 from telos.gate.policy import Seat
@@ -10,6 +11,7 @@ from .vendors import VENDORS, key_variable, setting
 
 SHORT_WAIT = 0.25
 LONGEST_WAIT = 30.0
+_FIRST_BACK_OFF = 1.0
 _CAUSE_CHARS = 500
 # A shorter value, such as a flag's "1", is no secret, and hiding it would garble the message.
 _SECRET_CHARS = 6
@@ -19,13 +21,27 @@ def unusable(cause: str, wait: float = SHORT_WAIT) -> NoAnswer:
     return NoAnswer(cause, "run the command again; if the fault stays, check the seat with `telos doctor`", wait)
 
 
+def backing_off(fault: NoAnswer) -> NoAnswer:
+    fault.backs_off = True
+    return fault
+
+
+def pause_after(fault: NoAnswer, attempt: int) -> float:
+    """The seconds to wait after that attempt, counted from 1. Jitter keeps parallel calls from returning together."""
+    least = fault.wait or 0.0
+    if not fault.backs_off:
+        return least
+    doubled = _FIRST_BACK_OFF * 2.0 ** (attempt - 1)
+    return max(least, doubled * random.uniform(0.75, 1))
+
+
 def refused() -> NoAnswer:
     return NoAnswer("the model refused to answer", "reword the request, or give the seat another model", SHORT_WAIT)
 
 
-def cut_off(seat: Seat) -> NoAnswer:
+def cut_off(seat: Seat, wait: float | None = SHORT_WAIT) -> NoAnswer:
     cause = f"the reply was cut off (max_tokens is {seat.max_tokens:,})"
-    return NoAnswer(cause, "raise the seat's `max_tokens`, or split the change", SHORT_WAIT)
+    return NoAnswer(cause, "raise the seat's `max_tokens`, or split the change", wait)
 
 
 def stopped(reason: object) -> NoAnswer:

@@ -42,7 +42,12 @@ class Line:
 
 
 class NoAnswer(Exception):
-    """The call gave nothing usable. `wait` is the pause before asking again, or None if that cannot help."""
+    """The call gave nothing usable. `wait` is the least pause before asking again, or None if that cannot help."""
+
+    # Whether the server or the network is struggling, so that each pause should be longer than the last.
+    backs_off = False
+    # The tokens that the server says it read and wrote all the same.
+    used = (0, 0)
 
     def __init__(self, cause: str, remedy: str, wait: float | None) -> None:
         super().__init__(cause)

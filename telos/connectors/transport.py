@@ -1,11 +1,12 @@
 """The HTTP client under every SDK: it bounds a reply's size and time, and turns what goes wrong into `NoAnswer`."""
 
 import re
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 import msgspec
@@ -19,6 +20,8 @@ from .vendors import key_variable, url_setting
 C = TypeVar("C", bound=httpx2.Client)
 
 _CONNECT_SECONDS = 15
+# A probe goes out each idle minute, and five lost ones end the call. macOS calls the first option TCP_KEEPALIVE.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 60, "TCP_KEEPCNT": 5}
 
 
 def http_client(kind: type[C]) -> C:
@@ -32,6 +35,22 @@ def _prepare(request: httpx2.Request) -> None:
     request.extensions["deadline"] = time.monotonic() + timeout["read"]
     # The size is counted before any decompression.
     request.headers["accept-encoding"] = "identity"
+    request.extensions["trace"] = _keep_alive
+
+
+def _keep_alive(step: str, details: dict[str, Any]) -> None:
+    """A NAT gateway drops a connection that is silent while a model thinks, and tells neither end.
+
+    The options are set as each connection opens, since a transport of our own would ignore the proxy variables.
+    """
+    if not step.endswith(".connect_tcp.complete"):
+        return
+    connection = details["return_value"].get_extra_info("socket")
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _KEEP_ALIVE.items():
+        # Each system has only some of these options.
+        with suppress(AttributeError, OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
 def _bound(response: httpx2.Response) -> None:
@@ -84,7 +103,7 @@ def _explain(error: Exception, line: Line) -> NoAnswer:
             return faults.timed_out(line.seat)
         if isinstance(link, httpx2.RequestError):
             remedy = f"check the network, that the server is up, and {url_setting(line)}"
-            return NoAnswer(f"the connection failed: {link}", remedy, faults.SHORT_WAIT)
+            return faults.backing_off(NoAnswer(f"the connection failed: {link}", remedy, faults.SHORT_WAIT))
         link = link.__cause__
     # Only the type is told: a validation error quotes clipped input, in which a key would not be recognised.
     cause = f"the server's reply is not one of the {line.seat.provider} protocol ({type(error).__name__})"
@@ -95,7 +114,8 @@ def _status_fault(response: httpx2.Response, line: Line) -> NoAnswer:
     status, table = response.status_code, f"[seats.{line.name}]"
     cause = f"HTTP {status}: {_message(response)}"
     if status in (408, 409, 429) or status >= 500:
-        return faults.unusable(cause, min(max(_retry_after(response), faults.SHORT_WAIT), faults.LONGEST_WAIT))
+        wait = min(max(_retry_after(response), faults.SHORT_WAIT), faults.LONGEST_WAIT)
+        return faults.backing_off(faults.unusable(cause, wait))
     # Gemini answers a bad key with 400.
     if status in (401, 403) or "API_KEY_INVALID" in response.text:
         variable = key_variable(line.seat) or f"`api_key_env` in {table}, and the variable that it names,"

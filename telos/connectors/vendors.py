@@ -1,5 +1,6 @@
 """Where each HTTP provider is reached, and with which key. Imports no SDK."""
 
+import math
 import os
 import re
 from collections.abc import Callable
@@ -33,6 +34,23 @@ VENDORS = {
 
 # Given no key at all, the openai SDK would send OPENAI_API_KEY.
 _DUMMY_KEY = "no-key"
+# Gemini writes at most this much in one request, and goes on in the next.
+_GEMINI_REQUEST_TOKENS = 32_768
+
+
+def most_requests(seat: Seat) -> int:
+    """How many requests one answer can take."""
+    if seat.provider == "gemini":
+        return math.ceil(seat.max_tokens / _GEMINI_REQUEST_TOKENS)
+    return 1
+
+
+def most_tokens(seat: Seat, prompt_tokens: int) -> tuple[int, int]:
+    """The most that one answer can be billed as reading and as writing."""
+    requests = most_requests(seat)
+    # Each further request reads the prompt again, with all that was written before it.
+    read_back = _GEMINI_REQUEST_TOKENS * requests * (requests - 1) // 2
+    return prompt_tokens * requests + read_back, seat.max_tokens
 
 
 def setting(variable: str) -> str:

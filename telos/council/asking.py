@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from telos.connectors import router
+from telos.connectors import faults, router
 from telos.connectors.protocol import NoAnswer, Question, Reply
 from telos.gate.judgment import Call
 from telos.gate.packets import is_placeholder
@@ -97,7 +97,7 @@ class Asker:
                 return _Kept(request, reply, meter.cost)
             if fault.wait is None or attempt == limits.ASKS:
                 break
-            time.sleep(fault.wait)
+            time.sleep(faults.pause_after(fault, attempt))
         self.site.progress(subject, "no answer", True)
         raise unavailable(name, fault.cause, fault.remedy)
 

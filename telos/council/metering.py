@@ -8,6 +8,7 @@ import msgspec
 
 from telos.connectors import router
 from telos.connectors.protocol import Line, NoAnswer, Question, Reply
+from telos.connectors.vendors import most_tokens
 from telos.connectors.wire import wire_schema
 from telos.gate.policy import Seat
 from telos.merkle_dag.errors import Refused
@@ -40,7 +41,7 @@ class Meter:
         price = tariff(site.policy.budget, line)
         # No token is shorter than a byte.
         size = len(question.prompt.encode(errors="replace")) + len(msgspec.json.encode(wire_schema(question.schema)))
-        most = (size + _FRAMING_TOKENS, seat.max_tokens)
+        most = most_tokens(seat, size + _FRAMING_TOKENS)
         waiting = cache(partial(site.progress, f"seat {name}", "waits for room in the budget", False))
         with reserved(site.policy.budget, self.run, price(*most), waiting) as held:
             try:
@@ -48,9 +49,15 @@ class Meter:
                 reply = router.ask(line, question)
                 used = zip((reply.input_tokens, reply.output_tokens), most, strict=True)
                 held.dollars = price(*(tokens if tokens > 0 else bound for tokens, bound in used))
-            except (NoAnswer, Refused) as error:
-                if isinstance(error, Refused) or _UNBILLED.match(error.cause):
+            except Refused:
+                held.dollars = 0
+                raise
+            except NoAnswer as error:
+                if _UNBILLED.match(error.cause):
                     held.dollars = 0
+                else:
+                    # Reasoning that is billed on top of the reply can come to more than was reserved.
+                    held.dollars = max(held.dollars, price(*error.used))
                 raise
             finally:
                 self.cost = round(self.cost + held.dollars, 9)

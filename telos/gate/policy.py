@@ -58,7 +58,7 @@ class Seat(Shape, frozen=True):
 USUAL_SEATS = {
     "claude": Seat("anthropic", "claude-opus-5-6"),
     "codex": Seat("openai", "gpt-6.3-astra"),
-    "grok": Seat("xai", "grok-4"),
+    "grok": Seat("xai", "grok-4.7"),
     "gemini": Seat("gemini", "gemini-4-argon"),
     "agy": Seat("rules"),
 }
