@@ -104,6 +104,7 @@ class Change:
             runs_once_merged=self._once_merged(runs),
             answers=[*answers, *own_answers],
             faults=faults,
+            now=self.site.clock(),
         )
 
     def _answers(self, changes: Changes) -> tuple[list[Answer], list[Finding]]:

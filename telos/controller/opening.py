@@ -6,10 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from telos.gate import policy as policies
-from telos.gate.authority import is_current
 from telos.gate.evidence import ANSWERS
 from telos.gate.policy import Policy, read_policy
 from telos.gate.requests import Answer
@@ -56,16 +53,16 @@ def open_site(
 
             policy = default_policy(objects.files(tree), git.root)
         # A key past its last day signs nothing new.
-        policy = replace(policy, signers={n: s for n, s in policy.signers.items() if is_current(s.until, time.time())})
+        policy = policy.as_of(time.time())
         lab = Lab(objects, folder, policy.sandbox, tree, executor)
         stack.callback(lab.stop)
         yield Site(objects, lab, store, name, tip, policy, progress)
 
 
-def policy_at(objects: Objects, tree: str, base: str) -> Policy | None:
+def policy_at(objects: Objects, tree: str, base: str, *, checks_days: bool = True) -> Policy | None:
     try:
         data = stored_file(objects, tree, policies.FILE, limits.POLICY_BYTES, "NO_POLICY")
-        return None if data is None else read_policy(data)
+        return None if data is None else read_policy(data, checks_days=checks_days)
     except (Malformed, Refused) as error:
         raise Unavailable(
             "NO_POLICY", f"{policies.FILE} on {base} is invalid: {error}", f"mend it, straight on {base}"

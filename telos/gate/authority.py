@@ -7,8 +7,9 @@ from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.tree import tree_hash
 
 from .evidence import Run
+from .facts import Facts
 from .packets import Council
-from .policy import RISK_CLASSES, Action, Policy, Quorum
+from .policy import RISK_CLASSES, Action, Policy, Quorum, is_current
 from .requests import People, Request
 from .risk import risk_in
 from .verdict import Finding
@@ -31,15 +32,24 @@ def denial(policy: Policy, name: str, action: Action, paths: Iterable[str], at: 
     return f"{name} has no current grant to {action} {', '.join(outside[:5])}" if outside else None
 
 
-def is_current(until: str, at: float) -> bool:
-    """Whether the time `at` lies before the end of the day `until`, in UTC. No day means no end."""
-    if not until:
-        return True
-    year, month, day = map(int, until.split("-"))
-    # Days since 1970, counted from March so that a leap day ends the year. The trust core has no calendar library.
-    year, month = (year - 1, month + 9) if month < 3 else (year, month - 3)
-    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 719_469
-    return at < (days + 1) * 86_400
+def people_at(policy: Policy, facts: Facts) -> People:
+    """The people, under a policy that has lost the keys past their last day."""
+    if facts.now is None:
+        return People(policy, facts.answers)
+    return People(policy.as_of(facts.now), facts.answers)
+
+
+def undated_findings(policy: Policy, runs: Iterable[Run], facts: Facts) -> Iterator[Finding]:
+    """Without the time, nothing can be said of what a key with a last day signed, be it an approval or a rejection."""
+    if facts.now is not None:
+        return
+    used = {answer.key for answer in facts.answers}
+    for run in runs:
+        used |= run.history.signers
+    for name, signer in policy.signers.items():
+        if signer.until and signer.identity in used:
+            message = f"the key of {name} signs until {signer.until}, and the facts do not give the time"
+            yield Finding("TIME_UNAVAILABLE", message, "give `Facts` the time as `now`, in seconds since 1970")
 
 
 def grant_findings(council: Council) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from telos.merkle_dag.plan import Task, file_of
 from telos.merkle_dag.tree import SYMLINK, bound
 
 from .accounting import CERTIFY, settlement_findings, unexplained
-from .authority import builder_findings, in_quorum, merge_findings
+from .authority import builder_findings, in_quorum, merge_findings, people_at, undated_findings
 from .breakout import breakout
 from .decide import decide
 from .evidence import RUNS, Evidence, Run, in_order, stray_files
@@ -26,7 +26,7 @@ from .verdict import Assurance, Finding, Verdict, status_of
 
 def done(policy: Policy, evidence: Sequence[Evidence], facts: Facts) -> Verdict:
     """The verdict on a change. It reads no disk and no clock, and takes no one's word."""
-    runs, people = in_order(evidence), People(policy, facts.answers)
+    runs, people = in_order(evidence), people_at(policy, facts)
     findings, notes = list(audit(people, evidence, facts)), list[str]()
     if facts.tested is not None:
         findings += judge_tests(people, runs, facts, facts.tested, notes)
@@ -59,8 +59,9 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts, *, quick: 
     damaged = [item.opened for item in evidence if isinstance(item.opened, Finding)]
     yield from damaged
     runs, policy = in_order(evidence), people.policy
+    yield from undated_findings(policy, runs, facts)
     for run in runs:
-        # 2. Every signer is a controller in the base's policy.
+        # 2. Every signer is a controller in the base's policy, and not past its last day.
         for key in sorted(run.history.signers - policy.keys("controller").keys()):
             remedy = f"remove {RUNS}/{run.history.run}, then {CERTIFY} with a key that the base's policy lists"
             yield Finding("UNKNOWN_SIGNER", f"the run is signed by {key}, which the base does not trust", remedy)

@@ -57,3 +57,5 @@ class Facts:
     # What could not be gathered, or was found damaged.
     faults: Sequence[Finding] = ()
     tested: Tested | None = None
+    # The time, in seconds since 1970. Without it, a verdict that involves a key with a last day is never ready.
+    now: float | None = None

@@ -1,6 +1,7 @@
 """`telos.toml`: whom the base trusts, who reviews, how tests run and what is protected."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Annotated, Literal, get_args
 
 import msgspec
@@ -25,6 +26,16 @@ Action = Literal["plan", "review", "build"]
 Day = Annotated[str, Meta(pattern=r"^(\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01]))?$")]
 Dollars = Annotated[float, Meta(ge=0)]
 Minutes = Annotated[int, Meta(ge=1, le=7 * 24 * 60)]
+
+
+def is_current(until: str, at: float) -> bool:
+    """Whether the time `at` lies before the end of the day `until`, in UTC. No day means no end."""
+    if not until:
+        return True
+    year, month, day = map(int, until.split("-"))
+    # The days are counted from the month's first, since a stored policy may name one past the month's end.
+    days_before_month = (date(max(year, date.min.year), month, 1) - date(1970, 1, 1)).days
+    return at < (days_before_month + day) * 86_400
 
 
 class Signer(Shape, frozen=True):
@@ -165,12 +176,18 @@ class Policy(Shape, frozen=True):
         """The signers' names by their keys."""
         return {signer.identity: name for name, signer in self.signers.items() if signer.role in roles}
 
+    def as_of(self, at: float) -> "Policy":
+        """The policy without the keys that are past their last day at that time."""
+        current = {name: signer for name, signer in self.signers.items() if is_current(signer.until, at)}
+        return msgspec.structs.replace(self, signers=current)
+
     @property
     def reviewers(self) -> tuple[str, ...]:
         return (*self.council.required, *self.council.advisory)
 
 
-def read_policy(data: bytes) -> Policy:
+def read_policy(data: bytes, *, checks_days: bool = True) -> Policy:
+    """A replay leaves the days unchecked, because a stored run's policy can no longer be mended."""
     # This turns TOML's dates into text.
     value = msgspec.to_builtins(parse(data, toml=True, limit=limits.POLICY_BYTES))
     try:
@@ -178,9 +195,24 @@ def read_policy(data: bytes) -> Policy:
     except msgspec.ValidationError:
         # jsonschema is slow to import, so it is called only to list the faults.
         policy = checked(value, Policy)
-    if problems := list(_problems(policy)):
+    problems = list(_problems(policy))
+    if checks_days:
+        problems += _day_problems(policy)
+    if problems:
         raise Malformed(*problems)
     return policy
+
+
+def _day_problems(policy: Policy) -> Iterator[str]:
+    days = {f"signers.{name}": signer.until for name, signer in policy.signers.items()}
+    days |= {f"grants[{index}]": grant.until for index, grant in enumerate(policy.grants)}
+    for place, day in days.items():
+        if not day:
+            continue
+        try:
+            date.fromisoformat(day)
+        except ValueError:
+            yield f"{place}.until: {day!r} is no day of the calendar"
 
 
 def _problems(policy: Policy) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Where a command works: the repository, its base, the base's policy, and the lab."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +32,8 @@ class Site:
     base: str
     policy: Policy
     progress: Progress
+    # In a replay this gives the time of the record that is being derived.
+    clock: Callable[[], float] = time.time
     _base_files: Path | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _detected: dict[str, list[Suite]] = field(default_factory=dict)

@@ -1,14 +1,19 @@
 """Grants, quorums, halts and signed merges."""
 
+import ast
 from datetime import UTC, date, datetime, time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from simulator import REVIEWER, Simulator, codes, entry, plan_of, policy_of
 
-from telos.gate.authority import denial, in_quorum, is_current
+import telos
+from telos.gate.authority import denial, in_quorum
 from telos.gate.decide import BUILT_IN_SUITE
+from telos.gate.policy import is_current
 from telos.gate.requests import Edit, People
 from telos.merkle_dag.hashing import canonical, content_hash
 from telos.merkle_dag.plan import Suite, Task
@@ -19,6 +24,43 @@ from telos.merkle_dag.tree import Artifact, tree_hash
 def test_a_day_ends_at_midnight(day):
     midnight = datetime.combine(day, time(), UTC).timestamp() + 86_400
     assert is_current(day.isoformat(), midnight - 1) and not is_current(day.isoformat(), midnight)
+
+
+def test_the_trust_core_takes_only_the_calendar_from_datetime():
+    top = Path(telos.__file__).parent
+    sources = [*top.glob("gate/**/*.py"), *top.glob("merkle_dag/**/*.py")]
+    nodes = [node for path in sources for node in ast.walk(ast.parse(path.read_text()))]
+    imports = {ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)}
+    assert {line for line in imports if "datetime" in line} == {"from datetime import date"}
+    assert "today" not in {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+
+
+LAST_SECOND = datetime(2027, 1, 1, 23, 59, 59, tzinfo=UTC).timestamp()
+
+
+def ending(name, **tables):
+    policy = policy_of(**tables)
+    return replace(policy, signers=policy.signers | {name: replace(policy.signers[name], until="2027-01-01")})
+
+
+def codes_by_time(run):
+    """On the key's last day, after it, and for a caller who gives no time."""
+    return [codes(run.done(facts=run.facts(**time))) for time in ({"now": LAST_SECOND}, {"now": LAST_SECOND + 1}, {})]
+
+
+def test_the_gate_refuses_a_controller_past_its_last_day():
+    run = Simulator(ending("ci")).honest()
+    assert codes_by_time(run) == [[], ["UNKNOWN_SIGNER"], ["TIME_UNAVAILABLE"]]
+    assert run.done().merge_status == "unknown"
+    assert codes_by_time(Simulator(ending("ana")).honest()) == [[], [], []]
+
+
+def test_the_gate_counts_no_answer_from_a_person_past_their_last_day():
+    run = Simulator(ending("ana", merge={"person_from": "application"})).honest()
+    (request,) = (finding.request for finding in run.done().findings)
+    assert codes_by_time(run.answer(request)) == [[], ["APPROVAL_REQUIRED"], ["TIME_UNAVAILABLE"]]
+    run.answer(request, key=REVIEWER).answer(request, "reject")
+    assert codes_by_time(run) == [["NOT_AUTHORIZED"], [], ["TIME_UNAVAILABLE", "NOT_AUTHORIZED"]]
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,10 @@ def policy(**tables):
         ({"build": {"atempts": 1}}, "unknown key 'atempts' in build (the nearest known key is 'attempts')"),
         ({"signers": {"a": {"key": public_key(SEED), "role": "owner"}}}, "SSH public key"),
         ({"signers": {"a": {"key": "ssh-ed25519 AAAA", "role": "controller"}}}, "ed25519:"),
+        ({"signers": {"a": {"key": "ssh-rsa AAAA", "role": "owner", "until": "2027-02-31"}}}, "signers.a.until"),
+        ({"grants": [{"seat": "a", "until": "2028-02-29"}, {"seat": "a", "until": "2027-02-29"}]}, "grants[1].until"),
+        ({"grants": [{"seat": "a", "until": "2027-04-31"}]}, "no day of the calendar"),
+        ({"grants": [{"seat": "a", "until": "0000-01-01"}]}, "no day of the calendar"),
         ({"council": {"required": []}}, "council.required"),
         ({"council": {"advisory": ["bob"]}}, "'bob'"),
         ({"teams": {"backend": "bob"}}, "'bob'"),
@@ -156,6 +160,10 @@ def test_an_invalid_policy_names_its_fault(tables, problem):
     with pytest.raises(Malformed) as refusal:
         policy(**tables)
     assert problem in str(refusal.value)
+
+
+def test_a_leap_day_is_a_day():
+    assert policy(grants=[{"seat": "a", "until": "2028-02-29"}]).grants[0].until == "2028-02-29"
 
 
 def test_a_usual_seat_keeps_what_its_table_leaves_out():
