@@ -56,6 +56,35 @@ def test_a_design_that_is_not_true_blocks(project, design):
     assert not any(packet["certified"] for packet in result["market"])
 
 
+def lax_pattern(project):
+    """A pattern whose own checks take any design, so that only the market gate can object."""
+    own = shutil.copytree(PATTERN, project.folder / "lax")
+    (own / "tests/check_exists.py").write_text(
+        "import os\n\n\ndef test_it():\n    assert os.path.exists(os.path.dirname(__file__) + '/../DESIGN.md')\n"
+    )
+    (own / "workstream.toml.j2").write_text(
+        'id = "design"\nrequirements = "Write it"\nwrites = ["DESIGN.md"]\ntests = ["tests/check_exists.py"]\n'
+    )
+    layout = own / "workstreams.toml.j2"
+    layout.write_text(layout.read_text().replace('"pytest", ', '"pytest", "-k", "not design", ', 1))
+    return own
+
+
+@pytest.mark.parametrize("design", [DESIGN, "# Nothing\n"], ids=["true", "untrue"])
+def test_a_resumed_forge_meets_the_market_gate(project, design):
+    project.set_policy(build={"attempts": 1})
+    run = forge(project, 'name = "greeter"', "--worker", "false", pattern=lax_pattern(project)).blocked()["run"]
+    worker = writes({"greeter/greet.py": GREETER, "greeter/DESIGN.md": design})
+    result = project.telos("build", "--run", run, "--worker", worker)
+    assert [packet["certified"] for packet in result["market"]] == [design == DESIGN] * 2
+    if design == DESIGN:
+        project.git("switch", "-q", result.ready()["branch"])
+        project.commit({"greeter/DESIGN.md": DESIGN.replace("greet.py", "other.py")})
+        project.telos("certify").blocked("DESIGN_MISMATCH")
+    else:
+        assert result.blocked("DESIGN_MISMATCH")["branch"] is None
+
+
 def test_seats_do_the_work_and_the_breakout_feeds_the_next_attempt(project):
     project.seats(["ada", "agy"])
     work = [

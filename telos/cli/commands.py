@@ -1,6 +1,7 @@
 """One function for each command. Each imports what it needs, and returns the exit status."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -75,15 +76,30 @@ def _again(verdict: Verdict, args: Namespace) -> str:
     return f"telos build --run {verdict.run}" if verdict.run else ""
 
 
+def _team_lines(verdict: Verdict) -> Iterator[str]:
+    from telos.forge.forging import Forged
+
+    if not isinstance(verdict, Forged):
+        return
+    for packet in verdict.market:
+        state = "not certified"
+        if packet.certified:
+            state = "certified"
+        yield one_line(f"team {packet.team}: {state}; attempts: {packet.attempts}; judged by {packet.judged_by}")
+
+
 def build(args: Namespace) -> int:
     from telos.controller.commissions import build
+    from telos.forge.forging import with_packets
 
     with shown_progress() as progress:
         verdict = build(
             **_commission(args), worker=args.worker, jobs=args.jobs, executor=args.executor, progress=progress
         )
+    verdict = with_packets(verdict)
     ready = f"the change is on the branch {verdict.branch}; push it, or `telos merge {verdict.branch}`"
-    return conclude(verdict, args.json, next_step=_next(verdict, _again(verdict, args), ready))
+    step = _next(verdict, _again(verdict, args), ready)
+    return conclude(verdict, args.json, before=_team_lines(verdict), next_step=step)
 
 
 def propose(args: Namespace) -> int:
@@ -255,7 +271,7 @@ def mcp(args: Namespace) -> int:
 
 def forge(args: Namespace) -> int:
     from telos.forge import catalogue
-    from telos.forge.forging import Forged, forge
+    from telos.forge.forging import forge
     from telos.merkle_dag.errors import Invalid
 
     if args.pattern is None or args.example:
@@ -275,14 +291,9 @@ def forge(args: Namespace) -> int:
         )
     with shown_progress() as progress:
         verdict = forge(args.pattern, args.spec, into=args.into, worker=args.worker, base=args.base, progress=progress)
-    teams = verdict.market if isinstance(verdict, Forged) else ()
-    rows = [
-        f"team {t.team}: {'' if t.certified else 'not '}certified; attempts: {t.attempts}; judged by {t.judged_by}"
-        for t in teams
-    ]
     ready = f"the product is on the branch {verdict.branch}; push it, or `telos merge {verdict.branch}`"
     again = f"telos build --run {verdict.run}" if verdict.run else ""
-    return conclude(verdict, args.json, before=map(one_line, rows), next_step=_next(verdict, again, ready))
+    return conclude(verdict, args.json, before=_team_lines(verdict), next_step=_next(verdict, again, ready))
 
 
 def demo(args: Namespace) -> int:

@@ -7,6 +7,7 @@ from functools import cached_property
 from telos.gate.accounting import is_plain_match, signed_steps
 from telos.gate.evidence import ANSWER_FILE, RUN_FILE, RUNS, Evidence, Run, in_order
 from telos.gate.facts import Facts
+from telos.gate.market import design_paths
 from telos.gate.requests import Answer
 from telos.gate.verdict import Finding, finding_of
 from telos.merkle_dag import limits
@@ -103,6 +104,7 @@ class Change:
             runs_on_base=frozenset(name for name in named | touched if self._is_on(tip, name)),
             runs_once_merged=self._once_merged(runs),
             answers=[*answers, *own_answers],
+            designs={path: objects.files(self.new).text(path) for path in design_paths(runs)},
             faults=faults,
             now=self.site.clock(),
         )

@@ -10,7 +10,8 @@ from telos.controller.opening import Where, controller_keys, open_site, silent
 from telos.controller.outcome import as_verdict
 from telos.controller.starters import STARTER, keep_starter
 from telos.gate.decide import BUILT_IN_SUITE
-from telos.gate.verdict import Finding, Verdict
+from telos.gate.market import product_folder
+from telos.gate.verdict import Verdict
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.errors import Invalid
@@ -18,12 +19,11 @@ from telos.merkle_dag.hashing import canonical
 from telos.merkle_dag.paths import path_problem
 from telos.merkle_dag.plan import FileSource, PlanSource
 from telos.workspace import refs
-from telos.workspace.site import Progress
+from telos.workspace.git import Git
+from telos.workspace.site import Progress, Site
+from telos.workspace.store import Journal, Store
 
-from . import catalogue
 from .market import TeamPacket, market
-from .rendering import render
-from .specs import read_spec
 
 
 class Forged(Verdict, frozen=True, kw_only=True):
@@ -43,6 +43,11 @@ def forge(
     progress: Progress = silent,
 ) -> Verdict:
     """Gives a `Forged` once a run has begun. The product goes `into` a new folder, by default named as in the spec."""
+    # Every build loads this module, and only a new forge needs the templates and the spec's schema.
+    from . import catalogue
+    from .rendering import render
+    from .specs import read_spec
+
     chosen = catalogue.load(pattern)
     given = read_spec(chosen, Path(spec))
     into = (into or str(given.values.get("name", ""))).removesuffix("/")
@@ -65,15 +70,26 @@ def forge(
             return journal
         keep_starter(journal, made.starters)
         verdict = carry_on(site, journal, base, worker, JOBS, stop_at_decision=False)
-        packets = market(runs.attach(site, journal, controller_keys(site)), into, verdict.branch)
+        return _forged(site, journal, into, verdict)
+
+
+def with_packets(verdict: Verdict, where: Where = ".") -> Verdict:
+    """A build's verdict, as a `Forged` if its run is a forge's."""
+    if not verdict.run or not verdict.plan_hash:
+        return verdict
+    journal = Store.of(Git.discover(Path(where))).journal(verdict.run)
+    into = product_folder(journal.plan(verdict.plan_hash))
+    if into is None:
+        return verdict
+    with open_site(where, runs.settings(journal).get("base"), silent, writes=True) as site:
+        return _forged(site, journal, into, verdict)
+
+
+def _forged(site: Site, journal: Journal, into: str, verdict: Verdict) -> Forged:
+    packets = market(runs.attach(site, journal, controller_keys(site)), into, verdict.branch)
     fields = asdict(verdict)
     if STARTER in journal.history.workers:
         fields["notes"] += (
             "there is no model seat, so the pattern's starter was the worker, and its checks stood in for the breakout",
         )
-    if verdict.merge_status == "ready" and (lacking := [packet.team for packet in packets if not packet.certified]):
-        finding = Finding(
-            "ARTIFACT_MISMATCH", f"the market gate does not certify {', '.join(lacking)}", "forge it again"
-        )
-        fields |= {"merge_status": "blocked", "findings": (finding,)}
     return Forged(**fields, folder=into, market=packets)

@@ -1,12 +1,13 @@
-"""The market gate: a packet for each team, derived from the run's records and checked again against the branch."""
+"""The market gate's packets: one for each team, derived from the run's records and checked again against the branch."""
+
+from collections.abc import Iterator
 
 import msgspec
 
 from telos.gate.breakout import breakout
+from telos.gate.market import DESIGN, unlisted
 from telos.merkle_dag.tree import bound, tree_hash
 from telos.proposal.run import OpenRun
-
-from .design.check_design import components
 
 
 class TeamPacket(msgspec.Struct, frozen=True):
@@ -21,27 +22,30 @@ class TeamPacket(msgspec.Struct, frozen=True):
 
 
 def market(run: OpenRun, into: str, branch: str | None) -> tuple[TeamPacket, ...]:
-    objects, history, plan = run.site.objects, run.history, run.plan
-    settled, result = history.settlements(plan), breakout(run.council, run.people)
-    tree = objects.tree_of(f"refs/heads/{branch}") if branch else None
-    final = {artifact.path: bound(artifact.after) for artifact in history.artifacts(plan)}
-    described = components(objects.files(tree).text(f"{into}/DESIGN.md")) if tree else {}
-    judge = f"its frozen checks, and a breakout by {result.seat}" if result.seat else "its frozen checks alone"
-    packets = []
-    for task in plan.tasks:
-        own = settled.get(task.id)
-        paths = {artifact.path for artifact in own.artifacts if artifact.after} if own else set()
-        is_on_disk = tree is not None and all(bound(objects.entry(objects.find(tree, p))) == final[p] for p in paths)
-        listed = {f"{into}/{name}" for name in described[task.id][0]} if task.id in described else set()
-        is_described = task.id == "design" or {path for path in paths if final[path]} <= listed
-        packets.append(
-            TeamPacket(
-                team=task.id,
-                worker=own.worker if own else None,
-                attempts=len(history.failures.get(task.id, ())) + bool(own),
-                work=tree_hash(own.artifacts) if own else None,
-                judged_by=judge,
-                certified=bool(own and is_on_disk and is_described and not result.findings),
-            )
-        )
+    history, result = run.history, breakout(run.council, run.people)
+    judge = "its frozen checks alone"
+    if result.seat:
+        judge = f"its frozen checks, and a breakout by {result.seat}"
+    certified = set[str]()
+    if branch and not result.findings:
+        certified = set(_delivered(run, into, branch))
+    settlements, packets = history.settlements(run.plan), []
+    for task in run.plan.tasks:
+        worker, work, attempts = None, None, len(history.failures.get(task.id, ()))
+        if settled := settlements.get(task.id):
+            worker, work, attempts = settled.worker, tree_hash(settled.artifacts), attempts + 1
+        packets.append(TeamPacket(task.id, worker, attempts, work, judge, task.id in certified))
     return tuple(packets)
+
+
+def _delivered(run: OpenRun, into: str, branch: str) -> Iterator[str]:
+    """The teams whose work the branch holds and its design lists."""
+    objects = run.site.objects
+    tree = objects.tree_of(f"refs/heads/{branch}")
+    design, present = objects.files(tree).text(f"{into}/{DESIGN}"), objects.listing(tree)
+    final = {artifact.path: bound(artifact.after) for artifact in run.history.artifacts(run.plan)}
+    for team, settled in run.history.settlements(run.plan).items():
+        paths = [artifact.path for artifact in settled.artifacts]
+        is_held = all(bound(objects.entry(objects.find(tree, path))) == final.get(path) for path in paths)
+        if is_held and not unlisted(design, into, team, settled.artifacts, present):
+            yield team

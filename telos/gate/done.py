@@ -14,6 +14,7 @@ from .decide import decide
 from .evidence import RUNS, Evidence, Run, in_order, stray_files
 from .existing import compare
 from .facts import Facts, Tested
+from .market import market_findings
 from .outcomes import selectors_of
 from .packets import Council
 from .policy import FILE, Policy
@@ -71,9 +72,10 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts, *, quick: 
             continue
         # 4. The packets authorize the plan, and a breakout passed the work.
         yield from _authority(_council(policy, run), people)
-        # 5. Every task is settled, by a worker with the grant for it.
+        # 5. Every task is settled, by a worker with the grant for it, and a forge passes the market gate.
         yield from settlement_findings(run)
         yield from builder_findings(policy, run)
+        yield from market_findings(run, facts)
     # 6. The diff is exactly what was signed, and the evidence.
     yield from stray_files(facts.evidence_files, facts.runs_on_base)
     if facts.files and not evidence:

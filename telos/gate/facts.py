@@ -54,6 +54,8 @@ class Facts:
     runs_once_merged: frozenset[str] = frozenset()
     # People's answers whose signatures hold.
     answers: Sequence[Answer] = ()
+    # The text of each forged product's design, by its path.
+    designs: Mapping[str, str] = field(default_factory=dict)
     # What could not be gathered, or was found damaged.
     faults: Sequence[Finding] = ()
     tested: Tested | None = None

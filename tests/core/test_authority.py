@@ -133,6 +133,21 @@ def test_a_merge_of_high_risk_needs_its_quorum_of_distinct_people():
     assert codes(run.answer(finding.request, key=REVIEWER).done()) == []
 
 
+@pytest.mark.parametrize(
+    ("design", "found"),
+    [
+        ("## slug\n- `app/slug.py`\n", ["DESIGN_MISMATCH"]),
+        ("## other\n- `slug.py`\n", ["DESIGN_MISMATCH"]),
+        ("## slug\n- `slug.py`\n", []),
+    ],
+)
+def test_the_evidence_of_a_forge_meets_the_market_gate(design, found):
+    files = dict.fromkeys(("app/tests/workstreams.json", "app/tests/check_design.py"), "assert it")
+    task = Task("slug", "build it", ("app/slug.py",), ("app/tests/check_design.py",))
+    run = Simulator(None, plan_of(task, files=files)).honest()
+    assert codes(run.done(facts=run.facts(designs={"app/DESIGN.md": design}))) == found
+
+
 def test_a_halt_passes_nothing_but_a_change_to_the_policy():
     assert codes(Simulator(policy_of(halt="incident")).honest().done()) == ["HALTED"]
     run = Simulator(
