@@ -232,7 +232,8 @@ def _review(run: OpenRun, failed_before: list[str]) -> Sequence[Finding]:
             return ruling.findings
         node = run.plan.nodes[0]
         if not run.history.settlements(run.plan):
-            run.append(Settled(node.task.id, node.effective, AUTHOR, run.finished_work, tuple(failed_before)))
+            settled = Settled(node.task.id, node.effective, AUTHOR, run.finished_work, tuple(failed_before))
+            run.append(runs.without_secrets(settled))
         result, offers = attack(run)
         if not offers or not rounds_left:
             break

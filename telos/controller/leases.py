@@ -9,6 +9,7 @@ from telos.merkle_dag.plan import Node
 from telos.workspace.store import Journal
 
 from .bench import Bench
+from .runs import without_secrets
 
 # The holder of a build's own leases. No agent's name can hold a space.
 BUILDER = "telos build"
@@ -78,6 +79,8 @@ class Lease:
             held = history.leases.get(event.task)
             if held is None or held.holder != self.holder or not bench.settled.keys() >= set(self.node.parents):
                 raise self._lost()
+            if isinstance(event, Settled):
+                event = without_secrets(event)
             bench.run.append(event)
 
     def release(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from telos.gate.events import Closed, Event, Judged, Opened, RunKind
+from telos.gate.events import Closed, Event, Judged, Opened, RunKind, Settled
 from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_order
 from telos.gate.policy import FILE
 from telos.gate.requests import People
@@ -78,7 +78,7 @@ def as_evidence(run: OpenRun, *last: Event) -> Evidence:
 
 def can_close(findings: Sequence[Finding]) -> bool:
     """Evidence is committed while people have yet to answer, so that they can do so from their own clones."""
-    return all(finding.awaits_person for finding in findings)
+    return all(finding.is_answerable for finding in findings)
 
 
 def close(run: OpenRun, verdict: Verdict) -> None:
@@ -123,9 +123,22 @@ def raise_requests(site: Site, verdict: Verdict) -> None:
             site.store.raise_request(Raised(finding, verdict.run or "", verdict.branch or ""))
 
 
+def without_secrets(settled: Settled) -> Settled:
+    """The settlement as it may be committed."""
+    return replace(settled, failed_before=tuple(map(_safe_id, settled.failed_before)))
+
+
+def _safe_id(test: str) -> str:
+    """A test's id can quote its parameters. If one is a secret they are left off, and the id still selects the test."""
+    if redacted(test) == test:
+        return test
+    return redacted(test.partition("[")[0])
+
+
 def _judged(run: OpenRun, verdict: Verdict) -> Judged:
-    brief = (
-        replace(finding, output=None, other_tests=(), message=redacted(finding.message)[:500])
-        for finding in verdict.findings
-    )
-    return Judged(verdict.merge_status, tuple(brief)[:_RECORDED_FINDINGS], run.site.base)
+    recorded = []
+    for finding in verdict.findings[:_RECORDED_FINDINGS]:
+        test = finding.test and _safe_id(finding.test)
+        message = redacted(finding.message)[:500]
+        recorded.append(replace(finding, message=message, test=test, output=None, other_tests=()))
+    return Judged(verdict.merge_status, tuple(recorded), run.site.base)

@@ -38,6 +38,11 @@ class Finding(Shape, frozen=True):
     def awaits_person(self) -> bool:
         return self.code == "APPROVAL_REQUIRED"
 
+    @property
+    def is_answerable(self) -> bool:
+        """Whether it is a request that nobody has rejected. A screen's finding is one, though most are to be mended."""
+        return self.request is not None and self.code != "NOT_AUTHORIZED"
+
 
 def finding_of(error: TelosError, path: str | None = None) -> Finding:
     return Finding(error.code, error.message, error.remedy, path=path)
