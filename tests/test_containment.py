@@ -1,5 +1,6 @@
 """Nothing is leaked, and nothing outlives its limit."""
 
+import json
 import os
 import signal
 import socket
@@ -94,6 +95,18 @@ def eventually(condition):
         time.sleep(0.05)
 
 
+@pytest.mark.parametrize("command", ["check", "certify", "doctor"])
+def test_a_command_that_is_stopped_with_no_run_points_to_none(project, command):
+    project.commit({"tests/test_slow.py": "import os\n\n\ndef test_slow():\n    os.system('sleep 6090')\n"})
+    project.branch({"slug.py": SLUG})
+    process = project.start(command, "--json")
+    eventually(lambda: sleepers("6090"))
+    process.send_signal(signal.SIGINT)
+    (finding,) = json.loads(process.communicate(timeout=60)[0])["findings"]
+    assert (process.returncode, finding["code"], finding["remedy"]) == (130, "INTERRUPTED", "run the command again")
+    eventually(lambda: not sleepers("6090"))
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_one_build_holds_a_run_and_leaves_no_process_when_stopped(project, how):
     seconds = str(6100 + how)
@@ -104,7 +117,9 @@ def test_one_build_holds_a_run_and_leaves_no_process_when_stopped(project, how):
     run = project.telos("status")["runs"][0]["run"]
     assert f"process {first.pid}" in project.telos("build", "--run", run).unknown("RUN_BUSY")["findings"][0]["message"]
     first.send_signal(how)
-    assert "Traceback" not in first.communicate(timeout=60)[1]
+    printed, errors = first.communicate(timeout=60)
+    assert "Traceback" not in errors
+    assert (f"`telos build --run {run}` goes on" in printed) == (how == signal.SIGINT)
     eventually(lambda: not sleepers(seconds))
     project.telos("build", "--run", run, "--worker", writes({"slug.py": SLUG})).ready()
 

@@ -6,7 +6,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from telos.merkle_dag.errors import TelosError
+from telos.merkle_dag.errors import Interrupted, TelosError
 
 from .arguments import parser
 
@@ -40,18 +40,16 @@ def run(argv: list[str]) -> int:
 
         return int(getattr(commands, args.command)(args))
     except (Exception, KeyboardInterrupt) as error:
-        return _failed(error, as_json)
+        return _failed(error, argv, as_json)
 
 
-def _failed(error: BaseException, as_json: bool) -> int:
+def _failed(error: BaseException, argv: list[str], as_json: bool) -> int:
     from telos.controller.outcome import verdict_of
 
     from .output import conclude
 
     if isinstance(error, KeyboardInterrupt):
-        conclude(
-            verdict_of(TelosError("INTERRUPTED", "stopped", "`telos status` names the run to go on with")), as_json
-        )
+        conclude(verdict_of(TelosError("INTERRUPTED", "stopped", _way_on(error, argv))), as_json)
         return 130
     if not isinstance(error, TelosError | OSError):
         if os.environ.get("TELOS_DEBUG"):
@@ -59,3 +57,11 @@ def _failed(error: BaseException, as_json: bool) -> int:
         remedy = "this is a bug in telos; run it again with TELOS_DEBUG=1 and report the trace"
         error = TelosError("INTERNAL_ERROR", f"{type(error).__name__}: {error}", remedy)
     return conclude(verdict_of(error), as_json)
+
+
+def _way_on(interrupt: KeyboardInterrupt, argv: list[str]) -> str:
+    if not isinstance(interrupt, Interrupted):
+        return "run the command again"
+    if argv[0] == "propose":
+        return f"`telos propose --run {interrupt.run}` goes on"
+    return f"`telos build --run {interrupt.run}` goes on"

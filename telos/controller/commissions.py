@@ -13,7 +13,7 @@ from telos.gate.requests import People
 from telos.gate.verdict import Verdict, status_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Invalid
+from telos.merkle_dag.errors import Interrupted, Invalid
 from telos.merkle_dag.paths import pattern_problems
 from telos.merkle_dag.plan import Plan
 from telos.proposal.drafting import no_planner
@@ -124,9 +124,11 @@ def carry_on(
     with journal.exclusive():
         write_whole(journal.folder / "settings", json.dumps({"base": base, "worker": worker}).encode())
         site.progress("run", journal.history.run, True)
-        return advance(
-            runs.attach(site, journal, controller_keys(site)), worker, jobs, stop_at_decision=stop_at_decision
-        )
+        try:
+            run = runs.attach(site, journal, controller_keys(site))
+            return advance(run, worker, jobs, stop_at_decision=stop_at_decision)
+        except KeyboardInterrupt:
+            raise Interrupted(journal.history.run) from None
 
 
 def _inputs(site: Site, subject: Plan | str, terms: Terms) -> dict[str, bytes]:

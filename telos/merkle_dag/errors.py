@@ -19,6 +19,14 @@ class Unavailable(TelosError):
     """We could not tell. This never counts against the work."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run that can be taken up again."""
+
+    def __init__(self, run: str) -> None:
+        super().__init__(run)
+        self.run = run
+
+
 class Invalid(TelosError):
     """Wrong usage, or a file that does not fit its format. `problems` lists every fault found."""
 
