@@ -1,17 +1,22 @@
 """A stranger derives a run again from its bundle, and trusts nothing else in it."""
 
 import json
+import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 import pytest
-from project import CALC, SLUG, TEST_SLUG, WRONG_SLUG, Project, slug_plan
+from chamber import says
+from project import APPROVE, CALC, SLUG, SUITE, TEST_SLUG, WRONG_SLUG, Project, slug_plan
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
 import telos
+from telos.controller import replaying
+from telos.gate.events import RULES
 from telos.merkle_dag.chain import line_hash, signed_line
 
 RUNS = sorted(
@@ -56,9 +61,9 @@ def test_whose_keys_are_trusted_depends_on_where_it_is_replayed(built, tmp_path)
     Project.create(tmp_path / "other").telos("replay", bundle).blocked("UNKNOWN_SIGNER")
 
 
-def resigned(project, folder, edit):
+def resigned(project, folder, edit, seed=None):
     """The ledger as a dishonest controller, which has the key, would write it."""
-    seed, head, lines = bytes.fromhex((project.home / "controller.key").read_text()), "", []
+    seed, head, lines = seed or bytes.fromhex((project.home / "controller.key").read_text()), "", []
     for line in (folder / "ledger.jsonl").read_bytes().splitlines():
         record = json.loads(line)["record"]
         edit(record["event"])
@@ -75,11 +80,130 @@ def resigned(project, folder, edit):
         ("settled", {"failed_before": ["tests/test_calc.py::test_add"]}),
         ("settled", {"artifacts": []}),
         ("judged", {"status": "blocked"}),
+        ("claimed", {"task": "another"}),
     ],
 )
 def test_a_signed_lie_is_found_at_its_record(built, folder, kind, lie):
     resigned(built, folder, lambda event: event.update(lie if event["type"] == kind else {}))
     assert f"({kind}) differs" in built.telos("replay", folder).blocked("REPLAY_MISMATCH")["findings"][0]["message"]
+
+
+def misreported(event):
+    event["manifest"][0]["hash"] = "blake3:" + "0" * 64
+
+
+def test_a_run_that_closes_with_no_verdict_is_a_mismatch(built, folder):
+    def drop_verdict(event):
+        if event["type"] == "judged":
+            event.clear()
+            event.update(type="decided", decision="authorized", plan=plan)
+
+    plan = json.loads((folder / "plan.json").read_text())["hash"]
+    resigned(built, folder, drop_verdict)
+    assert "(closed) differs" in built.telos("replay", folder).blocked("REPLAY_MISMATCH")["findings"][0]["message"]
+
+
+def test_each_other_kind_of_record_is_checked(chamber, tmp_path):
+    hold = {"scope": "slug", "claim": "a feeling", "class": "hold"}
+    doubt = {"scope": "slug", "claim": "it may be slow"}
+    key = chamber.person()
+    chamber.convene(["claude", "codex", "agy"])
+    chamber.script("claude", review=[says("approve", doubt), says("approve", hold), APPROVE])
+    chamber.script("codex", review=[says("revise"), APPROVE])
+    chamber.propose(slug_plan(goal="An earlier plan")).blocked()
+    held = chamber.telos("propose", "Add slugify")
+    chamber.telos("approve", *held.blocked().requests, "--reason", "considered", "--key", key)
+    held = chamber.telos("propose", "--run", held["run"])
+    for action in (["claim"], ["ask", "which hyphen?"], ["release"]):
+        assert chamber.telos("task", action[0], held["run"], "slug", *action[1:], "--as", "ann").status == 0
+    (tmp_path / "honest").mkdir()
+    chamber.telos("export", held["run"], "--out", tmp_path / "honest")
+    assert chamber.telos("replay", tmp_path / "honest").status == 0
+    lies = [
+        ("drafted", {"raised": [{"scope": "slug", "claim": "never said"}]}),
+        ("drafted", {"candidate": "blake3:" + "0" * 64}),
+        ("held", {"until": 1.0}),
+        ("held", {"risk": "documentation-only"}),
+        ("held", {"paths": []}),
+        ("asked", {"holder": "eve"}),
+        ("released", {"holder": "eve"}),
+    ]
+    edits = [(kind, lambda event, lie=lie: event.update(lie)) for kind, lie in lies]
+    edits.append(("carried", lambda event: event["concerns"][0].update(state="waived")))
+    edits.append(("briefed", misreported))
+    for number, (kind, edit) in enumerate(edits):
+        folder = shutil.copytree(tmp_path / "honest", tmp_path / f"lie-{number}")
+        resigned(chamber, folder, lambda event, kind=kind, edit=edit: event["type"] == kind and edit(event))
+        assert f"({kind}) differs" in chamber.telos("replay", folder).blocked()["findings"][0]["message"]
+
+
+# Bundles that the first release made, signed with the seed below. Their policies give the key an `until` of February 31.
+OLDER = Path(__file__).with_name("older")
+OLDER_SEED = bytes(range(32))
+
+
+def test_what_only_later_rules_find_in_an_older_run_is_a_note(tmp_path):
+    verdict = telos.replay(OLDER / "untrue-design", where=tmp_path)
+    assert (verdict.merge_status, verdict.findings) == (None, ())
+    assert any(note.startswith("today's rules also find DESIGN_MISMATCH") for note in verdict.notes)
+    assert "version 1" in verdict.notes[1] and verdict.notes[-1].endswith("ready")
+    assert telos.replay(OLDER / "stopped-by-a-screen", where=tmp_path).notes[-1].endswith("blocked (HIDDEN_TEXT)")
+
+
+@pytest.mark.parametrize("lie", ["failing work", "hash", "verdict"])
+def test_a_tampered_older_run_is_a_mismatch(tmp_path, lie):
+    folder = shutil.copytree(OLDER / "untrue-design", tmp_path / "bundle")
+    (log,) = (json.loads(path.read_text()) for path in folder.glob("kept/*") if '"artifacts"' in path.read_text())
+
+    def edit(event):
+        if event["type"] == "settled" and event["task"] == "greeter" and lie == "failing work":
+            event["artifacts"] = log["artifacts"]
+        elif event["type"] == "settled" and lie == "hash":
+            event["artifacts"][0]["after"]["hash"] = "blake3:" + "0" * 64
+        elif event["type"] == "judged" and event["status"] == "ready" and lie == "verdict":
+            event["status"] = "blocked"
+
+    resigned(None, folder, edit, OLDER_SEED)
+    assert [finding.code for finding in telos.replay(folder, where=tmp_path).findings] == ["REPLAY_MISMATCH"]
+
+
+def test_a_run_of_todays_rules_gets_no_allowance_and_a_later_one_is_unknown(built, folder, monkeypatch):
+    assert json.loads((folder / "ledger.jsonl").read_text().splitlines()[0])["record"]["event"]["rules"] == RULES
+    assert not any("version" in note for note in built.telos("replay", folder)["notes"])
+    monkeypatch.setattr(replaying, "RULES", RULES - 1)
+    assert [finding.code for finding in telos.replay(folder, where=folder).findings] == ["RULES_UNAVAILABLE"]
+
+
+NEEDS = {
+    "a program": ("", "    subprocess.run(['greetd'], check=True)\n"),
+    "a shell line": ("", "    subprocess.run('greetd', shell=True, check=True)\n"),
+    "a skip": ("", "    if not shutil.which('greetd'):\n        pytest.skip()\n"),
+    "a setup": ("greetd", ""),
+    "an interpreter": ("", ""),
+}
+
+
+@pytest.mark.parametrize("need", ["a program", *(pytest.param(need, marks=pytest.mark.slow) for need in [*NEEDS][1:])])
+def test_a_missing_tool_is_unknown_and_named(project, need):
+    tool = project.folder / "tools/greetd"
+    tool.parent.mkdir()
+    tool.write_text('#!/bin/sh\nexec "$@"\n')
+    tool.chmod(0o755)
+    setup, line = NEEDS[need]
+    suite = SUITE | {"command": ["greetd", *SUITE["command"]], "setup": setup}
+    if need != "an interpreter":
+        suite = SUITE | {"setup": setup, "env": SUITE["env"] | {"PATH": f"{tool.parent}:/usr/bin:/bin"}}
+    project.env["PATH"] += f":{tool.parent}"
+    project.set_policy(suites=[suite], sandbox={"mount": [str(tool.parent), sys.prefix, sys.base_prefix]})
+    test = "import pytest, shutil, subprocess\n" + TEST_SLUG.replace("    assert", line + "    assert")
+    project.built(plan=slug_plan(files={"tests/test_slug.py": test}))
+    bundle = exported(project, project.folder / "run.zip")
+    if need == "a program":
+        assert project.telos("replay", bundle).status == 0
+    tool.unlink()
+    elsewhere = {"XDG_CACHE_HOME": str(project.folder / "cache"), "TELOS_HOME": str(project.folder / "other")}
+    result = project.telos("replay", bundle, env=elsewhere).unknown("TESTS_UNAVAILABLE")
+    assert "greetd" in result["findings"][0]["message"]
 
 
 def test_an_altered_transcript_is_found_and_a_secret_is_left_out(project):

@@ -20,6 +20,7 @@ from telos.merkle_dag.documents import Malformed, parse
 
 from . import command, faults
 from .protocol import Line, NoAnswer, Question, Reply
+from .transport import keep_alive_async
 from .vendors import key_of, setting
 
 # Counts the servers above this process. A `telos mcp` whose seat is routed back to itself would otherwise never end.
@@ -66,7 +67,12 @@ async def _connected(line: Line, log: TextIO) -> AsyncIterator[Client]:
         return
     headers = {"Authorization": f"Bearer {key}"} if (key := key_of(line)) else {}
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=line.seat.timeout, follow_redirects=False) as http,
+        httpx2.AsyncClient(
+            headers=headers,
+            timeout=line.seat.timeout,
+            follow_redirects=False,
+            event_hooks={"request": [keep_alive_async]},
+        ) as http,
         Client(streamable_http_client(line.seat.base_url, http_client=http)) as client,
     ):
         yield client

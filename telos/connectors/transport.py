@@ -53,6 +53,15 @@ def _keep_alive(step: str, details: dict[str, Any]) -> None:
             connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
+async def keep_alive_async(request: httpx2.Request) -> None:
+    """The same, as a request hook of an asynchronous client."""
+
+    async def trace(step: str, details: dict[str, Any]) -> None:
+        _keep_alive(step, details)
+
+    request.extensions["trace"] = trace
+
+
 def _bound(response: httpx2.Response) -> None:
     assert isinstance(response.stream, httpx2.SyncByteStream)
     response.stream = _Bounded(response.stream, response.request.extensions["deadline"])

@@ -104,10 +104,13 @@ class Change:
             runs_on_base=frozenset(name for name in named | touched if self._is_on(tip, name)),
             runs_once_merged=self._once_merged(runs),
             answers=[*answers, *own_answers],
-            designs={path: objects.files(self.new).text(path) for path in design_paths(runs)},
+            designs=self.designs(runs),
             faults=faults,
             now=self.site.clock(),
         )
+
+    def designs(self, runs: Sequence[Run]) -> dict[str, str]:
+        return {path: self.site.objects.files(self.new).text(path) for path in design_paths(runs)}
 
     def _answers(self, changes: Changes) -> tuple[list[Answer], list[Finding]]:
         answers, faults = [], []

@@ -1,34 +1,53 @@
 """Derives one record of a ledger again, from the records before it, with the code that made it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import assert_never
 
-from telos.council.asking import understood
-from telos.gate import rules
+from msgspec import structs
+
 from telos.gate.breakout import breakout
 from telos.gate.decide import decide, refusal
-from telos.gate.events import Decided, Disposed, Failed, Judged, Planned, Reviewed, Settled
+from telos.gate.events import (
+    RULES,
+    Asked,
+    Briefed,
+    Carried,
+    Claimed,
+    Closed,
+    Decided,
+    Disposed,
+    Drafted,
+    Failed,
+    Held,
+    Judged,
+    Opened,
+    Planned,
+    Released,
+    Reviewed,
+    Settled,
+)
 from telos.gate.evidence import Evidence, in_order
 from telos.gate.history import History, Record
-from telos.gate.judgment import Judgment, Packet
+from telos.gate.market import market_findings
 from telos.gate.requests import Answer, People
 from telos.gate.verdict import Finding, status_of
-from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Refused
+from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.tree import Artifact, tree_hash
 from telos.proposal.claims import Claim
-from telos.proposal.hearing import Attack
-from telos.proposal.plans import rule_findings
-from telos.proposal.run import OpenRun, planned
+from telos.proposal.run import OpenRun
 from telos.workspace.keys import Keyring
 from telos.workspace.objects import item_of
 from telos.workspace.site import Site
 from telos.workspace.store import Journal
 
-from . import runs
+from . import record_checks, runs
 from .bench import Bench
 from .candidate import change_of, test_whole
 from .inference import try_work
+from .missing_tools import missing_tools
+from .older_rules import is_lasting
 from .settling import Output, Workpiece
 from .verifying import judge
 
@@ -46,142 +65,258 @@ def without_keys(site: Site, journal: Journal, answers: Sequence[Answer]) -> Ope
     return run
 
 
+def _name(record: Record) -> str:
+    return f"record {record.seq + 1} ({type(record.event).__name__.lower()})"
+
+
 def differs(record: Record, cause: str) -> Refused:
-    message = f"record {record.seq + 1} ({type(record.event).__name__.lower()}) differs: {cause}"
-    return Refused("REPLAY_MISMATCH", message, "do not rely on this run; `telos verify` judges its branch afresh")
+    remedy = "do not rely on this run; `telos verify` judges its branch afresh"
+    return Refused("REPLAY_MISMATCH", f"{_name(record)} differs: {cause}", remedy)
+
+
+@dataclass
+class _Rerun:
+    """Keeps what the tests found for one record, to tell afterwards whether a difference is this machine's doing."""
+
+    run: OpenRun
+    tree: str = ""
+    findings: list[Finding] = field(default_factory=list)
+
+    def counted(self, tree: str, findings: Sequence[Finding], recorded: Collection[str] = ()) -> list[Finding]:
+        """The findings that count against the run. The others become notes. `recorded` are the record's own codes."""
+        is_older, counted = self.run.history.opened.rules < RULES, []
+        for finding in findings:
+            if not is_older or finding.code in recorded or is_lasting(self.run, tree, finding):
+                counted.append(finding)
+            else:
+                subject = " ".join(filter(None, (finding.code, finding.path)))
+                self.run.notes.append(f"today's rules also find {subject}: {finding.message}")
+        self.tree = tree
+        self.findings += counted
+        return counted
+
+    def of_whole(self, recorded: Collection[str] = ()) -> list[Finding]:
+        return self.counted(change_of(self.run).judged, test_whole(self.run), recorded)
+
+    def doubt(self) -> str:
+        """Why this machine cannot tell, or "" if it can."""
+        if missing := missing_tools(self.run, self.tree, self.findings):
+            return f"the tests need {', '.join(missing)}, which they do not get on this machine"
+        if status_of(self.findings) == "unknown":
+            return self.findings[0].message
+        return ""
 
 
 def rederive(run: OpenRun, record: Record, whole: History, ledger: bytes) -> None:
-    """`run` stands just before `record`. `whole` and `ledger` are the run to its end."""
-    event = record.event
+    """`run` stands just before `record`, and gains notes. `whole` and `ledger` are the run to its end."""
+    rerun = _Rerun(run)
+    if run.history.planned is None and not isinstance(record.event, Opened | Drafted | Planned | Judged):
+        raise differs(record, "it comes before any plan")
+    cause = _cause(rerun, record, whole, ledger)
+    if not cause:
+        return
+    if doubt := rerun.doubt():
+        raise _undecided(f"{_name(record)} could not be derived again: {doubt}")
+    raise differs(record, cause)
+
+
+def _undecided(cause: str) -> Unavailable:
+    return Unavailable("TESTS_UNAVAILABLE", cause, "install what the tests need, then replay it again")
+
+
+def _cause(rerun: _Rerun, record: Record, whole: History, ledger: bytes) -> str:
+    """Why the record differs, or "" if it does not."""
+    run, event = rerun.run, record.event
     match event:
+        case Opened():
+            return record_checks.check_opened(run, event, whole)
+        case Drafted():
+            return record_checks.check_drafted(run, event)
         case Planned():
-            cause = _planned(run, event)
+            return record_checks.check_planned(run, event)
+        case Carried():
+            return record_checks.check_carried(run, event)
+        case Briefed():
+            return record_checks.check_briefed(run, event, whole)
         case Reviewed():
-            cause = _reviewed(run, event.packet)
-        case Disposed():
-            cause = _disposed(run, event)
-        case Decided():
-            decision = decide(run.council, run.people).decision
-            cause = "" if decision == event.decision else f"it says {event.decision}, and the packets give {decision}"
-        case Settled() | Failed():
-            cause = _attempt(run, event)
-        case Judged():
+            return record_checks.check_reviewed(run, event.packet)
+        case Held():
+            return record_checks.check_held(run, event, record.at)
+        case Claimed():
+            return record_checks.check_claimed(run, event, record.at)
+        case Released() | Asked():
+            return record_checks.check_holder(run, event)
+        case Closed():
+            return record_checks.check_closed(run, event)
+        case Disposed() | Decided() | Settled() | Failed() | Judged():
             is_last = whole.closed is not None and record.seq == len(whole.records) - 2
-            cause = _judged(run, event, ledger if is_last else None)
+            return _outcome(rerun, event, ledger, is_last=is_last)
         case _:
-            cause = ""
-    if cause:
-        raise differs(record, cause)
+            assert_never(event)
 
 
-def _planned(run: OpenRun, event: Planned) -> str:
-    objects, plan = run.site.objects, run.journal.plan(event.plan)
-    if any(objects.entry(item_of(entry)) != entry for entry in plan.files.values()):
-        return "a frozen file does not have its hash"
-    return (
-        ""
-        if planned(objects, run.start, plan, event.fallback) == event
-        else "it does not list the plan's files and tests"
-    )
+def _outcome(
+    rerun: _Rerun, event: Disposed | Decided | Settled | Failed | Judged, ledger: bytes, *, is_last: bool
+) -> str:
+    """The same for a record of how a check, a review, an attempt or a command came out."""
+    match event:
+        case Disposed():
+            return _disposed(rerun.run, event)
+        case Decided():
+            return _decided(rerun.run, event)
+        case Settled() if rerun.run.plan.change:
+            return _certified(rerun, event)
+        case Settled() | Failed():
+            return _attempt(rerun, event)
+        case Judged():
+            return _judged(rerun, event, ledger, is_last=is_last)
+        case _:
+            assert_never(event)
 
 
-def _reviewed(run: OpenRun, packet: Packet) -> str:
-    if packet.call.provider == "rules":
-        judgment = rules.judgment_of(rule_findings(run.site.objects, run.start, run.plan))
-        return "" if judgment.decision == packet.judgment.decision else f"the rules give {judgment.decision}"
-    try:
-        answer = understood(run.journal.kept(packet.call.response).decode(errors="replace"), Attack)
-    except Malformed as error:
-        return f"the seat's answer cannot be read: {error}"
-    is_same = all(getattr(answer, name) == getattr(packet.judgment, name) for name in Judgment.__struct_fields__)
-    return "" if is_same else "its judgment is not what the seat answered"
+def _decided(run: OpenRun, event: Decided) -> str:
+    decision = decide(run.council, run.people).decision
+    if decision != event.decision:
+        return f"it says {event.decision}, and the packets give {decision}"
+    return ""
 
 
 def _disposed(run: OpenRun, event: Disposed) -> str:
     tracked = run.history.concerns[event.concern]
-    if tracked.concern.evidence is None or event.state not in ("verified", "dismissed", "superseded"):
+    evidence = tracked.concern.evidence
+    if evidence is None or event.state not in ("verified", "dismissed", "superseded"):
         return ""
     assert run.history.planned
-    before_work = [*run.history.planned.frozen, *run.finished_work]
-    tree = run.tree_with(run.history.artifacts(run.plan) if tracked.stage == "breakout" else before_work)
-    found = Claim(run, tracked.stage, tree, tracked.concern.evidence).reproduced()
-    return "" if bool(found) == (event.state == "verified") else f"it says {event.state}, and the check says otherwise"
+    artifacts = [*run.history.planned.frozen, *run.finished_work]
+    if tracked.stage == "breakout":
+        artifacts = run.history.artifacts(run.plan)
+    found = Claim(run, tracked.stage, run.tree_with(artifacts), evidence).reproduced()
+    if found is None:
+        raise _undecided(f"the claim about {evidence.path} cannot be checked on this machine")
+    if found != (event.state == "verified"):
+        return f"it says {event.state}, and the check says otherwise"
+    return ""
 
 
-def _attempt(run: OpenRun, event: Settled | Failed) -> str:
-    if isinstance(event, Settled) and run.plan.change:
-        change = change_of(run)
-        failed = try_work(change, in_order(change.evidence), run.plan.goal, run.finished_work)[1]
-        if event.artifacts != run.finished_work or tree_hash(run.finished_work) != run.plan.change:
-            return "its files are not the change"
-        return "" if bool(failed) >= bool(event.failed_before) else "no test fails before the change"
-    bench = Bench(run)
+def _certified(rerun: _Rerun, event: Settled) -> str:
+    run = rerun.run
+    if event.artifacts != run.finished_work or tree_hash(run.finished_work) != run.plan.change:
+        return "its files are not the change"
+    change = change_of(run)
+    failed = try_work(change, in_order(change.evidence), run.plan.goal, run.finished_work)[1]
+    if failed or not event.failed_before:
+        return ""
+    # A test proves nothing unless it passes after the change, and later rules may doubt that it does.
+    counted = rerun.of_whole()
+    if run.notes and runs.can_close(counted):
+        return ""
+    return "no test fails before the change"
+
+
+def _attempt(rerun: _Rerun, event: Settled | Failed) -> str:
+    bench = Bench(rerun.run)
     node = bench.nodes.get(event.task)
     if node is None or node.effective != event.effective or not bench.settled.keys() >= set(node.parents):
         return "its task is not ready to be built in this plan"
-    if isinstance(event, Failed) and event.task in bench.settled:
-        return "" if _objections(run) else "nothing is found against the settlement that it withdraws"
-    if isinstance(event, Failed) and event.code in _WITHOUT_WORK:
+    if isinstance(event, Settled):
+        return _settled(rerun, Workpiece(bench, node), event)
+    if event.task in bench.settled:
+        if _objections(rerun.run, test_whole(rerun.run)):
+            return ""
+        return "nothing is found against the settlement that it withdraws"
+    if event.code in _WITHOUT_WORK:
         return ""
-    artifacts = event.artifacts if isinstance(event, Settled) else bench.log_of(event).artifacts
     piece = Workpiece(bench, node)
-    output, noted = Output(event.worker, {a.path: item_of(a.after) for a in artifacts}), list[Settled | Failed]()
+    if piece.vacuous() or piece.submit(_output(event.worker, bench.log_of(event).artifacts), lambda _: None):
+        return ""
+    return f"the work on {event.task} passes its tests"
+
+
+def _output(worker: str, artifacts: Sequence[Artifact]) -> Output:
+    return Output(worker, {artifact.path: item_of(artifact.after) for artifact in artifacts})
+
+
+def _settled(rerun: _Rerun, piece: Workpiece, event: Settled) -> str:
+    output, noted = _output(event.worker, event.artifacts), list[Settled | Failed]()
     findings = piece.vacuous() or piece.submit(output, noted.append)
-    if isinstance(event, Failed):
-        return "" if findings else f"the work on {event.task} passes its tests"
-    if findings:
-        return f"{event.task}: {findings[0].message}"
-    again = noted[0]
-    assert isinstance(again, Settled)
+    if counted := rerun.counted(piece.site.objects.edited(piece.tree, dict(output.changes)), findings):
+        return f"{event.task}: {counted[0].message}"
+    (again,) = noted
+    if isinstance(again, Failed):
+        # Only later rules fail the work, so its files are in the log of that failure.
+        again = structs.replace(event, artifacts=piece.bench.log_of(again).artifacts)
     if again.artifacts != event.artifacts:
         return "its files do not have the hashes that it gives"
-    return "" if again.failed_before == event.failed_before else "other tests fail before the work than it says"
+    if runs.without_secrets(again).failed_before != runs.without_secrets(event).failed_before:
+        return "other tests fail before the work than it says"
+    return ""
 
 
-def _objections(run: OpenRun) -> list[Finding]:
+def _objections(run: OpenRun, of_tests: list[Finding]) -> list[Finding]:
     """What stands against finished work: the tests, or else the breakout."""
-    findings = test_whole(run)
-    if not runs.can_close(findings):
-        return findings
+    if not runs.can_close(of_tests):
+        return of_tests
     result = breakout(run.council, run.people)
     return [*result.findings, *map(refusal, result.against)]
 
 
-def _judged(run: OpenRun, event: Judged, ledger: bytes | None) -> str:
-    if ledger is not None:
+def _judged(rerun: _Rerun, event: Judged, ledger: bytes, *, is_last: bool) -> str:
+    run, recorded = rerun.run, {finding.code for finding in event.findings}
+    if is_last:
         change = change_of(run)
         evidence = [*change.evidence, Evidence(run.history.run, ledger, plan_bytes(run.plan))]
-        findings = list(judge(change, evidence, list(run.people.answers)).findings)
+        findings = rerun.counted(change.judged, judge(change, evidence, list(run.people.answers)).findings, recorded)
     elif event.status == "unknown":
         # What was unavailable then cannot be made so again. It passed nothing, and the records before it hold.
         return ""
     else:
-        findings = _stopped_by(run, event)
-    status = status_of(findings) if findings or ledger else None
-    recorded, derived = ({finding.code for finding in own} for own in (event.findings, findings))
-    if status == event.status and recorded <= derived:
+        findings = _stopped_by(rerun, event, recorded)
+    status = None
+    if findings or is_last:
+        status = status_of(findings)
+    if status == event.status and recorded <= {finding.code for finding in findings}:
         return ""
-    return f"it says {event.status or 'authorized'}, and it comes out {status or 'authorized'}" + "".join(
-        f"; {finding.message}" for finding in findings[:3]
-    )
+    causes = "".join(f"; {finding.message}" for finding in findings[:3])
+    return f"it says {event.status or 'authorized'}, and it comes out {status or 'authorized'}{causes}"
 
 
-def _stopped_by(run: OpenRun, event: Judged) -> list[Finding]:
+def _stopped_by(rerun: _Rerun, event: Judged, recorded: set[str]) -> list[Finding]:
+    run = rerun.run
     if run.history.planned is None:
         return []
-    if run.plan.change and not runs.can_close(findings := test_whole(run)):
-        return findings
+    if run.plan.change and _ends_run(of_tests := rerun.of_whole(recorded), recorded):
+        return of_tests
     ruling = decide(run.council, run.people)
     if ruling.decision != "authorized" or event.status is None:
         return ruling.findings
     bench = Bench(run)
-    if len(bench.settled) == len(bench.nodes):
-        return _objections(run)
+    if len(bench.settled) < len(bench.nodes):
+        return _task_failures(bench, event)
+    of_tests = rerun.of_whole(recorded)
+    if _ends_run(of_tests, recorded):
+        return of_tests
+    return _objections(run, of_tests) or _market(run)
+
+
+def _ends_run(findings: Sequence[Finding], recorded: set[str]) -> bool:
+    """Under the first rules a screen's request ended a run too."""
+    return not runs.can_close(findings) or any(f.code in recorded and not f.awaits_person for f in findings)
+
+
+def _market(run: OpenRun) -> list[Finding]:
+    change, so_far = change_of(run), runs.so_far(run)
+    facts = replace(change.facts(change.evidence), designs=change.designs([so_far]))
+    return list(market_findings(so_far, facts))
+
+
+def _task_failures(bench: Bench, event: Judged) -> list[Finding]:
     findings = []
-    for name in dict.fromkeys(finding.task for finding in event.findings if finding.task):
-        node = bench.nodes.get(name)
-        if node and name not in bench.settled and bench.settled.keys() >= set(node.parents):
-            failures = bench.failures(node)
-            findings += Workpiece(bench, node).vacuous() or (bench.log_of(failures[-1]).findings if failures else ())
+    for name in dict.fromkeys(finding.task for finding in event.findings):
+        node = bench.nodes.get(name or "")
+        if node is None or name in bench.settled or not bench.settled.keys() >= set(node.parents):
+            continue
+        if vacuous := Workpiece(bench, node).vacuous():
+            findings += vacuous
+        elif failures := bench.failures(node):
+            findings += bench.log_of(failures[-1]).findings
     return findings

@@ -1,7 +1,7 @@
 """`replay`: opens a bundle, decides whose keys to trust, and has each of its records derived again."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace as with_fields
 from functools import cache
@@ -9,8 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from telos.gate.authority import is_current
-from telos.gate.events import Judged
+from telos.gate.events import RULES, Judged
 from telos.gate.evidence import LEDGER, PLAN
 from telos.gate.history import History
 from telos.gate.policy import Policy, Sandbox
@@ -43,6 +42,9 @@ def replay(path: Where, *, where: Where = ".", progress: Progress = silent) -> V
     history = History(bundle.members[LEDGER])
     if (history.run, history.head) != (bundle.index.run, bundle.index.head) or not history.records:
         raise broken(f"record {len(history.records) + 1} is missing, or it is not the ledger that was exported")
+    if history.opened.rules > RULES:
+        cause = f"the run was judged by version {history.opened.rules} of the rules, and this telos has {RULES}"
+        raise Unavailable("RULES_UNAVAILABLE", cause, "upgrade telos")
     kept = _texts(bundle, history)
     with ExitStack() as stack:
         folder = stack.enter_context(scratch())
@@ -59,7 +61,7 @@ def replay(path: Where, *, where: Where = ".", progress: Progress = silent) -> V
         @cache
         def site_at(tip: str) -> Site:
             tree = objects.without_evidence(objects.tree_of(tip))
-            policy = policy_at(objects, tree, "the run's base")
+            policy = policy_at(objects, tree, "the run's base", checks_days=False)
             if policy is None:
                 raise invalid(Path(path), "its base has no telos.toml")
             (folder / tip).mkdir()
@@ -69,27 +71,43 @@ def replay(path: Where, *, where: Where = ".", progress: Progress = silent) -> V
             policy = replace(policy, suites=tuple(map(_portable, policy.suites)))
             return Site(objects, lab, Store(folder / "store"), "the run's base", tip, policy, progress)
 
-        tips = [
-            (seq, event.base or history.opened.base) for seq, _, event in history.records if isinstance(event, Judged)
-        ]
-        tips.append((len(history.records), tips[-1][1] if tips else history.opened.base))
-        notes = list(_trust(history, own_policy, site_at(tips[-1][1]).policy))
-        answers = [signatures.opened(name, data) for name, data in bundle.under("answers/").items()]
+        notes = list(_trust(history, own_policy, site_at(_tip_at(history, len(history.records))).policy))
         journal = Journal.create(folder / "run", b"", kept)
-        for record, line in zip(history.records, bundle.members[LEDGER].splitlines(keepends=True), strict=True):
-            site = site_at(next(tip for seq, tip in tips if seq >= record.seq))
-            try:
-                if record.seq:
-                    rederive(
-                        without_keys(site, journal, [a for a in answers if a.at <= record.at]),
-                        record,
-                        history,
-                        bundle.members[LEDGER],
-                    )
-            except FileNotFoundError:
-                notes.append(f"record {record.seq + 1} was not derived again, since a text that it needs was withheld")
-            journal.add_lines(line)
+        notes += dict.fromkeys(_rederive_all(bundle, history, journal, site_at))
     return _reproduced(history, journal, notes)
+
+
+def _tip_at(history: History, seq: int) -> str:
+    """The base's tip for the command that wrote that record. Each command notes it as it ends."""
+    tip = history.opened.base
+    for record in history.records:
+        if isinstance(record.event, Judged):
+            tip = record.event.base or history.opened.base
+            if record.seq >= seq:
+                break
+    return tip
+
+
+def _rederive_all(bundle: Bundle, history: History, journal: Journal, site_at: Callable[[str], Site]) -> Iterator[str]:
+    """Derives each record in turn and adds it to the journal. Gives the notes."""
+    if history.opened.rules < RULES:
+        yield f"it was judged by version {history.opened.rules} of the rules; `telos verify` judges by version {RULES}"
+    answers = [signatures.opened(name, data) for name, data in bundle.under("answers/").items()]
+    ledger = bundle.members[LEDGER]
+    for record, line in zip(history.records, ledger.splitlines(keepends=True), strict=True):
+        site = _as_of(site_at(_tip_at(history, record.seq)), record.at)
+        run = without_keys(site, journal, [answer for answer in answers if answer.at <= record.at])
+        try:
+            rederive(run, record, history, ledger)
+        except FileNotFoundError:
+            yield f"record {record.seq + 1} was not derived again, since a text that it needs was withheld"
+        yield from run.notes
+        journal.add_lines(line)
+
+
+def _as_of(site: Site, at: float) -> Site:
+    """The site as it was at that time, so that a key counts up to its last day and no further."""
+    return with_fields(site, policy=site.policy.as_of(at), clock=lambda: at)
 
 
 def _texts(bundle: Bundle, history: History) -> dict[str, bytes]:
@@ -115,7 +133,9 @@ def _surroundings(where: Path, folder: Path, *, is_sha256: bool) -> tuple[Git, P
         with suppress(Unavailable):
             tip = refs.base_of(git, None)[1]
         with closing(Objects(git)) as objects:
-            if tip and (policy := policy_at(objects, objects.tree_of(tip), "this repository's base")):
+            if tip and (
+                policy := policy_at(objects, objects.tree_of(tip), "this repository's base", checks_days=False)
+            ):
                 return git, policy
     (folder / "project").mkdir()
     return Git.create(folder / "project", is_sha256=is_sha256), None
@@ -124,8 +144,8 @@ def _surroundings(where: Path, folder: Path, *, is_sha256: bool) -> tuple[Git, P
 def _trust(history: History, own: Policy | None, bundled: Policy) -> Iterator[str]:
     for key in sorted(history.signers):
         policy = own or bundled
-        name = policy.keys("controller").get(key)
-        if name is None or not is_current(policy.signers[name].until, history.signed_until[key]):
+        name = policy.as_of(history.signed_until[key]).keys("controller").get(key)
+        if name is None:
             whose = "this repository's policy" if own else "its own policy"
             raise Refused(
                 "UNKNOWN_SIGNER",

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from telos.gate.events import Closed, Event, Judged, Opened, RunKind, Settled
+from telos.gate.events import RULES, Closed, Event, Judged, Opened, RunKind, Settled
 from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_order
 from telos.gate.policy import FILE
 from telos.gate.requests import People
@@ -44,7 +44,8 @@ def start(
     hashes = {name: content_hash(data) for name, data in inputs.items()}
     hashes["policy"] = content_hash(site.objects.files(site.lab.trusted).data(FILE) or b"")
     previous = earlier[-1].history.run if earlier else ""
-    opened = Opened(kind, title, os.urandom(16).hex(), change.merge_base, head, hashes, previous, tuple(protected))
+    nonce = os.urandom(16).hex()
+    opened = Opened(kind, title, nonce, change.merge_base, head, hashes, previous, tuple(protected), RULES)
     kept = {content_hash(data): data for data in inputs.values()}
     events: list[Event] = []
     if plan:

@@ -12,6 +12,9 @@ from .policy import RiskClass
 from .requests import Request
 from .verdict import Decision, Finding, MergeStatus
 
+# The version of the rules. It rises with each release whose rules can refuse what the last one passed.
+RULES = 2
+
 RunKind = Literal["idea", "plan", "certify"]
 Disposition = Literal[
     "verified", "dismissed", "waived", "superseded", "verification-required", "expired-unresolved", "unresolved"
@@ -34,6 +37,8 @@ class Opened(_Event, frozen=True):
     inputs: dict[str, str]
     previous: str = ""
     protected: tuple[str, ...] = ()
+    # The version of the rules that the run was opened under.
+    rules: int = 1
 
 
 class Objection(Shape, frozen=True):

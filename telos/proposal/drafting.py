@@ -1,6 +1,6 @@
 """The planning team: a draft, the workshop on it, and revisions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import msgspec
@@ -98,12 +98,17 @@ def draft(run: OpenRun) -> None:
                 objections=data("objections", "\n".join(rows) or "none"),
             )
         answer, plan, calls = _converse(run, seat, task, candidate)
-        closed = {i: closing.state for closing in answer.closed for i in standing if closing.id in (i, short(i))}
+        closed = closings(answer, standing)
         run.journal.keep_plan(plan)
         run.append(
             *map(Drafted, calls[:-1]),
             Drafted(calls[-1], plan.hash, len(seats) > 1 or bool(turns), answer.objections, closed),
         )
+
+
+def closings(answer: Draft, standing: Collection[str]) -> dict[str, Literal["resolved", "superseded", "withdrawn"]]:
+    """What the answer says of the open objections, which it may name by their short ids."""
+    return {i: closing.state for closing in answer.closed for i in standing if closing.id in (i, short(i))}
 
 
 def revise(run: OpenRun, findings: Sequence[Finding]) -> bool:
@@ -184,11 +189,15 @@ def _converse(run: OpenRun, seat: str, task: str, kept: Plan | None) -> tuple[Dr
     )
 
 
-def _compiled(run: OpenRun, answer: Draft) -> tuple[Plan | None, list[str]]:
+def drafted_source(run: OpenRun, answer: Draft) -> PlanSource:
     fields = {
         name: value for name, value in msgspec.to_builtins(answer).items() if name in PlanSource.__struct_fields__
     }
-    source = msgspec.convert({"goal": run.history.opened.title, "tasks": (), **fields}, PlanSource)
+    return msgspec.convert({"goal": run.history.opened.title, "tasks": (), **fields}, PlanSource)
+
+
+def _compiled(run: OpenRun, answer: Draft) -> tuple[Plan | None, list[str]]:
+    source = drafted_source(run, answer)
     objects, problems = run.site.objects, list[str]()
     try:
         plan = compiled(objects, run.start, source)

@@ -1,0 +1,54 @@
+"""Tells the findings that count against a run of any age from those that only later rules may have found."""
+
+from telos.gate.outcomes import Report
+from telos.gate.policy import FILE, Policy
+from telos.gate.proof import CHECK
+from telos.gate.verdict import Finding
+from telos.merkle_dag.paths import matcher
+from telos.merkle_dag.plan import file_of
+from telos.proposal.run import OpenRun
+from telos.workspace.runners.protocol import Job
+from telos.workspace.site import by_suite
+
+from .missing_tools import missing_tools
+from .suites import merged_cases
+
+# Every version of the rules finds these alike. They rest on signatures, hashes, authority and the screens.
+_LASTING = (
+    "ARTIFACT_MISMATCH", "BAD_SIGNATURE", "HALTED", "HIDDEN_TEXT", "LEDGER_BROKEN", "MERGE_CONFLICT", "MISSING_LEDGER",
+    "NOT_AUTHORIZED", "PATH_ESCAPE", "PLAN_INVALID", "PLAN_TAMPERED", "REVIEWER_ADDRESSED", "SECRET_FOUND",
+    "STALE_LINEAGE", "UNDECLARED_CHANGE", "UNDISCHARGED_OBLIGATION", "UNKNOWN_SIGNER", "VACUOUS_TEST",
+)  # fmt: skip
+
+
+def is_lasting(run: OpenRun, tree: str, finding: Finding) -> bool:
+    """Whether a finding about `tree` would stand under the first version of the rules too."""
+    if finding.code in _LASTING:
+        return True
+    if finding.awaits_person:
+        return _policy_asks(run.site.policy, finding)
+    return _is_test_result(run, tree, finding) or bool(missing_tools(run, tree, [finding]))
+
+
+def _policy_asks(policy: Policy, finding: Finding) -> bool:
+    """Whether the policy's own words raise the request, whatever the rules have learnt about tests."""
+    return finding.path is None or finding.path == FILE or matcher(policy.paths.protected)(finding.path)
+
+
+def _is_test_result(run: OpenRun, tree: str, finding: Finding) -> bool:
+    """Whether a plain run of the suites fails too. Later rules doubt tests that pass in one."""
+    is_held_out = finding.code == "TEST_FAILED" and finding.task and not finding.test
+    if finding.test == CHECK or is_held_out:
+        return True
+    lab, suites = run.site.lab, run.site.suites(tree, [run.plan])
+    reports: list[Report] = [lab.run(Job(suite), tree) for suite in suites]
+    if finding.test is None:
+        return not reports or any(report.fault for report in reports)
+    if finding.task and finding.test not in merged_cases(reports):
+        # A task's test may lie outside what its suite collects by itself.
+        reports = [lab.run(Job(suites[index], (finding.test,)), tree) for index in by_suite(suites, [finding.test])]
+    cases = merged_cases(reports)
+    case = cases.get(finding.test) or cases.get(file_of(finding.test))
+    if case is None:
+        return any(report.fault for report in reports)
+    return case.outcome == "failed"
