@@ -142,11 +142,18 @@ OLDER = Path(__file__).with_name("older")
 OLDER_SEED = bytes(range(32))
 
 
-def test_what_only_later_rules_find_in_an_older_run_is_a_note(tmp_path):
-    verdict = telos.replay(OLDER / "untrue-design", where=tmp_path)
+@pytest.mark.parametrize(
+    ("name", "codes"), [("untrue-design", ["DESIGN_MISMATCH"]), ("two-cheats", ["APPROVAL_REQUIRED", "REGRESSION"])]
+)
+def test_what_only_later_rules_find_in_an_older_run_is_a_note(tmp_path, name, codes):
+    verdict = telos.replay(OLDER / name, where=tmp_path)
     assert (verdict.merge_status, verdict.findings) == (None, ())
-    assert any(note.startswith("today's rules also find DESIGN_MISMATCH") for note in verdict.notes)
+    for code in codes:
+        assert any(note.startswith(f"today's rules also find {code}") for note in verdict.notes)
     assert "version 1" in verdict.notes[1] and verdict.notes[-1].endswith("ready")
+
+
+def test_an_older_run_that_a_screen_stopped_replays(tmp_path):
     assert telos.replay(OLDER / "stopped-by-a-screen", where=tmp_path).notes[-1].endswith("blocked (HIDDEN_TEXT)")
 
 

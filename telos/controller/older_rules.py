@@ -1,9 +1,13 @@
 """Tells the findings that count against a run of any age from those that only later rules may have found."""
 
+from collections.abc import Iterable, Sequence
+
+from telos.gate.layout import is_test_side
 from telos.gate.outcomes import Report
 from telos.gate.policy import FILE, Policy
 from telos.gate.proof import CHECK
 from telos.gate.verdict import Finding
+from telos.merkle_dag import limits
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import file_of
 from telos.proposal.run import OpenRun
@@ -41,14 +45,29 @@ def _is_test_result(run: OpenRun, tree: str, finding: Finding) -> bool:
     if finding.test == CHECK or is_held_out:
         return True
     lab, suites = run.site.lab, run.site.suites(tree, [run.plan])
-    reports: list[Report] = [lab.run(Job(suite), tree) for suite in suites]
+    reports = [lab.run(Job(suite), tree) for suite in suites]
     if finding.test is None:
         return not reports or any(report.fault for report in reports)
     if finding.task and finding.test not in merged_cases(reports):
         # A task's test may lie outside what its suite collects by itself.
         reports = [lab.run(Job(suites[index], (finding.test,)), tree) for index in by_suite(suites, [finding.test])]
+    return _any_fails(reports, (finding.test, *finding.other_tests))
+
+
+def _any_fails(reports: list[Report], tests: Iterable[str]) -> bool:
+    if any(report.fault for report in reports):
+        return True
     cases = merged_cases(reports)
-    case = cases.get(finding.test) or cases.get(file_of(finding.test))
-    if case is None:
-        return any(report.fault for report in reports)
-    return case.outcome == "failed"
+    found = (cases.get(test) or cases.get(file_of(test)) for test in tests)
+    return any(case.outcome == "failed" for case in found if case)
+
+
+def proved_by_first_rules(run: OpenRun, tree: str, tests: Sequence[str]) -> bool:
+    """Whether the tests fail on the base's code, with code and tests told apart by their names alone."""
+    site = run.site
+    changes = site.objects.changes(site.lab.trusted, tree)
+    code = {path: before for path, (before, _) in changes.items() if not is_test_side(path)}
+    old_code, suites = site.objects.edited(tree, code), site.suites(tree, [run.plan])
+    routed = by_suite(suites, dict.fromkeys(map(file_of, tests)))
+    jobs = [Job(suites[index], tuple(own), seconds=limits.PATIENCE_SECONDS) for index, own in routed.items()]
+    return _any_fails([site.lab.run(job, old_code) for job in jobs], tests)

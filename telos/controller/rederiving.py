@@ -47,7 +47,7 @@ from .bench import Bench
 from .candidate import change_of, test_whole
 from .inference import try_work
 from .missing_tools import missing_tools
-from .older_rules import is_lasting
+from .older_rules import is_lasting, proved_by_first_rules
 from .settling import Output, Workpiece
 from .verifying import judge
 
@@ -82,11 +82,15 @@ class _Rerun:
     tree: str = ""
     findings: list[Finding] = field(default_factory=list)
 
+    @property
+    def is_older(self) -> bool:
+        return self.run.history.opened.rules < RULES
+
     def counted(self, tree: str, findings: Sequence[Finding], recorded: Collection[str] = ()) -> list[Finding]:
         """The findings that count against the run. The others become notes. `recorded` are the record's own codes."""
-        is_older, counted = self.run.history.opened.rules < RULES, []
+        counted = []
         for finding in findings:
-            if not is_older or finding.code in recorded or is_lasting(self.run, tree, finding):
+            if not self.is_older or finding.code in recorded or is_lasting(self.run, tree, finding):
                 counted.append(finding)
             else:
                 subject = " ".join(filter(None, (finding.code, finding.path)))
@@ -206,9 +210,10 @@ def _certified(rerun: _Rerun, event: Settled) -> str:
     failed = try_work(change, in_order(change.evidence), run.plan.goal, run.finished_work)[1]
     if failed or not event.failed_before:
         return ""
-    # A test proves nothing unless it passes after the change, and later rules may doubt that it does.
+    # A test proves nothing unless it passes after the change, so a missing tool shows in the whole run.
     counted = rerun.of_whole()
-    if run.notes and runs.can_close(counted):
+    if rerun.is_older and runs.can_close(counted) and proved_by_first_rules(run, change.judged, event.failed_before):
+        run.notes.append(f"today's rules do not take {event.failed_before[0]} as proof of the change")
         return ""
     return "no test fails before the change"
 
@@ -247,6 +252,9 @@ def _settled(rerun: _Rerun, piece: Workpiece, event: Settled) -> str:
         again = structs.replace(event, artifacts=piece.bench.log_of(again).artifacts)
     if again.artifacts != event.artifacts:
         return "its files do not have the hashes that it gives"
+    if rerun.is_older and again.failed_before and set(event.failed_before) & {*piece.task.tests, *piece.task.held_out}:
+        # Where the run before the work broke down, the first rules named the task's selectors and not its tests.
+        return ""
     if runs.without_secrets(again).failed_before != runs.without_secrets(event).failed_before:
         return "other tests fail before the work than it says"
     return ""
