@@ -8,12 +8,13 @@ from telos.merkle_dag.plan import Task, file_of
 from telos.merkle_dag.tree import SYMLINK, bound
 
 from .accounting import CERTIFY, settlement_findings, unexplained
-from .authority import builder_findings, in_quorum, merge_findings
+from .authority import builder_findings, in_quorum, merge_findings, people_at, undated_findings
 from .breakout import breakout
 from .decide import decide
 from .evidence import RUNS, Evidence, Run, in_order, stray_files
 from .existing import compare
 from .facts import Facts, Tested
+from .market import market_findings
 from .outcomes import selectors_of
 from .packets import Council
 from .policy import FILE, Policy
@@ -26,7 +27,7 @@ from .verdict import Assurance, Finding, Verdict, status_of
 
 def done(policy: Policy, evidence: Sequence[Evidence], facts: Facts) -> Verdict:
     """The verdict on a change. It reads no disk and no clock, and takes no one's word."""
-    runs, people = in_order(evidence), People(policy, facts.answers)
+    runs, people = in_order(evidence), people_at(policy, facts)
     findings, notes = list(audit(people, evidence, facts)), list[str]()
     if facts.tested is not None:
         findings += judge_tests(people, runs, facts, facts.tested, notes)
@@ -59,8 +60,9 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts, *, quick: 
     damaged = [item.opened for item in evidence if isinstance(item.opened, Finding)]
     yield from damaged
     runs, policy = in_order(evidence), people.policy
+    yield from undated_findings(policy, runs, facts)
     for run in runs:
-        # 2. Every signer is a controller in the base's policy.
+        # 2. Every signer is a controller in the base's policy, and not past its last day.
         for key in sorted(run.history.signers - policy.keys("controller").keys()):
             remedy = f"remove {RUNS}/{run.history.run}, then {CERTIFY} with a key that the base's policy lists"
             yield Finding("UNKNOWN_SIGNER", f"the run is signed by {key}, which the base does not trust", remedy)
@@ -70,9 +72,10 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts, *, quick: 
             continue
         # 4. The packets authorize the plan, and a breakout passed the work.
         yield from _authority(_council(policy, run), people)
-        # 5. Every task is settled, by a worker with the grant for it.
+        # 5. Every task is settled, by a worker with the grant for it, and a forge passes the market gate.
         yield from settlement_findings(run)
         yield from builder_findings(policy, run)
+        yield from market_findings(run, facts)
     # 6. The diff is exactly what was signed, and the evidence.
     yield from stray_files(facts.evidence_files, facts.runs_on_base)
     if facts.files and not evidence:

@@ -54,6 +54,10 @@ class Facts:
     runs_once_merged: frozenset[str] = frozenset()
     # People's answers whose signatures hold.
     answers: Sequence[Answer] = ()
+    # The text of each forged product's design, by its path.
+    designs: Mapping[str, str] = field(default_factory=dict)
     # What could not be gathered, or was found damaged.
     faults: Sequence[Finding] = ()
     tested: Tested | None = None
+    # The time, in seconds since 1970. Without it, a verdict that involves a key with a last day is never ready.
+    now: float | None = None
