@@ -21,11 +21,11 @@ Disposition = Literal[
 ]  # fmt: skip
 
 
-class _Event(Shape, frozen=True, tag_field="type", tag=str.lower):
-    pass
+class _Event(Shape, frozen=True, tag_field="type"):
+    """Each kind of record gives its own tag, which is part of the stored format and outlives any renaming."""
 
 
-class Opened(_Event, frozen=True):
+class Opened(_Event, frozen=True, tag="opened"):
     """The first record. `base` is the merge base and `start` the commit that the work began from."""
 
     kind: RunKind
@@ -51,7 +51,7 @@ class Objection(Shape, frozen=True):
         return digest("objection", [self.scope, self.claim, self.evidence])
 
 
-class Drafted(_Event, frozen=True):
+class Drafted(_Event, frozen=True, tag="drafted"):
     """A planning call. With a `candidate`, the seat answered for the plan of that hash."""
 
     call: Call
@@ -61,7 +61,7 @@ class Drafted(_Event, frozen=True):
     closed: dict[str, Literal["resolved", "superseded", "withdrawn"]] = field(default_factory=dict)
 
 
-class Planned(_Event, frozen=True):
+class Planned(_Event, frozen=True, tag="planned"):
     """From here on, this is the run's plan. `proofs` lists its tests and checks.
 
     A plan made from a breakout's tests has a `fallback`: the plan to return to if the review refuses those tests.
@@ -89,25 +89,25 @@ class Tracked(Shape, frozen=True):
     second_reviewer: bool = False
 
 
-class Carried(_Event, frozen=True):
+class Carried(_Event, frozen=True, tag="carried"):
     """What this controller's earlier runs said of the current plan, or of the paths that it writes."""
 
     concerns: tuple[Tracked, ...] = ()
     refusals: tuple[Packet, ...] = ()
 
 
-class Briefed(_Event, frozen=True):
+class Briefed(_Event, frozen=True, tag="briefed"):
     """What reviewers were sent. A packet names it by hash."""
 
     manifest: tuple[Sent, ...]
 
 
-class Reviewed(_Event, frozen=True):
+class Reviewed(_Event, frozen=True, tag="reviewed"):
     packet: Packet
     hmac: str
 
 
-class Held(_Event, frozen=True):
+class Held(_Event, frozen=True, tag="held"):
     concern: str
     paths: tuple[str, ...]
     risk: RiskClass
@@ -116,7 +116,7 @@ class Held(_Event, frozen=True):
     second_reviewer: bool = False
 
 
-class Disposed(_Event, frozen=True):
+class Disposed(_Event, frozen=True, tag="disposed"):
     """`subject` is the plan, or in a breakout the work, that the concern was checked against."""
 
     concern: str
@@ -127,12 +127,12 @@ class Disposed(_Event, frozen=True):
     team: str = ""
 
 
-class Decided(_Event, frozen=True):
+class Decided(_Event, frozen=True, tag="decided"):
     plan: str
     decision: Decision
 
 
-class Claimed(_Event, frozen=True):
+class Claimed(_Event, frozen=True, tag="claimed"):
     """A lease on a task, or its renewal. With no `until` it is a build's, and lasts while that build lives."""
 
     task: str
@@ -142,12 +142,12 @@ class Claimed(_Event, frozen=True):
     charter: str = ""
 
 
-class Released(_Event, frozen=True):
+class Released(_Event, frozen=True, tag="released"):
     task: str
     holder: str
 
 
-class Asked(_Event, frozen=True):
+class Asked(_Event, frozen=True, tag="asked"):
     """A worker's question to a person."""
 
     task: str
@@ -158,7 +158,7 @@ class Asked(_Event, frozen=True):
         return Request("question", f"{run} {self.task}", "", f"{self.holder} asks: {self.question}")
 
 
-class Failed(_Event, frozen=True):
+class Failed(_Event, frozen=True, tag="failed"):
     """An attempt that did not settle, or a settlement withdrawn. `log` is the hash of what the worker is told."""
 
     task: str
@@ -169,7 +169,7 @@ class Failed(_Event, frozen=True):
     calls: tuple[Call, ...] = ()
 
 
-class Settled(_Event, frozen=True):
+class Settled(_Event, frozen=True, tag="settled"):
     task: str
     effective: str
     worker: str
@@ -179,7 +179,7 @@ class Settled(_Event, frozen=True):
     calls: tuple[Call, ...] = ()
 
 
-class Judged(_Event, frozen=True):
+class Judged(_Event, frozen=True, tag="judged"):
     """How a command ended. It is a record for people and for replay; no verdict rests on it."""
 
     status: MergeStatus | None
@@ -188,7 +188,7 @@ class Judged(_Event, frozen=True):
     base: ObjectId | None = None
 
 
-class Closed(_Event, frozen=True):
+class Closed(_Event, frozen=True, tag="closed"):
     """The last record, so that a cut-off tail shows."""
 
     plan: str
