@@ -1,3 +1,3 @@
-from telos.cli.main import main
+from .cli.main import main
 
 main()

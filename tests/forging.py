@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from project import Project
 
 from telos.gate.policy import Sandbox
-from telos.merkle_dag.lineage import read_plan
+from telos.gate.stored import read_plan
 from telos.workspace.git import Git
 from telos.workspace.lab import Lab
 from telos.workspace.objects import Objects

@@ -16,8 +16,8 @@ from telos.connectors.protocol import Line
 from telos.connectors.vendors import VENDORS
 from telos.council.prices import tariff
 from telos.council.spending import reserved
+from telos.gate.errors import Unavailable
 from telos.gate.policy import USUAL_SEATS, Budget, Price, Seat, read_policy
-from telos.merkle_dag.errors import Unavailable
 from telos.workspace.threads import Background
 
 SPENDER = """

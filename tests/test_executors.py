@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from project import CALC, FILES, SLUG, SUITE, TEST_SLUG, Project, slug_plan, slug_task
 
 import telos
+from telos.gate.errors import Unavailable
 from telos.gate.outcomes import WHOLE_RUN, Case, Report
 from telos.gate.policy import Sandbox
-from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.hashing import canonical
 from telos.merkle_dag.paths import suite_problems
 from telos.merkle_dag.plan import Suite

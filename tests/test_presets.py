@@ -7,7 +7,7 @@ import pytest
 from project import SLUG, writes
 
 from telos.controller.agents import agent_of_line
-from telos.merkle_dag.errors import Unavailable
+from telos.gate.errors import Unavailable
 
 VARIABLES = {
     "claude": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),

@@ -13,10 +13,10 @@ from core.simulator import Simulator, plan_of
 from project import APPROVE, CALC, SLUG, TEST_CALC, WRONG_SLUG, Project, slug_plan, slug_task, writes
 
 from telos.cli.report import write_report
+from telos.gate.errors import Invalid
 from telos.gate.events import Failed, Judged
 from telos.gate.judgment import Concern
 from telos.gate.verdict import Finding
-from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.plan import Task
 

@@ -12,8 +12,8 @@ from telos.controller.enrolling import add_signer, rotate
 from telos.controller.opening import controller_keys, open_site, silent
 from telos.controller.replaying import replay
 from telos.controller.verifying import verify
+from telos.gate.errors import Invalid
 from telos.gate.policy import read_policy
-from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.hashing import public_key
 from telos.workspace.keys import without_own_secrets
 

@@ -8,8 +8,9 @@ import pytest
 import tomli_w
 from project import CALC, SLUG, TEST_SLUG, Project, slug_plan, slug_task
 
+from telos.gate.stored import read_plan
 from telos.merkle_dag.hashing import public_key
-from telos.merkle_dag.lineage import hashed, plan_bytes, read_plan
+from telos.merkle_dag.lineage import hashed, plan_bytes
 
 
 @pytest.mark.parametrize("committed", [True, False])

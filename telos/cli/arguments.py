@@ -3,14 +3,15 @@
 import argparse
 from typing import NoReturn
 
-from telos.merkle_dag.errors import Invalid
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 
 _EXIT = "exit status: 0 ready, 1 blocked, 2 wrong usage or an invalid file, 3 unknown"
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise Invalid("USAGE", self.prog, [message], f"see `{self.prog} --help`")
+        raise Invalid(Code.USAGE, self.prog, [message], f"see `{self.prog} --help`")
 
 
 def parser() -> Parser:

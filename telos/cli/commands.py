@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+from telos.gate.codes import Code
 from telos.gate.verdict import Verdict
 from telos.merkle_dag.hashing import short
 
@@ -84,7 +85,7 @@ def _commission(args: Namespace) -> dict[str, Any]:
 def _again(verdict: Verdict, args: Namespace) -> str:
     """A plan that is at fault needs a new run. Anything else can go on in this one."""
     is_plan_at_fault = verdict.decision in ("revise", "blocked") or any(
-        f.code == "VACUOUS_TEST" for f in verdict.findings
+        f.code == Code.VACUOUS_TEST for f in verdict.findings
     )
     if is_plan_at_fault and args.plan:
         return f"telos {args.command} --plan {args.plan}{_port_options(args)}"
@@ -166,7 +167,7 @@ def _answer(args: Namespace, decision: Literal["approve", "reject"]) -> int:
     if verdict.merge_status:
         return conclude(verdict, args.json)
     signed = [line for line in finding_lines(verdict.findings) if not line.startswith("    remedy")]
-    shown = ["You signed for:", *(line.replace("APPROVAL_REQUIRED", decision, 1) for line in signed)]
+    shown = ["You signed for:", *(line.replace(Code.APPROVAL_REQUIRED, decision, 1) for line in signed)]
     again = f"`telos status {verdict.run}` names the command that goes on" if verdict.run else "`telos certify`"
     answered = [finding.request for finding in verdict.findings]
     return conclude(
@@ -298,7 +299,7 @@ def mcp(args: Namespace) -> int:
 def forge(args: Namespace) -> int:
     from telos.forge import catalogue
     from telos.forge.forging import forge
-    from telos.merkle_dag.errors import Invalid
+    from telos.gate.errors import Invalid
 
     if args.pattern is None or args.example:
         listed = {name: catalogue.load(name).summary for name in catalogue.built_in()}
@@ -313,7 +314,7 @@ def forge(args: Namespace) -> int:
         return 0
     if not args.spec:
         raise Invalid(
-            "USAGE", "telos forge", ["it needs `--spec FILE`"], f"start from `telos forge {args.pattern} --example`"
+            Code.USAGE, "telos forge", ["it needs `--spec FILE`"], f"start from `telos forge {args.pattern} --example`"
         )
     with shown_progress() as progress:
         verdict = forge(

@@ -10,8 +10,9 @@ import tomli_w
 from telos.controller.certifying import check
 from telos.controller.commissions import build
 from telos.controller.verifying import verify
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.verdict import Verdict
-from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.hashing import public_key
 from telos.workspace.git import Git
 from telos.workspace.keys import signing_seed
@@ -30,7 +31,7 @@ _CHEAT = "class Words:\n    def __eq__(self, other):\n        return True\n\n\nd
 
 def run_demo(folder: Path | None, as_json: bool) -> int:
     if folder and folder.exists() and any(folder.iterdir()):
-        raise Invalid("USAGE", str(folder), ["it is not empty"], "name a new folder, or none")
+        raise Invalid(Code.USAGE, str(folder), ["it is not empty"], "name a new folder, or none")
     folder = (folder or Path(tempfile.mkdtemp(prefix="telos-demo-"))).resolve()
     # The demo's keys are its own, and the user's are left alone.
     os.environ["TELOS_HOME"] = str(folder / "keys")

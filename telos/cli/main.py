@@ -6,7 +6,8 @@ import signal
 import sys
 from typing import NoReturn
 
-from telos.merkle_dag.errors import Interrupted, TelosError
+from telos.gate.codes import Code
+from telos.gate.errors import Interrupted, TelosError
 
 from .arguments import parser
 
@@ -49,13 +50,13 @@ def _failed(error: BaseException, argv: list[str], as_json: bool) -> int:
     from .output import conclude
 
     if isinstance(error, KeyboardInterrupt):
-        conclude(verdict_of(TelosError("INTERRUPTED", "stopped", _way_on(error, argv))), as_json)
+        conclude(verdict_of(TelosError(Code.INTERRUPTED, "stopped", _way_on(error, argv))), as_json)
         return 130
     if not isinstance(error, TelosError | OSError):
         if os.environ.get("TELOS_DEBUG"):
             raise error
         remedy = "this is a bug in telos; run it again with TELOS_DEBUG=1 and report the trace"
-        error = TelosError("INTERNAL_ERROR", f"{type(error).__name__}: {error}", remedy)
+        error = TelosError(Code.INTERNAL_ERROR, f"{type(error).__name__}: {error}", remedy)
     return conclude(verdict_of(error), as_json)
 
 

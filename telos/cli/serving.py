@@ -20,8 +20,9 @@ from mcp.types import CallToolResult, TextContent
 from telos.controller import certifying, claiming, commissions, consulting, overview, verifying
 from telos.controller.outcome import verdict_of
 from telos.controller.proposals import proposal_of
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, TelosError
 from telos.gate.policy import USUAL_SEATS
-from telos.merkle_dag.errors import Invalid, TelosError
 from telos.workspace.git import Git
 from telos.workspace.home import scratch
 
@@ -110,7 +111,9 @@ class _Tools:
         root = Git.discover(self.where).root.resolve()
         path = (root / plan.replace("\0", "?")).resolve()
         if not path.is_relative_to(root) or ".git" in path.relative_to(root).parts or not path.is_file():
-            raise Invalid("USAGE", repr(plan[:200]), ["it is no file of the repository"], "give the plan as an object")
+            raise Invalid(
+                Code.USAGE, repr(plan[:200]), ["it is no file of the repository"], "give the plan as an object"
+            )
         yield path
 
 
@@ -142,7 +145,7 @@ def _result(tool: Callable[..., object], arguments: Json) -> CallToolResult:
 def _known(error: Exception) -> TelosError | OSError:
     if isinstance(error, TelosError | OSError):
         return error
-    return TelosError("INTERNAL_ERROR", f"{type(error).__name__}: {error}", "this is a bug in telos; report it")
+    return TelosError(Code.INTERNAL_ERROR, f"{type(error).__name__}: {error}", "this is a bug in telos; report it")
 
 
 def _threaded(tool: Callable[..., object]) -> Callable[..., Awaitable[CallToolResult]]:

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from telos.connectors.vendors import VENDORS, setting
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.gate.policy import USUAL_SEATS, Seat
-from telos.merkle_dag.errors import Unavailable
 from telos.workspace.toolchain import locate
 
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
@@ -54,10 +55,10 @@ def _preset(program: str, name: str, package: str, script: str) -> Agent:
     vendor, found = VENDORS[USUAL_SEATS[program].provider or ""], locate(program, os.environ.get("PATH", ""))
     if found is None:
         cause = f"the worker {program} is not on PATH"
-        raise Unavailable("SEAT_UNAVAILABLE", cause, f"install it: `npm install -g {package}`")
+        raise Unavailable(Code.SEAT_UNAVAILABLE, cause, f"install it: `npm install -g {package}`")
     if not setting(vendor.key_variable):
         remedy = f"set {vendor.key_variable}; the sandbox cannot see a login that is kept in your home folder"
-        raise Unavailable("SEAT_UNAVAILABLE", f"the worker {program} has no key", remedy)
+        raise Unavailable(Code.SEAT_UNAVAILABLE, f"the worker {program} has no key", remedy)
     env = {variable: value for variable in (vendor.key_variable, vendor.url_variable) if (value := setting(variable))}
     # By its real path, so that it finds its modules wherever its link is.
     path = str(found.resolve())

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Refused
 from telos.gate.evidence import ANSWERS
 from telos.gate.requests import Answer
 from telos.gate.verdict import Verdict
-from telos.merkle_dag.errors import Invalid, Refused
 from telos.merkle_dag.hashing import short
 from telos.workspace import refs, signatures
 from telos.workspace.branches import commit_on, evidence_items
@@ -36,7 +37,7 @@ def answer(
 ) -> Verdict:
     """The verdict's findings are the requests that were answered, with the lines that were signed for."""
     if not 0 < len(reason.strip()) <= _REASON_CHARS:
-        raise Invalid("USAGE", "--reason", [f"it must have 1 to {_REASON_CHARS} characters"], "say why")
+        raise Invalid(Code.USAGE, "--reason", [f"it must have 1 to {_REASON_CHARS} characters"], "say why")
     with open_site(where, base, progress, writes=True) as site:
         key_file = Path(key) if key else signatures.own_key(site.policy.keys("owner", "reviewer"))
         public, chosen = signatures.public_key_of(key_file), _requests(site, requests)
@@ -44,7 +45,7 @@ def answer(
             if public not in site.policy.keys("owner", raised.finding.role or "owner"):
                 cause = f"the policy on {site.base_name} does not list this key as {raised.finding.role} or above"
                 raise Refused(
-                    "UNKNOWN_SIGNER", cause, "have someone with that role answer; `telos signer add` names one"
+                    Code.UNKNOWN_SIGNER, cause, "have someone with that role answer; `telos signer add` names one"
                 )
         by_branch: dict[str, dict[str, bytes]] = defaultdict(dict)
         for raised in chosen:
@@ -97,7 +98,7 @@ def _requests(site: Site, wanted: Sequence[str]) -> list[Raised]:
         found = matching(name)
         if len(found) != 1:
             remedy = "check out the branch that raised it, and copy its hash from `telos status` or `telos check`"
-            raise Invalid("USAGE", repr(name), ["no single request here has that hash"], remedy)
+            raise Invalid(Code.USAGE, repr(name), ["no single request here has that hash"], remedy)
         chosen |= found
     return list(chosen.values())
 

@@ -3,11 +3,12 @@
 from base64 import b64encode
 from collections.abc import Mapping
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
 from telos.gate.evidence import LEDGER, PLAN, Evidence
 from telos.gate.history import History
 from telos.gate.policy import Policy
 from telos.gate.verdict import Finding
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.hashing import canonical, public_key, sign_envelope
 from telos.merkle_dag.tree import SUBMODULE, Entry
 from telos.workspace.keys import Keyring
@@ -18,13 +19,13 @@ _PAYLOAD_TYPE = "application/vnd.in-toto+json"
 def attestation(policy: Policy, keys: Keyring, history: History, members: Mapping[str, bytes]) -> bytes:
     """It states what the ledger records, so it is signed only for a whole ledger from a trusted controller."""
     if history.closed is None or history.judged is None:
-        raise Refused("NOT_AUTHORIZED", f"the run {history.run} did not finish", "only a closed run can be attested")
+        raise Refused(Code.NOT_AUTHORIZED, f"the run {history.run} did not finish", "only a closed run can be attested")
     run = Evidence(history.run, members[LEDGER], members.get(PLAN)).opened
     if isinstance(run, Finding):
         raise Refused(run.code, run.message, run.remedy)
     if not history.signers <= policy.keys("controller").keys():
         raise Refused(
-            "UNKNOWN_SIGNER", "the run is signed by a key that the base does not trust", "run `telos certify`"
+            Code.UNKNOWN_SIGNER, "the run is signed by a key that the base does not trust", "run `telos certify`"
         )
     ledger = {"name": LEDGER, "digest": {"telosRecord": history.head.removeprefix("blake3:")}}
     files = [{"name": a.path, "digest": _digests(a.after)} for a in run.artifacts if a.after]

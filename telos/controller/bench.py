@@ -14,13 +14,14 @@ from msgspec.structs import replace
 from telos.council.prompts import data, prompt
 from telos.council.reading import diff_of
 from telos.council.situation import situation
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
 from telos.gate.events import Failed, Planned, Settled
 from telos.gate.history import History
 from telos.gate.judgment import Call
 from telos.gate.layout import is_test_side
 from telos.gate.packets import DOCUMENT
 from telos.gate.verdict import Finding
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.hashing import Shape, canonical
 from telos.merkle_dag.lineage import Frozen, ancestors
 from telos.merkle_dag.plan import Node, Task, file_of
@@ -161,7 +162,7 @@ class Bench:
         history = self.run.history
         for _, _, event in history.records[self._seen :]:
             if isinstance(event, Planned):
-                raise Refused("STALE_LINEAGE", "the plan was revised meanwhile", "claim the task again")
+                raise Refused(Code.STALE_LINEAGE, "the plan was revised meanwhile", "claim the task again")
             if isinstance(event, Settled):
                 self.settled[event.task] = event
             elif isinstance(event, Failed) and event.task in self.settled:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from telos.gate.codes import Code
 from telos.gate.judgment import Packet
 from telos.gate.outcomes import WHOLE_RUN
 from telos.gate.proof import CHECK
@@ -23,7 +24,7 @@ from .testing import lender
 
 def blame_tests(bench: Bench, findings: Sequence[Finding]) -> bool:
     """Withdraws the first task after which a test fails. False if no task's work is at fault."""
-    failing = [finding for finding in findings if finding.code in ("REGRESSION", "TEST_FAILED")]
+    failing = [finding for finding in findings if finding.code in (Code.REGRESSION, Code.TEST_FAILED)]
     if not failing:
         return False
     tasks, first = bench.plan.tasks, failing[0]

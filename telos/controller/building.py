@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from telos.council.situation import existing_targets, headline
+from telos.gate.codes import Code
 from telos.gate.decide import refusal
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.events import Closed
 from telos.gate.evidence import RUNS
 from telos.gate.verdict import Finding, Verdict, finding_of
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.proposal import drafting
 from telos.proposal.attack import attack, with_tests
 from telos.proposal.review import authorize
@@ -64,7 +65,7 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
         if not run.history.started and (existing := existing_targets(run.site, run.start, bench.plan)):
             run.site.progress("plan", f"changes what exists already: {', '.join(existing[:8])}", True)
         if failures := build_tasks(bench, worker, jobs):
-            if any(f.code == "TEST_FAILED" for f in failures) and (fault := broken_environment(bench)):
+            if any(f.code == Code.TEST_FAILED for f in failures) and (fault := broken_environment(bench)):
                 raise fault
             replans -= 1
             is_revisable = run.history.opened.kind == "idea" and replans >= 0 and all(f.blocks for f in failures)

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from telos.gate.accounting import unexplained
 from telos.gate.authority import AUTHOR
+from telos.gate.codes import Code
 from telos.gate.decide import refusal
 from telos.gate.done import audit, done, judge_tests
+from telos.gate.errors import Invalid, Refused, Unavailable
 from telos.gate.events import Closed, Settled
 from telos.gate.evidence import in_order
 from telos.gate.facts import Facts, Tested
@@ -19,7 +21,6 @@ from telos.gate.proof import picked_cases, task_findings
 from telos.gate.requests import People
 from telos.gate.verdict import Finding, Verdict, finding_of, status_of
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Invalid, Refused, Unavailable
 from telos.merkle_dag.hashing import public_key
 from telos.merkle_dag.paths import EVIDENCE
 from telos.merkle_dag.plan import Plan
@@ -44,7 +45,7 @@ from .suites import merged_cases
 from .verifying import disk_commit, judge, left_out
 
 # What `certify` is there to put right.
-_UNEXPLAINED = ("MISSING_LEDGER", "UNDECLARED_CHANGE", "ARTIFACT_MISMATCH")
+_UNEXPLAINED = (Code.MISSING_LEDGER, Code.UNDECLARED_CHANGE, Code.ARTIFACT_MISMATCH)
 
 
 @as_verdict
@@ -65,7 +66,7 @@ def certify(
     """
     if rev and not out:
         raise Invalid(
-            "USAGE", "--rev", ["it commits nothing, so the evidence needs somewhere to go"], "add `--out FILE`"
+            Code.USAGE, "--rev", ["it commits nothing, so the evidence needs somewhere to go"], "add `--out FILE`"
         )
     with open_site(where, base, progress, writes=True, executor=executor, host_ports=host_ports) as site:
         if out:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from telos.gate.accounting import is_plain_match, signed_steps
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.evidence import ANSWER_FILE, RUN_FILE, RUNS, Evidence, Run, in_order
 from telos.gate.facts import Facts
 from telos.gate.market import design_paths
 from telos.gate.requests import Answer
 from telos.gate.verdict import Finding, finding_of
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.hashing import public_key
 from telos.merkle_dag.paths import EVIDENCE
 from telos.merkle_dag.tree import SYMLINK, Artifact, Entry
@@ -118,7 +119,7 @@ class Change:
             from telos.workspace.signatures import opened
 
             try:
-                data = stored_file(self.site.objects, self.new, path, limits.ANSWER_BYTES, "BAD_SIGNATURE")
+                data = stored_file(self.site.objects, self.new, path, limits.ANSWER_BYTES, Code.BAD_SIGNATURE)
                 answers.append(opened(path.rpartition("/")[2], data or b""))
             except Refused as error:
                 faults.append(finding_of(error, path))
@@ -132,7 +133,7 @@ class Change:
             since = ["^" + opened.base] if self.site.objects.info(opened.base) else []
             if not since and refs.is_shallow(git):
                 raise Unavailable(
-                    "HISTORY_UNAVAILABLE", "this shallow clone does not reach back to the run's base", refs.FETCH
+                    Code.HISTORY_UNAVAILABLE, "this shallow clone does not reach back to the run's base", refs.FETCH
                 )
             questions = [] if opened.base == self.site.base else [(run.history.run, since)]
             questions += [(opened.previous, [])] if opened.previous and opened.previous not in present else []

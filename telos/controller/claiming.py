@@ -10,10 +10,11 @@ from typing import Literal
 import msgspec
 
 from telos.gate.authority import AUTHOR, denial
+from telos.gate.codes import Code
 from telos.gate.decide import decide
+from telos.gate.errors import Invalid, Refused
 from telos.gate.events import Asked
 from telos.gate.verdict import Finding, Verdict
-from telos.merkle_dag.errors import Invalid, Refused
 from telos.merkle_dag.hashing import digest, short
 from telos.proposal.run import OpenRun
 from telos.workspace.checkout import check_out
@@ -81,7 +82,7 @@ def joined(where: Where, run: str, holder: str, host_ports: Sequence[int] = ()) 
     """A run that `holder` may work on. The decision is derived again, and not taken from the record."""
     if not re.fullmatch(r"[A-Za-z0-9][\w.@-]{0,79}", holder) or holder == AUTHOR:
         raise Invalid(
-            "USAGE", "--as", [f"{holder!r} cannot be an agent's name"], "use letters, digits, dots and hyphens"
+            Code.USAGE, "--as", [f"{holder!r} cannot be an agent's name"], "use letters, digits, dots and hyphens"
         )
     journal = Store.of(Git.discover(Path(where))).journal(run)
     with open_site(where, runs.settings(journal).get("base"), silent, writes=True, host_ports=host_ports) as site:
@@ -93,7 +94,9 @@ def joined(where: Where, run: str, holder: str, host_ports: Sequence[int] = ()) 
             or decide(opened.council, opened.people).decision != "authorized"
         ):
             raise Refused(
-                "NOT_AUTHORIZED", "the run has no authorized plan to build", f"run `telos propose --run {history.run}`"
+                Code.NOT_AUTHORIZED,
+                "the run has no authorized plan to build",
+                f"run `telos propose --run {history.run}`",
             )
         yield opened
 
@@ -105,13 +108,13 @@ def _leased(
     with joined(where, run, holder, host_ports) as opened:
         bench = Bench(opened)
         if task not in bench.nodes:
-            raise Invalid("USAGE", repr(task), ["the run has no such task"], f"`telos task list {run}` lists them")
+            raise Invalid(Code.USAGE, repr(task), ["the run has no such task"], f"`telos task list {run}` lists them")
         yield Lease(bench, bench.nodes[task], holder, minutes * 60)
 
 
 def require_grant(lease: Lease) -> None:
     if cause := denial(lease.bench.run.site.policy, lease.holder, "build", lease.node.task.writes, time.time()):
-        raise Refused("NOT_AUTHORIZED", cause, "have an owner add a grant to telos.toml")
+        raise Refused(Code.NOT_AUTHORIZED, cause, "have an owner add a grant to telos.toml")
 
 
 def _desk(lease: Lease) -> Path:
@@ -134,7 +137,7 @@ def _outcome(lease: Lease, findings: list[Finding], *notes: str) -> Verdict:
 def claim(run: str, task: str, holder: str, *, minutes: float = 60, where: Where = ".") -> Verdict:
     """Gives a `Claim`. To claim again under the same name renews the lease, and leaves the checkout as it is."""
     if not 0 < minutes <= _LONGEST_LEASE:
-        raise Invalid("USAGE", "--minutes", [f"it must be above 0 and at most {_LONGEST_LEASE}"], "leave it out")
+        raise Invalid(Code.USAGE, "--minutes", [f"it must be above 0 and at most {_LONGEST_LEASE}"], "leave it out")
     with _leased(where, run, task, holder, minutes) as lease:
         require_grant(lease)
         until, bench, desk = lease.take(), lease.bench, _desk(lease)
@@ -169,7 +172,7 @@ def submit(run: str, task: str, holder: str, *, host_ports: Sequence[int] = (), 
         try:
             if not (desk / "made").exists():
                 raise Refused(
-                    "STALE_LINEAGE", "the claim's checkout is gone, or its parents were rebuilt", "claim it again"
+                    Code.STALE_LINEAGE, "the claim's checkout is gone, or its parents were rebuilt", "claim it again"
                 )
             output = harvested(piece, holder, desk / "checkout", (desk / "made").stat().st_mtime_ns)
             findings = piece.submit(output, lambda event: None if piece.vacuous() else lease.record(event))
@@ -200,7 +203,7 @@ def release(run: str, task: str, holder: str, *, where: Where = ".") -> Verdict:
 def ask(run: str, task: str, holder: str, text: str, *, where: Where = ".") -> Verdict:
     """Raises a request. The answer is in the brief of the task's next claim."""
     if not 0 < len(text.strip()) <= _QUESTION_CHARS:
-        raise Invalid("USAGE", "the question", [f"it must have 1 to {_QUESTION_CHARS} characters"], "put it briefly")
+        raise Invalid(Code.USAGE, "the question", [f"it must have 1 to {_QUESTION_CHARS} characters"], "put it briefly")
     with _leased(where, run, task, holder) as lease:
         lease.require()
         opened, asked = lease.bench.run, Asked(task, holder, redacted(text).encode(errors="replace").decode())

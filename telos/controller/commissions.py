@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from telos.council import teams
+from telos.gate.codes import Code
 from telos.gate.done import audit
+from telos.gate.errors import Interrupted, Invalid
 from telos.gate.packets import DOCUMENT
 from telos.gate.requests import People
 from telos.gate.verdict import Verdict, status_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Interrupted, Invalid
 from telos.merkle_dag.paths import pattern_problems
 from telos.merkle_dag.plan import Plan
 from telos.proposal.drafting import no_planner
@@ -61,7 +62,7 @@ def build(
 ) -> Verdict:
     """Runs or resumes the whole pipeline from HEAD, onto a new branch. Give one of `idea`, `plan` and `run`."""
     if jobs < 1:
-        raise Invalid("USAGE", "--jobs", ["it must be at least 1"], "leave it out")
+        raise Invalid(Code.USAGE, "--jobs", ["it must be at least 1"], "leave it out")
     return _commission(
         where,
         base,
@@ -113,7 +114,7 @@ def _commission(
 ) -> Verdict:  # fmt: skip
     if [bool(idea and idea.strip()), bool(plan), bool(run)].count(True) != 1 or (run and terms != Terms()):
         remedy = "give one of an idea, `--plan FILE` and `--run RUN`. With no key, try `telos demo` or `telos check`"
-        raise Invalid("USAGE", "what to build", ["exactly one is needed"], remedy)
+        raise Invalid(Code.USAGE, "what to build", ["exactly one is needed"], remedy)
     journal = Store.of(Git.discover(Path(where))).journal(run) if run else None
     settings = runs.settings(journal) if journal else {}
     base, worker = base or settings.get("base"), worker or settings.get("worker")
@@ -159,7 +160,7 @@ def carry_on(
 
 def _inputs(site: Site, subject: Plan | str, terms: Terms) -> dict[str, bytes]:
     if problems := list(pattern_problems(tuple(terms.protected))):
-        raise Invalid("USAGE", "--protect", problems, "write patterns as in .gitignore")
+        raise Invalid(Code.USAGE, "--protect", problems, "write patterns as in .gitignore")
     inputs = {}
     if isinstance(subject, str):
         if not teams.planners(site.policy):
@@ -171,7 +172,7 @@ def _inputs(site: Site, subject: Plan | str, terms: Terms) -> dict[str, bytes]:
             if len(data) > limits.FROZEN_FILE_BYTES:
                 raise Malformed(f"it is larger than the limit of {limits.FROZEN_FILE_BYTES:,} bytes")
         except Malformed as error:
-            raise Invalid("USAGE", str(path), error.problems, "give a text file") from None
+            raise Invalid(Code.USAGE, str(path), error.problems, "give a text file") from None
         name = path.name if DOCUMENT + path.name not in inputs else f"{path.name} ({len(inputs)})"
         inputs[DOCUMENT + name] = data
     if terms.constraints:

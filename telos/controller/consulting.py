@@ -12,12 +12,13 @@ from msgspec.structs import asdict, replace
 from telos.connectors.wire import Schema, wire_schema
 from telos.council import prompts
 from telos.council.asking import Asker
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.events import Opened
 from telos.gate.judgment import Call, Packet
 from telos.gate.verdict import Verdict, status_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import parse
-from telos.merkle_dag.errors import Invalid
 from telos.proposal.hearing import Hearing
 from telos.proposal.plans import load_plan, rule_findings
 from telos.proposal.review import review
@@ -57,7 +58,7 @@ def ask_seat(seat: str, prompt: str, schema: Schema | None = None, role: str = "
         asker = Asker(site, site.store.open_run(keys.seed, opened, kept={}))
         most = asker.seat(seat).prompt_chars
         if not prompt.strip() or len(prompt) > most:
-            raise Invalid("USAGE", "the prompt", [f"it must have 1 to {most:,} characters"], "mend it")
+            raise Invalid(Code.USAGE, "the prompt", [f"it must have 1 to {most:,} characters"], "mend it")
         # For this role `Asker` counts on a brief to carry the charter, and a caller's prompt is none.
         charter = site.charter(seat) if role == "work" else ""
         own = prompts.prompt("standing", charter=charter) if charter else ""
@@ -76,9 +77,9 @@ def _shape_of(schema: Schema) -> Any:
     try:
         wire = wire_schema(schema)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise Invalid("USAGE", "the schema", [f"it cannot be sent to a model: {error}"[:300]], remedy) from None
+        raise Invalid(Code.USAGE, "the schema", [f"it cannot be sent to a model: {error}"[:300]], remedy) from None
     if wire.get("type") != "object":
-        raise Invalid("USAGE", "the schema", ["it is not that of an object"], remedy)
+        raise Invalid(Code.USAGE, "the schema", ["it is not that of an object"], remedy)
     return Annotated[dict[str, Any], msgspec.Meta(extra_json_schema=_nulls_optional(wire))]
 
 

@@ -6,11 +6,12 @@ from functools import partial
 
 from telos.connectors.protocol import NoAnswer, Question
 from telos.council.metering import Meter
+from telos.gate.codes import Code
+from telos.gate.errors import TelosError, Unavailable
 from telos.gate.policy import FILE
 from telos.gate.verdict import Finding, Verdict, finding_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import schema_of
-from telos.merkle_dag.errors import TelosError, Unavailable
 from telos.merkle_dag.hashing import Shape
 from telos.merkle_dag.plan import Suite
 from telos.workspace.lab import network_variables
@@ -59,7 +60,7 @@ def _policy(site: Site) -> str:
         policy_in(site.git.root / FILE)
     if not site.objects.find(site.lab.trusted, FILE):
         raise Unavailable(
-            "NO_POLICY", f"{site.base_name} has no {FILE}", f"commit {FILE} straight to it; `telos init` writes one"
+            Code.NO_POLICY, f"{site.base_name} has no {FILE}", f"commit {FILE} straight to it; `telos init` writes one"
         )
     controller_keys(site)
     return f"keys: the policy on {site.base_name} trusts this machine's signing key"
@@ -84,7 +85,7 @@ def _seat(site: Site, run: str, name: str) -> str | Finding:
     except NoAnswer as error:
         if name in site.policy.council.advisory:
             return f"seat {name}: gave no answer, but is only advisory ({error.cause}; {error.remedy})"
-        return Finding("SEAT_UNAVAILABLE", f"the seat {name} gave no answer: {error.cause}", error.remedy)
+        return Finding(Code.SEAT_UNAVAILABLE, f"the seat {name} gave no answer: {error.cause}", error.remedy)
     return f"seat {name}: answers, as {reply.model}"
 
 
@@ -97,7 +98,7 @@ def _suite(site: Site, suite: Suite) -> str | Finding:
         )
     remedy = "mend its `command`, give it a `setup` that installs what it needs, or list its tools in `sandbox.mount`"
     cause = f"the suite {suite.label} does not work in the sandbox: {report.fault or 'no test passed'}"
-    return Finding("TESTS_UNAVAILABLE", cause, remedy, output=report.output[-limits.FAILURE_CHARS :])
+    return Finding(Code.TESTS_UNAVAILABLE, cause, remedy, output=report.output[-limits.FAILURE_CHARS :])
 
 
 def _advice(site: Site, suites: list[Suite]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from telos.council.reading import diff_of
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.events import Failed, Judged, Settled
 from telos.gate.evidence import ANSWERS
 from telos.gate.history import History
@@ -16,7 +17,6 @@ from telos.gate.judgment import Packet
 from telos.gate.requests import Answer
 from telos.gate.verdict import TaskState
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.lineage import Frozen
 from telos.merkle_dag.plan import Node, Plan
 from telos.merkle_dag.tree import SUBMODULE, Artifact, tree_hash

@@ -16,9 +16,10 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, Item
 
 from telos.connectors.router import missing_key
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.policy import FILE, USUAL_SEATS, Policy, Role, Signer, read_policy
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.hashing import public_key
 from telos.workspace import keys
 from telos.workspace.git import Git
@@ -95,9 +96,9 @@ def policy_in(path: Path) -> Policy:
     try:
         return read_policy(path.read_bytes())
     except FileNotFoundError:
-        raise Invalid("NO_POLICY", FILE, ["there is none in this checkout"], "run `telos init`") from None
+        raise Invalid(Code.NO_POLICY, FILE, ["there is none in this checkout"], "run `telos init`") from None
     except Malformed as error:
-        raise Invalid("NO_POLICY", FILE, error.problems, "mend it") from None
+        raise Invalid(Code.NO_POLICY, FILE, error.problems, "mend it") from None
 
 
 def add_signer(where: Where, name: str, key: str, role: Role) -> list[str]:
@@ -105,7 +106,7 @@ def add_signer(where: Where, name: str, key: str, role: Role) -> list[str]:
     path = Git.discover(Path(where)).root / FILE
     public = " ".join(key.split()[:2]) if re.match(r"ed25519:|\S+ AAAA", key) else public_key_of(Path(key))
     if name in policy_in(path).signers:
-        raise Invalid("USAGE", repr(name), [f"{FILE} has a signer of that name"], "choose another name")
+        raise Invalid(Code.USAGE, repr(name), [f"{FILE} has a signer of that name"], "choose another name")
     path.write_bytes(_edited(path, name, Signer(public, role), {}))
     return [f"added {name} to {FILE} as {role}"]
 
@@ -114,15 +115,15 @@ def rotate(where: Where, days: int) -> list[str]:
     """Makes a new controller key, and lists it. This machine's earlier keys stay valid for `days` more days at most."""
     path = Git.discover(Path(where)).root / FILE
     if not 0 <= days <= _LONGEST_OVERLAP_DAYS:
-        raise Invalid("USAGE", "--days", [f"it must be from 0 to {_LONGEST_OVERLAP_DAYS}"], "give a number of days")
+        raise Invalid(Code.USAGE, "--days", [f"it must be from 0 to {_LONGEST_OVERLAP_DAYS}"], "give a number of days")
     if os.environ.get(keys.SIGNING_KEY, "").strip():
         remedy = "unset it, and rotate on a machine whose `controller.key` holds that key"
-        raise Invalid("USAGE", keys.SIGNING_KEY, ["it is set, so a new key on disk would not be used"], remedy)
+        raise Invalid(Code.USAGE, keys.SIGNING_KEY, ["it is set, so a new key on disk would not be used"], remedy)
     policy = policy_in(path)
     listed = policy.keys("controller")
     own = [listed[key] for key in map(public_key, keys.signing_seeds()) if key in listed]
     if not own:
-        raise Invalid("USAGE", FILE, ["it lists no key of this machine to rotate"], "`telos init` adds one")
+        raise Invalid(Code.USAGE, FILE, ["it lists no key of this machine to rotate"], "`telos init` adds one")
     seed, last = os.urandom(32), (datetime.now(UTC).date() + timedelta(days)).isoformat()
     name = f"{re.sub('-[0-9a-f]{6}$', '', own[0])}-{public_key(seed)[-6:]}"
     ends = {old: last for old in own if not "" < policy.signers[old].until <= last}
@@ -160,5 +161,5 @@ def _edited(path: Path, name: str, signer: Signer, ends: Mapping[str, str]) -> b
     except (Malformed, TOMLKitError) as error:
         problems = error.problems if isinstance(error, Malformed) else [str(error)]
         remedy = f"check the key and the role, or edit {FILE} by hand"
-        raise Invalid("USAGE", "the new signer", problems, remedy) from None
+        raise Invalid(Code.USAGE, "the new signer", problems, remedy) from None
     return new

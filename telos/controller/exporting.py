@@ -7,11 +7,12 @@ from typing import Literal
 
 import msgspec
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Unavailable
 from telos.gate.events import Drafted, Failed, Judged, Opened, Planned, Reviewed, Settled
 from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUNS
 from telos.gate.history import History
 from telos.gate.verdict import Verdict
-from telos.merkle_dag.errors import Invalid, Unavailable
 from telos.merkle_dag.tree import SUBMODULE, Artifact
 from telos.workspace.bundles import PACK, Bundle, Index, packed, write_bundle
 from telos.workspace.git import Git
@@ -61,7 +62,7 @@ def _stored(git: Git, store: Store, run: str) -> tuple[History, dict[str, bytes]
         return journal.history, members
     carried = list((git.root / RUNS).glob(f"{run}*")) if run.isalnum() else []
     if len(carried) != 1:
-        raise Invalid("USAGE", repr(run), ["it names no single run here"], "`telos status` lists the runs")
+        raise Invalid(Code.USAGE, repr(run), ["it names no single run here"], "`telos status` lists the runs")
     members = {name: (carried[0] / name).read_bytes() for name in (LEDGER, PLAN)}
     return History(members[LEDGER]), members
 
@@ -104,7 +105,7 @@ def _bundled(objects: Objects, store: Store, history: History, stored: dict[str,
             members[_member(hashed)] = data
     if missing := [commit for commit in commits_of(history) if not objects.info(commit)]:
         cause = f"the run began from the commit {missing[0]}, which this clone does not have"
-        raise Unavailable("HISTORY_UNAVAILABLE", cause, "export it from the clone that made it")
+        raise Unavailable(Code.HISTORY_UNAVAILABLE, cause, "export it from the clone that made it")
     blobs = [
         entry.object
         for a in _artifacts(history, members)

@@ -3,9 +3,10 @@
 import time
 from pathlib import Path
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
 from telos.gate.requests import Answer, Request
 from telos.gate.verdict import Verdict
-from telos.merkle_dag.errors import Refused
 from telos.workspace import signatures
 from telos.workspace.home import write_whole
 
@@ -23,7 +24,9 @@ def halt(
         public = signatures.public_key_of(key_file)
         if public not in owners:
             raise Refused(
-                "UNKNOWN_SIGNER", f"the policy on {site.base_name} does not list this key as an owner", "ask an owner"
+                Code.UNKNOWN_SIGNER,
+                f"the policy on {site.base_name} does not list this key as an owner",
+                "ask an owner",
             )
         word = Answer(
             1, Request("halt", "", "", "").hash, "reject" if lift else "approve", reason[:4000], public, time.time()

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.verdict import Verdict
-from telos.merkle_dag.errors import Invalid
 from telos.workspace import refs
 from telos.workspace.advancing import advance, moved_meanwhile
 from telos.workspace.branches import evidence_items, hand_over
@@ -72,7 +73,7 @@ def _base(git: Git, given: str | None) -> _Base:
     full = git.maybe("rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", named)
     full = f"refs/remotes/origin/{named}" if full is None else full
     if not full.startswith(("refs/heads/", "refs/remotes/")):
-        raise Invalid("USAGE", repr(named), ["it is no branch, so it cannot be moved"], "give `--base` a branch")
+        raise Invalid(Code.USAGE, repr(named), ["it is no branch, so it cannot be moved"], "give `--base` a branch")
     if full.startswith("refs/heads/"):
         name = full.removeprefix("refs/heads/")
         remote = git.line("for-each-ref", "--format=%(upstream)", full)

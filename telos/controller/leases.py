@@ -3,8 +3,9 @@
 import time
 from dataclasses import dataclass
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
 from telos.gate.events import Claimed, Failed, Released, Settled
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.plan import Node
 from telos.workspace.store import Journal
 
@@ -42,22 +43,22 @@ class Lease:
         with bench.current() as history:
             held = live_lease(run.journal, task)
             if task in bench.settled:
-                raise Taken("TASK_TAKEN", f"the task {task} is settled", "`telos task list` shows what is left")
+                raise Taken(Code.TASK_TAKEN, f"the task {task} is settled", "`telos task list` shows what is left")
             if held and held.holder != self.holder:
                 raise Taken(
-                    "TASK_TAKEN",
+                    Code.TASK_TAKEN,
                     f"the task {task} is held by {held.holder}",
                     "claim another, or wait for the lease to end",
                 )
             if history.decision != "authorized":
                 raise Refused(
-                    "NOT_AUTHORIZED", "the run's plan is not authorized", f"run `telos propose --run {history.run}`"
+                    Code.NOT_AUTHORIZED, "the run's plan is not authorized", f"run `telos propose --run {history.run}`"
                 )
             if waiting := [parent for parent in self.node.parents if parent not in bench.settled]:
-                raise Refused("TASK_WAITING", f"the task {task} waits for {', '.join(waiting)}", "claim those first")
+                raise Refused(Code.TASK_WAITING, f"the task {task} waits for {', '.join(waiting)}", "claim those first")
             if bench.is_spent(self.node):
                 raise Refused(
-                    "TASK_FAILED",
+                    Code.TASK_FAILED,
                     f"the task {task} has used up its attempts",
                     f"`telos build --run {history.run}` grants more",
                 )
@@ -93,4 +94,4 @@ class Lease:
 
     def _lost(self) -> Taken:
         cause = f"{self.holder} holds no lease on the task {self.node.task.id}"
-        return Taken("TASK_TAKEN", cause, "claim it again; the work in your checkout is kept")
+        return Taken(Code.TASK_TAKEN, cause, "claim it again; the work in your checkout is kept")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from telos.gate.codes import Code
 from telos.gate.layout import is_test_side
 from telos.gate.outcomes import Report
 from telos.gate.policy import FILE, Policy
@@ -19,9 +20,9 @@ from .suites import merged_cases
 
 # Every version of the rules finds these alike. They rest on signatures, hashes, authority and the screens.
 _LASTING = (
-    "ARTIFACT_MISMATCH", "BAD_SIGNATURE", "HALTED", "HIDDEN_TEXT", "LEDGER_BROKEN", "MERGE_CONFLICT", "MISSING_LEDGER",
-    "NOT_AUTHORIZED", "PATH_ESCAPE", "PLAN_INVALID", "PLAN_TAMPERED", "REVIEWER_ADDRESSED", "SECRET_FOUND",
-    "STALE_LINEAGE", "UNDECLARED_CHANGE", "UNDISCHARGED_OBLIGATION", "UNKNOWN_SIGNER", "VACUOUS_TEST",
+    Code.ARTIFACT_MISMATCH, Code.BAD_SIGNATURE, Code.HALTED, Code.HIDDEN_TEXT, Code.LEDGER_BROKEN, Code.MERGE_CONFLICT, Code.MISSING_LEDGER,
+    Code.NOT_AUTHORIZED, Code.PATH_ESCAPE, Code.PLAN_INVALID, Code.PLAN_TAMPERED, Code.REVIEWER_ADDRESSED, Code.SECRET_FOUND,
+    Code.STALE_LINEAGE, Code.UNDECLARED_CHANGE, Code.UNDISCHARGED_OBLIGATION, Code.UNKNOWN_SIGNER, Code.VACUOUS_TEST,
 )  # fmt: skip
 
 
@@ -41,7 +42,7 @@ def _policy_asks(policy: Policy, finding: Finding) -> bool:
 
 def _is_test_result(run: OpenRun, tree: str, finding: Finding) -> bool:
     """Whether a plain run of the suites fails too. Later rules doubt tests that pass in one."""
-    is_held_out = finding.code == "TEST_FAILED" and finding.task and not finding.test
+    is_held_out = finding.code == Code.TEST_FAILED and finding.task and not finding.test
     if finding.test == CHECK or is_held_out:
         return True
     lab, suites = run.site.lab, run.site.suites(tree, [run.plan])

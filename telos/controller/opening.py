@@ -7,12 +7,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from telos.gate import policy as policies
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.evidence import ANSWERS
 from telos.gate.policy import Policy, read_policy
 from telos.gate.requests import Answer
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.hashing import public_key
 from telos.workspace import refs
 from telos.workspace.archive import stored_file
@@ -47,7 +48,7 @@ def open_site(
         policy = policy_at(objects, tree, name)
         if policy is None and needs_policy:
             remedy = f"run `telos init` and commit {policies.FILE} straight to {name}; `telos check` needs none"
-            raise Unavailable("NO_POLICY", f"the base, {name}, has no {policies.FILE}", remedy)
+            raise Unavailable(Code.NO_POLICY, f"the base, {name}, has no {policies.FILE}", remedy)
         if policy is None:
             from .defaults import default_policy
 
@@ -61,11 +62,11 @@ def open_site(
 
 def policy_at(objects: Objects, tree: str, base: str, *, checks_days: bool = True) -> Policy | None:
     try:
-        data = stored_file(objects, tree, policies.FILE, limits.POLICY_BYTES, "NO_POLICY")
+        data = stored_file(objects, tree, policies.FILE, limits.POLICY_BYTES, Code.NO_POLICY)
         return None if data is None else read_policy(data, checks_days=checks_days)
     except (Malformed, Refused) as error:
         raise Unavailable(
-            "NO_POLICY", f"{policies.FILE} on {base} is invalid: {error}", f"mend it, straight on {base}"
+            Code.NO_POLICY, f"{policies.FILE} on {base} is invalid: {error}", f"mend it, straight on {base}"
         ) from None
 
 
@@ -74,11 +75,11 @@ def controller_keys(site: Site) -> Keyring:
     seeds = signing_seeds()
     if not seeds:
         remedy = "run `telos init` to make one, or set TELOS_SIGNING_KEY; `telos check` needs none"
-        raise Unavailable("KEY_UNAVAILABLE", "this machine has no signing key", remedy)
+        raise Unavailable(Code.KEY_UNAVAILABLE, "this machine has no signing key", remedy)
     seed = next((seed for seed in seeds if public_key(seed) in site.policy.keys("controller")), None)
     if seed is None:
         remedy = f"run `telos signer add NAME {public_key(seeds[0])} --role controller`, and have that merged"
-        raise Refused("UNKNOWN_SIGNER", f"the policy on {site.base_name} does not list this machine's key", remedy)
+        raise Refused(Code.UNKNOWN_SIGNER, f"the policy on {site.base_name} does not list this machine's key", remedy)
     return Keyring(seed)
 
 

@@ -6,9 +6,10 @@ from typing import ParamSpec
 
 from msgspec.structs import replace
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, TelosError
 from telos.gate.screens import masked
 from telos.gate.verdict import Finding, Verdict, finding_of, status_of
-from telos.merkle_dag.errors import Invalid, TelosError
 
 P = ParamSpec("P")
 
@@ -16,7 +17,7 @@ P = ParamSpec("P")
 def verdict_of(error: TelosError | OSError) -> Verdict:
     if isinstance(error, OSError):
         remedy = "free some disk space or mend the permission, then run this again; no finished work is lost"
-        return Verdict(merge_status="unknown", findings=(Finding("STORAGE_UNAVAILABLE", str(error), remedy),))
+        return Verdict(merge_status="unknown", findings=(Finding(Code.STORAGE_UNAVAILABLE, str(error), remedy),))
     findings = (finding_of(error),)
     return Verdict(merge_status="error" if isinstance(error, Invalid) else status_of(findings), findings=findings)
 

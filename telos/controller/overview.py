@@ -8,12 +8,13 @@ from typing import Literal
 import msgspec
 
 from telos.council.spending import run_cost
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Refused, Unavailable
 from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUN_FILE, RUNS
 from telos.gate.history import History
 from telos.gate.policy import RiskClass
 from telos.gate.standing import Standing, standing_of, tally
 from telos.gate.verdict import Decision, Finding, TaskStatus
-from telos.merkle_dag.errors import Invalid, Refused, Unavailable
 from telos.merkle_dag.plan import Plan
 from telos.workspace import refs
 from telos.workspace.archive import histories
@@ -104,7 +105,7 @@ def status(where: str | Path = ".", run: str | None = None, *, standing: bool = 
     git = Git.discover(Path(where))
     found = list(recorded_runs(git, run)) if not run or run.isalnum() else []
     if run and len(found) != 1:
-        raise Invalid("USAGE", repr(run), ["it names no single run here"], "`telos status` lists the runs")
+        raise Invalid(Code.USAGE, repr(run), ["it names no single run here"], "`telos status` lists the runs")
     store = Store.of(git)
     shown = {raised.finding.request: raised.finding for raised in store.requests()}
     answers = [*store.answers().values(), *(path.read_bytes() for path in (git.root / ANSWERS).glob("*.json"))]

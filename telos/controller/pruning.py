@@ -3,10 +3,10 @@
 import time
 from contextlib import suppress
 
+from telos.gate.errors import Refused
 from telos.gate.evidence import ANSWERS, LEDGER, RUNS
 from telos.gate.history import History
 from telos.gate.verdict import Verdict
-from telos.merkle_dag.errors import Refused
 from telos.workspace import refs
 from telos.workspace.archive import run_names
 from telos.workspace.branches import update_checkout

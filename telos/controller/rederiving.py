@@ -7,7 +7,9 @@ from typing import assert_never
 from msgspec import structs
 
 from telos.gate.breakout import breakout
+from telos.gate.codes import Code
 from telos.gate.decide import decide, refusal
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.events import (
     RULES,
     Asked,
@@ -32,7 +34,6 @@ from telos.gate.history import History, Record
 from telos.gate.market import market_findings
 from telos.gate.requests import Answer, People
 from telos.gate.verdict import Finding, status_of
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.tree import Artifact, tree_hash
 from telos.proposal.claims import Claim
@@ -52,7 +53,7 @@ from .settling import Output, Workpiece
 from .verifying import judge
 
 # Failures that leave no work to test again.
-_WITHOUT_WORK = ("WORKER_GAVE_UP", "PATH_ESCAPE", "UNDECLARED_CHANGE", "SECRET_FOUND")
+_WITHOUT_WORK = (Code.WORKER_GAVE_UP, Code.PATH_ESCAPE, Code.UNDECLARED_CHANGE, Code.SECRET_FOUND)
 
 
 def without_keys(site: Site, journal: Journal, answers: Sequence[Answer]) -> OpenRun:
@@ -71,7 +72,7 @@ def _name(record: Record) -> str:
 
 def differs(record: Record, cause: str) -> Refused:
     remedy = "do not rely on this run; `telos verify` judges its branch afresh"
-    return Refused("REPLAY_MISMATCH", f"{_name(record)} differs: {cause}", remedy)
+    return Refused(Code.REPLAY_MISMATCH, f"{_name(record)} differs: {cause}", remedy)
 
 
 @dataclass
@@ -125,7 +126,7 @@ def rederive(run: OpenRun, record: Record, whole: History, ledger: bytes) -> Non
 
 
 def _undecided(cause: str) -> Unavailable:
-    return Unavailable("TESTS_UNAVAILABLE", cause, "install what the tests need, then replay it again")
+    return Unavailable(Code.TESTS_UNAVAILABLE, cause, "install what the tests need, then replay it again")
 
 
 def _cause(rerun: _Rerun, record: Record, whole: History, ledger: bytes) -> str:

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Refused, Unavailable
 from telos.gate.events import RULES, Judged
 from telos.gate.evidence import LEDGER, PLAN
 from telos.gate.history import History
 from telos.gate.policy import Policy, Sandbox
+from telos.gate.stored import broken, read_plan
 from telos.gate.verdict import Verdict
-from telos.merkle_dag.chain import broken
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Invalid, Refused, Unavailable
 from telos.merkle_dag.hashing import content_hash
-from telos.merkle_dag.lineage import read_plan
 from telos.merkle_dag.plan import Suite
 from telos.workspace import refs, signatures
 from telos.workspace.bundles import PACK, Bundle, invalid, read_bundle, unpack
@@ -150,7 +150,7 @@ def _trust(history: History, own: Policy | None, bundled: Policy) -> Iterator[st
         if name is None:
             whose = "this repository's policy" if own else "its own policy"
             raise Refused(
-                "UNKNOWN_SIGNER",
+                Code.UNKNOWN_SIGNER,
                 f"the run is signed by {key}, which {whose} does not list",
                 "replay it where it was made",
             )

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
 from telos.gate.events import RULES, Closed, Event, Judged, Opened, RunKind, Settled
 from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_order
 from telos.gate.policy import FILE
 from telos.gate.requests import People
 from telos.gate.verdict import Finding, Verdict, status_of
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.plan import Plan
@@ -63,7 +64,7 @@ def settings(journal: Journal) -> dict[str, str | None]:
 def attach(site: Site, journal: Journal, keys: Keyring) -> OpenRun:
     if not journal.history.signers <= site.policy.keys("controller").keys():
         cause = f"the run {journal.history.run} is signed by a key that the base does not trust"
-        raise Refused("UNKNOWN_SIGNER", cause, "start a new run")
+        raise Refused(Code.UNKNOWN_SIGNER, cause, "start a new run")
     return OpenRun(site, journal, keys, People(site.policy, [answer for answer, _ in own_answers(site).values()]))
 
 

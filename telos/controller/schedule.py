@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 
 from msgspec.structs import replace
 
+from telos.gate.codes import Code
 from telos.gate.verdict import Finding
 from telos.workspace.objects import item_of
 
@@ -60,14 +61,14 @@ def build_task(lease: Lease, worker: str | None, seat: str | None = None) -> lis
     try:
         while node.task.id not in bench.settled:
             failures = bench.failures(node)
-            if bench.is_spent(node) or (piece and failures[-1].code == "WORKER_GAVE_UP"):
+            if bench.is_spent(node) or (piece and failures[-1].code == Code.WORKER_GAVE_UP):
                 site.progress(subject, "failed", True)
                 log = bench.log_of(failures[-1])
                 dropped = f" (dropped, as not declared: {', '.join(log.dropped[:10])})" if log.dropped else ""
                 # To give up says less than the failure that led to it.
                 tested = (
-                    [f for f in failures if f.code != "WORKER_GAVE_UP"][-1:]
-                    if failures[-1].code == "WORKER_GAVE_UP"
+                    [f for f in failures if f.code != Code.WORKER_GAVE_UP][-1:]
+                    if failures[-1].code == Code.WORKER_GAVE_UP
                     else []
                 )
                 cause = [finding for failure in tested for finding in bench.log_of(failure).findings]
@@ -86,7 +87,7 @@ def build_task(lease: Lease, worker: str | None, seat: str | None = None) -> lis
         if node.task.id not in bench.settled:
             return [
                 Finding(
-                    "RUN_BUSY", error.message, "run this again once it is submitted or its lease ends", node.task.id
+                    Code.RUN_BUSY, error.message, "run this again once it is submitted or its lease ends", node.task.id
                 )
             ]
     finally:

@@ -8,7 +8,9 @@ from itertools import starmap
 from msgspec.structs import replace
 
 from telos.gate.assertions import asserts_something
+from telos.gate.codes import Code
 from telos.gate.done import tree_findings
+from telos.gate.errors import Unavailable
 from telos.gate.events import Failed, Settled
 from telos.gate.existing import compare
 from telos.gate.facts import Facts
@@ -20,7 +22,6 @@ from telos.gate.rules import proof_faults
 from telos.gate.verdict import Finding
 from telos.languages.sources import Sources
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.paths import covers, matcher
 from telos.merkle_dag.plan import Node, Task
 from telos.merkle_dag.tree import SYMLINK, Artifact
@@ -67,7 +68,7 @@ def _cases(reports: list[tuple[Job, Report]]) -> Mapping[str, Case]:
 
 
 def held_out_failure(task: Task) -> Finding:
-    return Finding("TEST_FAILED", "a held-out test does not pass", "meet the requirements in general", task.id)
+    return Finding(Code.TEST_FAILED, "a held-out test does not pass", "meet the requirements in general", task.id)
 
 
 class Workpiece:
@@ -148,7 +149,7 @@ class Workpiece:
         if _cases(before.shown + before.hidden) or before.check:
             cause = "its tests already pass before the work, or those that fail there assert nothing"
         remedy = 'give it a test that fails without the work, or set `proof = "preserve"`'
-        return [Finding("VACUOUS_TEST", cause, remedy, self.task.id)]
+        return [Finding(Code.VACUOUS_TEST, cause, remedy, self.task.id)]
 
     def _failed_before(self) -> list[str]:
         """Until there is finished work to compare with, a run that broke down is taken to have failed."""
@@ -174,12 +175,12 @@ class Workpiece:
         }
         tree = objects.edited(self.tree, taken)
         changes = objects.changes(self.tree, tree)
-        leaks = [f for f in screen_findings(run.people, screened(objects, changes)) if f.code == "SECRET_FOUND"]
+        leaks = [f for f in screen_findings(run.people, screened(objects, changes)) if f.code == Code.SECRET_FOUND]
         artifacts = tuple(Artifact(p, objects.entry(old), objects.entry(new)) for p, (old, new) in changes.items())
         misplaced = [output.refusal] if output.refusal else [*leaks, *self._misplaced(tree, artifacts)]
         findings = misplaced or self._failures(tree)
         if not findings and not artifacts:
-            findings = [Finding("TEST_FAILED", "the worker changed none of the task's paths", "do the work")]
+            findings = [Finding(Code.TEST_FAILED, "the worker changed none of the task's paths", "do the work")]
         findings = [replace(finding, task=self.task.id) for finding in findings]
         if findings:
             dropped = (*output.dropped, *(path for path in output.changes if path not in taken))
@@ -196,7 +197,7 @@ class Workpiece:
             # A file that takes a folder's place removes what was in it.
             if not covers(self.task.writes, artifact.path) or self.bench.is_untouchable(artifact.path):
                 yield Finding(
-                    "UNDECLARED_CHANGE", "the work displaces this file", "leave it in place", path=artifact.path
+                    Code.UNDECLARED_CHANGE, "the work displaces this file", "leave it in place", path=artifact.path
                 )
         if any(artifact.after and artifact.after.mode == SYMLINK for artifact in artifacts):
             yield from tree_findings(Facts({a.path: a for a in artifacts}, links=self.site.objects.links(tree)))
@@ -210,7 +211,7 @@ class Workpiece:
             if report.fault:
                 self._require_a_working_suite()
                 message, output = f"its tests gave no result: {report.fault}", report.output[-limits.FAILURE_CHARS :]
-                return [Finding("TEST_FAILED", message, "mend the code", output=output)]
+                return [Finding(Code.TEST_FAILED, message, "mend the code", output=output)]
         shown = self._traced(tree, after.shown, task.tests)
         if findings := [*task_findings(task, task.tests, shown, after.check), *self._tampering(after)]:
             return findings
@@ -244,7 +245,7 @@ class Workpiece:
                 replaced -= set(self.site.lab.run(Job(suite, listing=True), self.site.lab.trusted).patched)
         if replaced:
             message = f"the code under test replaces parts of the test runner: {', '.join(sorted(replaced))}"
-            yield Finding("TEST_FAILED", message, "leave the runner alone")
+            yield Finding(Code.TEST_FAILED, message, "leave the runner alone")
 
     def _require_a_working_suite(self) -> None:
         failed_before_too = any(report.fault for _, report in self._results_before().shown)
@@ -255,7 +256,9 @@ class Workpiece:
         result = tested(self.site, tree, [], self.tree)
         for runs in () if result.uninstalled else result.runs:
             comparison = compare(runs, result.edits, self.bench.plan.retires, self.bench.run.people, steered=False)
-            yield from (finding for finding in comparison.findings if finding.code in ("REGRESSION", "TEST_FAILED"))
+            yield from (
+                finding for finding in comparison.findings if finding.code in (Code.REGRESSION, Code.TEST_FAILED)
+            )
 
 
 def broken_environment(bench: Bench) -> Unavailable | None:
@@ -266,5 +269,5 @@ def broken_environment(bench: Bench) -> Unavailable | None:
         if not report.works and (report.fault or report.cases):
             cause = f"the suite {suite.label} does not run on the base either: {report.fault or 'no test passes'}"
             tail = report.output.strip()[-600:]
-            return Unavailable("TESTS_UNAVAILABLE", f"{cause}\n{tail}", "run `telos doctor`; it may need a `setup`")
+            return Unavailable(Code.TESTS_UNAVAILABLE, f"{cause}\n{tail}", "run `telos doctor`; it may need a `setup`")
     return None

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from telos.gate.authority import denial
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Refused
 from telos.gate.events import Claimed
 from telos.gate.verdict import Finding, TaskStatus, Verdict, status_of
-from telos.merkle_dag.errors import Invalid, Refused
 from telos.workspace.git import Git
 from telos.workspace.site import Progress
 from telos.workspace.store import Store
@@ -89,7 +90,7 @@ def _pass(
             settings, site.progress = site.policy.seat(seat), progress
             if not worker and (settings is None or settings.provider == "rules"):
                 raise Invalid(
-                    "USAGE",
+                    Code.USAGE,
                     repr(seat),
                     ["the policy has no such seat that can build"],
                     "add it, or pass `--worker CMD`",
@@ -100,7 +101,7 @@ def _pass(
                     is_open = task.id not in bench.settled and bench.settled.keys() >= set(node.parents)
                     is_free = is_open and not live_lease(opened.journal, task.id) and not bench.is_spent(node)
                 # What it has given up on is for someone else.
-                gave_up = any(f.code == "WORKER_GAVE_UP" and f.worker == seat for f in bench.failures(node))
+                gave_up = any(f.code == Code.WORKER_GAVE_UP and f.worker == seat for f in bench.failures(node))
                 if (
                     room > 0
                     and is_free
@@ -109,11 +110,11 @@ def _pass(
                     and not denial(site.policy, seat, "build", task.writes, time.time())
                 ):
                     findings = build_task(Lease(bench, node, seat, _LEASE_SECONDS), worker, seat)
-                    if not any(finding.code == "RUN_BUSY" for finding in findings):
+                    if not any(finding.code == Code.RUN_BUSY for finding in findings):
                         room -= 1
                         yield task.id, findings
     except Refused as error:
         # One run that cannot be worked on must not stop the others. A halt stops them all.
-        if error.code == "HALTED":
+        if error.code == Code.HALTED:
             raise
         progress(f"run {run}", error.message, True)

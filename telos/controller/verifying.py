@@ -6,11 +6,11 @@ from dataclasses import replace
 import msgspec
 
 from telos.gate.done import audit, done
+from telos.gate.errors import Unavailable
 from telos.gate.evidence import Evidence, in_order
 from telos.gate.requests import Answer, People
 from telos.gate.verdict import Verdict, finding_of
 from telos.gate.wording import some_of
-from telos.merkle_dag.errors import Unavailable
 from telos.workspace import refs
 from telos.workspace.merging import tree_on_disk, uncommitted
 from telos.workspace.site import Progress, Site

@@ -12,12 +12,13 @@ from telos.council.prompts import prompt
 from telos.council.reading import shown_files
 from telos.council.spending import reserved
 from telos.gate.authority import denial
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, TelosError, Unavailable
 from telos.gate.judgment import Call
 from telos.gate.policy import Price
 from telos.gate.verdict import Finding, finding_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Refused, TelosError, Unavailable
 from telos.merkle_dag.plan import Suite, file_of
 from telos.merkle_dag.tree import EXECUTABLE, FILE
 from telos.workspace.harvest import harvest
@@ -49,10 +50,10 @@ def work(piece: Workpiece, line: str | None, attempt: int, seat: str | None = No
         return _by_starter(piece, starter[task.id], attempt)
     team, given = task.team or "backend", agent_of_line(line, seat) if line else None
     remedy = "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml"
-    absence: TelosError = Unavailable("SEAT_UNAVAILABLE", f"no seat can build the task {task.id}", remedy)
+    absence: TelosError = Unavailable(Code.SEAT_UNAVAILABLE, f"no seat can build the task {task.id}", remedy)
     for name in [given.name] if given else [seat] if seat else teams.ranked(policy, team, agents=True):
         if cause := denial(policy, name, "build", task.writes, time.time()):
-            absence = Refused("NOT_AUTHORIZED", cause, "have an owner add a grant to telos.toml")
+            absence = Refused(Code.NOT_AUTHORIZED, cause, "have an owner add a grant to telos.toml")
             continue
         settings = bench.run.asker.seat(name)
         if given or settings.provider == "agent":
@@ -63,7 +64,7 @@ def work(piece: Workpiece, line: str | None, attempt: int, seat: str | None = No
             return _by_model(piece, name)
         except Unavailable as error:
             if (
-                error.code != "SEAT_UNAVAILABLE"
+                error.code != Code.SEAT_UNAVAILABLE
                 or name not in policy.council.advisory
                 or name == policy.teams.get(team)
             ):
@@ -84,7 +85,7 @@ def harvested(piece: Workpiece, worker: str, checkout: Path, since: int) -> Outp
 
 def _gave_up(reason: str) -> Finding:
     return Finding(
-        "WORKER_GAVE_UP",
+        Code.WORKER_GAVE_UP,
         "the worker gave up",
         "mend the plan, or use another worker",
         output=reason[-limits.FAILURE_CHARS :],
@@ -117,7 +118,9 @@ def _by_agent(piece: Workpiece, agent: Agent, tree: str, brief: str, attempt: in
             output = harvested(piece, agent.name, folder / "tree", since)
             for path, item in output.changes.items() if agent.secrets else ():
                 if item and agent.without_secrets(text := site.objects.text(item)) != text:
-                    leak = Finding("SECRET_FOUND", "it holds the worker's own credential", "leave that out", path=path)
+                    leak = Finding(
+                        Code.SECRET_FOUND, "it holds the worker's own credential", "leave that out", path=path
+                    )
                     return Output(agent.name, refusal=leak)
             return output
         finally:

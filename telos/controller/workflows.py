@@ -8,7 +8,8 @@ from importlib import metadata, resources
 from pathlib import Path
 from typing import Literal
 
-from telos.merkle_dag.errors import Invalid
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 
 _FILES = {"github": ".github/workflows/telos.yml", "gitlab": ".gitlab/telos.yml"}
 _PIPELINE = ".gitlab-ci.yml"
@@ -72,5 +73,5 @@ def _create(root: Path, name: str, text: str) -> bool:
         with path.open("x", encoding="utf-8", newline="\n") as file:
             file.write(text)
     except OSError as error:
-        raise Invalid("USAGE", name, [f"it cannot be written: {error}"], "make its folder a writable one") from None
+        raise Invalid(Code.USAGE, name, [f"it cannot be written: {error}"], "make its folder a writable one") from None
     return True

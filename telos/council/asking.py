@@ -9,12 +9,13 @@ import msgspec
 
 from telos.connectors import faults, router
 from telos.connectors.protocol import NoAnswer, Question, Reply
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.gate.judgment import Call
 from telos.gate.packets import is_placeholder
 from telos.gate.policy import Seat
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed, checked, parse, schema_of
-from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.hashing import canonical, digest, short
 from telos.workspace.home import locked, write_whole
 from telos.workspace.keys import redacted, without_own_secrets
@@ -28,7 +29,7 @@ T = TypeVar("T")
 
 
 def unavailable(seat: str, cause: str, remedy: str) -> Unavailable:
-    return Unavailable("SEAT_UNAVAILABLE", f"the seat {seat} gave no answer: {cause}", remedy)
+    return Unavailable(Code.SEAT_UNAVAILABLE, f"the seat {seat} gave no answer: {cause}", remedy)
 
 
 class _Kept(msgspec.Struct, array_like=True):

@@ -10,8 +10,8 @@ from telos.connectors import router
 from telos.connectors.protocol import Line, NoAnswer, Question, Reply
 from telos.connectors.vendors import most_tokens
 from telos.connectors.wire import wire_schema
+from telos.gate.errors import Refused
 from telos.gate.policy import Seat
-from telos.merkle_dag.errors import Refused
 from telos.workspace.site import Site
 
 from .prices import tariff

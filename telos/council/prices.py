@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from telos.connectors.protocol import Line
 from telos.connectors.vendors import VENDORS, endpoint
+from telos.gate.errors import Unavailable
 from telos.gate.policy import FILE, Budget, Price
-from telos.merkle_dag.errors import Unavailable
 
 from .spending import OUT_OF_BUDGET
 

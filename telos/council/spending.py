@@ -8,12 +8,13 @@ from pathlib import Path
 
 import msgspec
 
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.gate.history import History
 from telos.gate.policy import FILE, Budget
-from telos.merkle_dag.errors import Unavailable
 from telos.workspace.home import keys_folder, locked, write_whole
 
-OUT_OF_BUDGET = "BUDGET_UNAVAILABLE"
+OUT_OF_BUDGET = Code.BUDGET_UNAVAILABLE
 _POLL_SECONDS = 0.05
 # Sums are rounded to this many places, so that ten calls of 0.1 fit under a cap of 1.
 _PLACES = 9

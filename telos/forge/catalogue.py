@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Invalid
 
 _BUILT_IN = Path(__file__).parent / "patterns"
 
@@ -36,7 +37,7 @@ class Pattern:
         try:
             yield
         except (OSError, UnicodeError, Malformed) as error:
-            raise Invalid("PATTERN_INVALID", str(self.folder / name), [str(error)], "mend the pattern") from None
+            raise Invalid(Code.PATTERN_INVALID, str(self.folder / name), [str(error)], "mend the pattern") from None
 
 
 def built_in() -> list[str]:
@@ -48,7 +49,7 @@ def load(name: str) -> Pattern:
         return Pattern(_BUILT_IN / name)
     if not Path(name, "schema.json").is_file():
         raise Invalid(
-            "USAGE", repr(name), ["it is no pattern"], f"name one of {', '.join(built_in())}, or a pattern's folder"
+            Code.USAGE, repr(name), ["it is no pattern"], f"name one of {', '.join(built_in())}, or a pattern's folder"
         )
     return Pattern(Path(name).resolve())
 

@@ -10,12 +10,13 @@ from telos.controller.commissions import JOBS, begin, carry_on
 from telos.controller.opening import Where, controller_keys, open_site, silent
 from telos.controller.outcome import as_verdict
 from telos.controller.starters import STARTER, keep_starter
+from telos.gate.codes import Code
 from telos.gate.decide import BUILT_IN_SUITE
+from telos.gate.errors import Invalid
 from telos.gate.market import product_folder
 from telos.gate.verdict import Verdict
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.hashing import canonical
 from telos.merkle_dag.paths import path_problem
 from telos.merkle_dag.plan import FileSource, PlanSource
@@ -57,7 +58,9 @@ def forge(
         objects, head = site.objects, refs.revision(site.git, "HEAD")
         tree = site.code_of(head)
         if problem := path_problem(into) or ("exists already" if objects.locate(tree, into) else None):
-            raise Invalid("USAGE", f"the product's folder {into!r}", [f"it {problem}"], "name a new one with `--into`")
+            raise Invalid(
+                Code.USAGE, f"the product's folder {into!r}", [f"it {problem}"], "name a new one with `--into`"
+            )
         made = render(chosen, given, into, objects.files(tree).paths)
         files = {path: objects.hashed(objects.write(data, as_path=path)) for path, data in made.frozen.items()}
         frozen = tuple(FileSource(path, "") for path in files)

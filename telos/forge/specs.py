@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed, parse, schema_problems
-from telos.merkle_dag.errors import Invalid
 from telos.proposal.plans import read_limited
 
 from .catalogue import Pattern, files_under
@@ -28,7 +29,7 @@ class Spec:
 
     def invalid(self, *problems: str) -> Invalid:
         return Invalid(
-            "SPEC_INVALID", str(self.path), list(problems), "mend the spec; `--example` prints one that works"
+            Code.SPEC_INVALID, str(self.path), list(problems), "mend the spec; `--example` prints one that works"
         )
 
 

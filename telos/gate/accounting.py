@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from telos.merkle_dag.chain import RESTORE
 from telos.merkle_dag.paths import covers, is_reserved, matcher
 from telos.merkle_dag.tree import Artifact, Entry, bound, tree_hash
 
+from .codes import Code
 from .evidence import Run
+from .stored import RESTORE
 from .verdict import Finding
 
 CERTIFY = "run `telos certify`"
@@ -44,15 +45,17 @@ def unexplained(
     for path, found in files.items():
         if path not in steps:
             if bound(found.before) != bound(found.after):
-                yield Finding("UNDECLARED_CHANGE", "no run explains this change", f"drop it, or {CERTIFY}", path=path)
+                yield Finding(
+                    Code.UNDECLARED_CHANGE, "no run explains this change", f"drop it, or {CERTIFY}", path=path
+                )
         elif not is_plain_match(steps[path], found) and not (
             path in carried and bound(carried[path]) == bound(found.after)
         ):
             writers = writers or {a.path: s.task for run in runs for s in run.settlements.values() for a in s.artifacts}
             cause = _mismatch(steps[path][-1], found)
-            yield Finding("ARTIFACT_MISMATCH", cause, f"restore it, or {CERTIFY}", writers.get(path), path)
+            yield Finding(Code.ARTIFACT_MISMATCH, cause, f"restore it, or {CERTIFY}", writers.get(path), path)
     for path in steps.keys() - files.keys():
-        yield Finding("ARTIFACT_MISMATCH", "it was not looked at", CERTIFY, path=path)
+        yield Finding(Code.ARTIFACT_MISMATCH, "it was not looked at", CERTIFY, path=path)
 
 
 def _mismatch(signed: Artifact, found: Artifact) -> str:
@@ -70,30 +73,30 @@ def settlement_findings(run: Run) -> Iterator[Finding]:
     plan, history = run.plan, run.history
     frozen = history.planned.frozen if history.planned else ()
     if {artifact.path: artifact.after for artifact in frozen} != plan.files:
-        yield Finding("PLAN_TAMPERED", "the ledger froze other files than the plan's", RESTORE)
+        yield Finding(Code.PLAN_TAMPERED, "the ledger froze other files than the plan's", RESTORE)
     for task_id in history.unauthorized:
-        yield Finding("NOT_AUTHORIZED", "it was settled before its plan was authorized", RESTORE, task_id)
+        yield Finding(Code.NOT_AUTHORIZED, "it was settled before its plan was authorized", RESTORE, task_id)
     latest: dict[str, Entry | None] = {}
     is_off_limits = matcher(history.opened.protected)
     for task in plan.tasks:
         settled = run.settlements.get(task.id)
         if settled is None:
             yield Finding(
-                "STALE_LINEAGE",
+                Code.STALE_LINEAGE,
                 "it has no settlement for the plan as it is",
                 f"run `telos build --run {history.run}`",
                 task.id,
             )
             continue
         if task.proof == "new" and not settled.failed_before:
-            yield Finding("VACUOUS_TEST", "none of its tests failed before the work", "mend the plan", task.id)
+            yield Finding(Code.VACUOUS_TEST, "none of its tests failed before the work", "mend the plan", task.id)
         if plan.change and plan.change != tree_hash(settled.artifacts):
-            yield Finding("ARTIFACT_MISMATCH", "what was settled is not what was reviewed", CERTIFY, task.id)
+            yield Finding(Code.ARTIFACT_MISMATCH, "what was settled is not what was reviewed", CERTIFY, task.id)
         declared = set(task.writes)
         for artifact in settled.artifacts:
             path = artifact.path
             if not covers(declared, path) or path in plan.files or is_reserved(path) or is_off_limits(path):
-                yield Finding("UNDECLARED_CHANGE", "the task may not write it", RESTORE, task.id, path)
+                yield Finding(Code.UNDECLARED_CHANGE, "the task may not write it", RESTORE, task.id, path)
             if path in latest and bound(latest[path]) != bound(artifact.before):
-                yield Finding("STALE_LINEAGE", "it was not built on its parent's version", RESTORE, task.id, path)
+                yield Finding(Code.STALE_LINEAGE, "it was not built on its parent's version", RESTORE, task.id, path)
             latest[path] = artifact.after

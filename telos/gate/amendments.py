@@ -10,6 +10,7 @@ from typing import NamedTuple
 from telos.merkle_dag.plan import file_of
 
 from .assertions import asserts_something
+from .codes import Code
 from .layout import is_test_file
 from .outcomes import Case
 from .requests import Edit, Request
@@ -101,7 +102,7 @@ def _asserts(test: str, text: str | None) -> bool:
 
 class _Successor(NamedTuple):
     function: str
-    code: str
+    code: Code
     given: frozenset[str]
     values: frozenset[str]
     asserts: bool

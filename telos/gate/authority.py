@@ -6,6 +6,7 @@ from dataclasses import replace
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.tree import tree_hash
 
+from .codes import Code
 from .evidence import Run
 from .facts import Facts
 from .packets import Council
@@ -49,7 +50,7 @@ def undated_findings(policy: Policy, runs: Iterable[Run], facts: Facts) -> Itera
     for name, signer in policy.signers.items():
         if signer.until and signer.identity in used:
             message = f"the key of {name} signs until {signer.until}, and the facts do not give the time"
-            yield Finding("TIME_UNAVAILABLE", message, "give `Facts` the time as `now`, in seconds since 1970")
+            yield Finding(Code.TIME_UNAVAILABLE, message, "give `Facts` the time as `now`, in seconds since 1970")
 
 
 def grant_findings(council: Council) -> Iterator[Finding]:
@@ -59,14 +60,14 @@ def grant_findings(council: Council) -> Iterator[Finding]:
     acts |= {(seat, "review") for seat in policy.council.required if policy.is_model(seat)}
     for name, action in sorted(acts) if policy.grants else ():
         if cause := denial(policy, name, action, council.plan.paths, history.records[history.plans[-1][0]].at):
-            yield Finding("NOT_AUTHORIZED", cause, "have an owner widen the grant, or narrow the plan")
+            yield Finding(Code.NOT_AUTHORIZED, cause, "have an owner widen the grant, or narrow the plan")
 
 
 def builder_findings(policy: Policy, run: Run) -> Iterator[Finding]:
     for settled in run.settlements.values() if policy.grants and not run.plan.change else ():
         at = run.history.records[run.history.settled[settled.effective][0]].at
         if cause := denial(policy, settled.worker, "build", (artifact.path for artifact in settled.artifacts), at):
-            yield Finding("NOT_AUTHORIZED", cause, "have a seat with that grant build it", settled.task)
+            yield Finding(Code.NOT_AUTHORIZED, cause, "have a seat with that grant build it", settled.task)
 
 
 def quorum(council: Council) -> Quorum:

@@ -7,6 +7,7 @@ from telos.merkle_dag.hashing import canonical, short
 from telos.merkle_dag.paths import covers
 from telos.merkle_dag.plan import Plan
 
+from .codes import Code
 from .events import Tracked
 from .judgment import Stage
 from .packets import Council
@@ -72,7 +73,9 @@ def demands(council: Council, people: People, stage: Stage, subject: str) -> Dem
 def _waivable(people: People, tracked: Tracked, message: str, mending: str) -> Iterator[Finding]:
     for asked in people.ask(waiver(tracked), message):
         remedy = f"{mending}; or, to waive it, {asked.remedy}"
-        yield Finding("NOT_AUTHORIZED", asked.message, remedy, request=asked.request, role="owner", output=asked.output)
+        yield Finding(
+            Code.NOT_AUTHORIZED, asked.message, remedy, request=asked.request, role="owner", output=asked.output
+        )
 
 
 def _hold(council: Council, people: People, tracked: Tracked, said: str, found: Demands) -> None:

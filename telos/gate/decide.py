@@ -9,6 +9,7 @@ from telos.merkle_dag.paths import matcher
 
 from . import workshop
 from .authority import grant_findings, in_quorum, missing_providers
+from .codes import Code
 from .concerns import demands
 from .judgment import Packet
 from .packets import Council
@@ -41,11 +42,11 @@ def decide(council: Council, people: People) -> Ruling:
     edits = [refusal(p) for p in refusals if p.judgment.decision != "reject"]
     # 3. No blocker or hold is open, and every proof that was asked for is an anchored obligation.
     demanded = demands(council, people, "review", plan.hash)
-    edits += [Finding("PLAN_INVALID", cause, "mend the plan") for cause in unanchored(plan.tasks, plan.obligations)]
+    edits += [Finding(Code.PLAN_INVALID, cause, "mend the plan") for cause in unanchored(plan.tasks, plan.obligations)]
     # 4. The plan keeps off the paths that the run was told to leave alone, and within its seats' grants.
     is_off_limits = matcher(history.opened.protected)
     trespasses = [
-        Finding("NOT_AUTHORIZED", "this run was told to leave it alone", "take it out of the plan", path=path)
+        Finding(Code.NOT_AUTHORIZED, "this run was told to leave it alone", "take it out of the plan", path=path)
         for path in plan.paths
         if is_off_limits(path)
     ]
@@ -57,7 +58,9 @@ def decide(council: Council, people: People) -> Ruling:
     lacking, able = missing_providers(council)
     if lacking > len(able):
         cause = f"the quorum lacks the approval of {lacking - len(able)} more provider(s) than are left to ask"
-        rejections.append(Finding("NOT_AUTHORIZED", cause, "change the plan, or put another provider on the council"))
+        rejections.append(
+            Finding(Code.NOT_AUTHORIZED, cause, "change the plan, or put another provider on the council")
+        )
     reviews = dict.fromkeys(able if lacking else (), 0) | reviews
 
     blocking = [
@@ -87,7 +90,10 @@ def refusal(packet: Packet) -> Finding:
     details = [*judgment.required_edits, *(f"{concern.scope}: {concern.claim}" for concern in judgment.concerns)]
     message = f"{packet.call.seat} {verb}: {judgment.rationale}"
     return Finding(
-        "NOT_AUTHORIZED", message, f"change {subject}: a refusal stands for its hash", output="\n".join(details) or None
+        Code.NOT_AUTHORIZED,
+        message,
+        f"change {subject}: a refusal stands for its hash",
+        output="\n".join(details) or None,
     )
 
 
@@ -95,7 +101,7 @@ def _unanswered(council: Council, seat: str) -> Finding:
     own = (r for _, r in council.history.reviews if r.packet.call.seat == seat and r.packet.plan == council.plan.hash)
     cause = next(filter(None, map(council.fault, own)), "it has not reviewed all of this plan")
     remedy = "remove this branch's folders in .telos/runs, then run `telos certify`"
-    return Finding("NOT_AUTHORIZED", f"no approval by the seat {seat} counts: {cause}", remedy)
+    return Finding(Code.NOT_AUTHORIZED, f"no approval by the seat {seat} counts: {cause}", remedy)
 
 
 def _stalemate(council: Council, people: People) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from telos.merkle_dag.tree import SYMLINK, bound
 from .accounting import CERTIFY, settlement_findings, unexplained
 from .authority import builder_findings, in_quorum, merge_findings, people_at, undated_findings
 from .breakout import breakout
+from .codes import Code
 from .decide import decide
 from .evidence import RUNS, Evidence, Run, in_order, stray_files
 from .existing import compare
@@ -32,7 +33,7 @@ def done(policy: Policy, evidence: Sequence[Evidence], facts: Facts) -> Verdict:
     if facts.tested is not None:
         findings += judge_tests(people, runs, facts, facts.tested, notes)
     elif not findings and facts.files:
-        findings.append(Finding("TESTS_UNAVAILABLE", "the tests were not run", "run `telos verify`"))
+        findings.append(Finding(Code.TESTS_UNAVAILABLE, "the tests were not run", "run `telos verify`"))
     if not runs:
         notes += [] if findings else ["the branch changes nothing, so there was nothing to judge"]
         return Verdict(merge_status=status_of(findings), findings=tuple(findings), notes=tuple(notes))
@@ -54,7 +55,7 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts, *, quick: 
     yield from facts.faults
     if people.policy.halt and facts.files.keys() - {FILE}:
         yield Finding(
-            "HALTED", f"an owner has halted all work: {people.policy.halt}", f"an owner takes `halt` out of {FILE}"
+            Code.HALTED, f"an owner has halted all work: {people.policy.halt}", f"an owner takes `halt` out of {FILE}"
         )
     # 1. Each ledger is one whole, signed and closed chain, and each plan has the hashes that it claims.
     damaged = [item.opened for item in evidence if isinstance(item.opened, Finding)]
@@ -65,7 +66,7 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts, *, quick: 
         # 2. Every signer is a controller in the base's policy, and not past its last day.
         for key in sorted(run.history.signers - policy.keys("controller").keys()):
             remedy = f"remove {RUNS}/{run.history.run}, then {CERTIFY} with a key that the base's policy lists"
-            yield Finding("UNKNOWN_SIGNER", f"the run is signed by {key}, which the base does not trust", remedy)
+            yield Finding(Code.UNKNOWN_SIGNER, f"the run is signed by {key}, which the base does not trust", remedy)
         # 3. The run has not been merged before, and the run that it follows is here or merged.
         yield from _lineage(run, {item.folder for item in evidence}, facts)
         if quick:
@@ -79,7 +80,7 @@ def audit(people: People, evidence: Sequence[Evidence], facts: Facts, *, quick: 
     # 6. The diff is exactly what was signed, and the evidence.
     yield from stray_files(facts.evidence_files, facts.runs_on_base)
     if facts.files and not evidence:
-        yield Finding("MISSING_LEDGER", "the branch has changes and no evidence", CERTIFY)
+        yield Finding(Code.MISSING_LEDGER, "the branch has changes and no evidence", CERTIFY)
     if not damaged:
         yield from unexplained(runs, facts.files, facts.carried)
     # 7. No link leaves the repository, and the change merges into the base's tip.
@@ -91,9 +92,9 @@ def tree_findings(facts: Facts) -> Iterator[Finding]:
         is_new_link = found.after and found.after.mode == SYMLINK and bound(found.before) != bound(found.after)
         if is_new_link and link_escapes(path, facts.links):
             message = f"it links to {facts.links.get(path)}, outside the repository's files"
-            yield Finding("PATH_ESCAPE", message, "make it a file, or link within the repository", path=path)
+            yield Finding(Code.PATH_ESCAPE, message, "make it a file, or link within the repository", path=path)
     for path in facts.conflicts:
-        yield Finding("MERGE_CONFLICT", "it conflicts with the base", f"merge the base, then {CERTIFY}", path=path)
+        yield Finding(Code.MERGE_CONFLICT, "it conflicts with the base", f"merge the base, then {CERTIFY}", path=path)
 
 
 def judge_tests(
@@ -105,11 +106,11 @@ def judge_tests(
     # 8. The tests could tell: there are some, and they ran with the dependencies that the change declares.
     if not tested.suites and not tested.checks:
         yield Finding(
-            "TESTS_UNAVAILABLE", "no tests were found", "add tests, or name them under [[suites]] in telos.toml"
+            Code.TESTS_UNAVAILABLE, "no tests were found", "add tests, or name them under [[suites]] in telos.toml"
         )
     for label, added in tested.uninstalled.items():
         message = f"the change declares {', '.join(added)}, and the suite {label} has no `setup` to install that"
-        yield Finding("TESTS_UNAVAILABLE", message, "give the suite a `setup` in the base's telos.toml")
+        yield Finding(Code.TESTS_UNAVAILABLE, message, "give the suite a `setup` in the base's telos.toml")
     yield from unstarted_findings(tested.unstarted)
     notes += unstarted_notes(tested.unstarted)
     if tested.suites and not tested.runs:
@@ -136,7 +137,7 @@ def judge_tests(
     own = list(_tasks(runs, tested)) if all(not suite.change.fault for suite in tested.runs) else []
     named = {test for finding in own if finding.test for test in (finding.test, *finding.other_tests)}
     yield from own
-    yield from (f for f in existing if f.code != "TEST_FAILED" or not named.issuperset((f.test, *f.other_tests)))
+    yield from (f for f in existing if f.code != Code.TEST_FAILED or not named.issuperset((f.test, *f.other_tests)))
     # 12. Where the policy requires new proof, there is some, or a person approved its absence.
     yield from _unproven(policy, runs, tested, people)
 
@@ -165,7 +166,7 @@ def _tasks(runs: Sequence[Run], tested: Tested) -> Iterator[Finding]:
             outcomes = {case.outcome for case in picked[obligation.check].values()}
             if obligation_hash(obligation) in task.verifies and outcomes != {obligation.result}:
                 message = f"{obligation.check} has not passed, and it answers the concern {obligation.concern}"
-                yield Finding("UNDISCHARGED_OBLIGATION", message, "make that test run and pass", task.id)
+                yield Finding(Code.UNDISCHARGED_OBLIGATION, message, "make that test run and pass", task.id)
 
 
 def _unproven(policy: Policy, runs: Sequence[Run], tested: Tested, people: People) -> Iterator[Finding]:
@@ -196,9 +197,9 @@ def _lineage(run: Run, present: set[str], facts: Facts) -> Iterator[Finding]:
     name, previous = run.history.run, run.history.opened.previous
     remedy = f"remove {RUNS}/{name}, then {CERTIFY}"
     if name in facts.runs_once_merged:
-        yield Finding("STALE_LINEAGE", f"the run {name} was merged once already, and its evidence is spent", remedy)
+        yield Finding(Code.STALE_LINEAGE, f"the run {name} was merged once already, and its evidence is spent", remedy)
     if previous and previous not in present | facts.runs_on_base | facts.runs_once_merged:
-        yield Finding("STALE_LINEAGE", f"the run {name} follows the run {previous}, which is not here", remedy)
+        yield Finding(Code.STALE_LINEAGE, f"the run {name} follows the run {previous}, which is not here", remedy)
 
 
 def _authority(council: Council, people: People) -> Iterator[Finding]:
@@ -207,7 +208,7 @@ def _authority(council: Council, people: People) -> Iterator[Finding]:
     yield from result.findings
     if result.is_required and not result.seat and not result.findings:
         remedy = f"remove {RUNS}/{council.history.run}, then {CERTIFY}"
-        yield Finding("NOT_AUTHORIZED", "no model seat has passed this work in a breakout", remedy)
+        yield Finding(Code.NOT_AUTHORIZED, "no model seat has passed this work in a breakout", remedy)
 
 
 def _assurance(policy: Policy, runs: Sequence[Run], people: People, tested: Tested | None) -> Assurance:

@@ -7,6 +7,7 @@ from msgspec import field
 from telos.merkle_dag.hashing import Shape, digest
 from telos.merkle_dag.tree import Artifact, ObjectId
 
+from .codes import Code
 from .judgment import Call, Concern, Packet, Sent, Stage
 from .policy import RiskClass
 from .requests import Request
@@ -164,7 +165,7 @@ class Failed(_Event, frozen=True, tag="failed"):
     task: str
     effective: str
     worker: str
-    code: str
+    code: Code
     log: str
     calls: tuple[Call, ...] = ()
 

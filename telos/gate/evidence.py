@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from telos.merkle_dag.chain import RESTORE, broken
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.hashing import content_hash
-from telos.merkle_dag.lineage import read_plan
 from telos.merkle_dag.paths import EVIDENCE
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import FILE, Artifact
 
+from .codes import Code
+from .errors import Refused
 from .events import Settled
 from .history import History
+from .stored import RESTORE, broken, read_plan
 from .verdict import Finding, finding_of
 
 RUNS = f"{EVIDENCE}/runs"
@@ -55,7 +55,7 @@ class Evidence:
         path = f"{RUNS}/{self.folder}/{LEDGER}"
         try:
             if not self.ledger:
-                raise Refused("MISSING_LEDGER", "the run's ledger.jsonl is missing or empty", RESTORE)
+                raise Refused(Code.MISSING_LEDGER, "the run's ledger.jsonl is missing or empty", RESTORE)
             history = History(self.ledger)
             if history.closed is None:
                 raise broken("its closing record is missing, so its tail was cut off")
@@ -63,10 +63,10 @@ class Evidence:
                 raise broken(f"it belongs to the run {history.run}")
             path = f"{RUNS}/{self.folder}/{PLAN}"
             if self.plan is None:
-                raise Refused("PLAN_TAMPERED", "the run's plan.json is missing", RESTORE)
+                raise Refused(Code.PLAN_TAMPERED, "the run's plan.json is missing", RESTORE)
             plan = read_plan(self.plan)
             if history.planned is None or not plan.hash == history.planned.plan == history.closed.plan:
-                raise Refused("PLAN_TAMPERED", "plan.json is not the plan that the ledger records", RESTORE)
+                raise Refused(Code.PLAN_TAMPERED, "plan.json is not the plan that the ledger records", RESTORE)
         except Refused as error:
             return finding_of(error, path)
         return Run(history, plan, self.secrets, history.artifacts(plan))
@@ -101,4 +101,4 @@ def stray_files(changes: Sequence[Artifact], on_base: frozenset[str]) -> Iterato
             message = (
                 "it alters evidence that is already on the base" if change.before else "it is not part of any evidence"
             )
-            yield Finding("UNDECLARED_CHANGE", message, "restore it as it is on the base", path=change.path)
+            yield Finding(Code.UNDECLARED_CHANGE, message, "restore it as it is on the base", path=change.path)

@@ -8,6 +8,7 @@ from telos.merkle_dag import limits
 from telos.merkle_dag.plan import file_of
 
 from .amendments import Successors, amendment, function_of, leaf_of, source_of
+from .codes import Code
 from .failures import failure_findings
 from .outcomes import BAD, WHOLE_RUN, Case, Outcome, Report, selectors_of
 from .requests import Edit, People, Request
@@ -34,8 +35,8 @@ def compare(
         return Comparison(unusable)
     sorting = _Sorting(runs, edits, retired, steered)
     broken = [
-        *failure_findings("REGRESSION", "passes on the base, and not with this change", sorting.regressions),
-        *failure_findings("TEST_FAILED", "fails", sorting.failures),
+        *failure_findings(Code.REGRESSION, "passes on the base, and not with this change", sorting.regressions),
+        *failure_findings(Code.TEST_FAILED, "fails", sorting.failures),
     ]
     findings = [
         *_tampering(runs),
@@ -205,16 +206,16 @@ def _unusable(runs: SuiteRuns) -> Iterator[Finding]:
     output = change.output[-limits.FAILURE_CHARS :]
     if any(report.works for report in (runs.listing, *runs.on_base)):
         message = f"{cause}, although it runs on the base"
-        yield Finding("REGRESSION", message, "mend what the output shows", output=output)
+        yield Finding(Code.REGRESSION, message, "mend what the output shows", output=output)
     else:
         remedy = "run `telos doctor`; the suite may need a `setup`, or a `sandbox.mount`"
-        yield Finding("TESTS_UNAVAILABLE", f"{cause}, and the base is no better", remedy, output=output)
+        yield Finding(Code.TESTS_UNAVAILABLE, f"{cause}, and the base is no better", remedy, output=output)
 
 
 def _tampering(runs: SuiteRuns) -> Iterator[Finding]:
     if replaced := sorted(set(runs.change.patched) - set(runs.listing.patched)):
         message = f"the code under test replaces parts of the test runner: {', '.join(replaced)}"
-        yield Finding("TEST_FAILED", message, "leave the runner alone")
+        yield Finding(Code.TEST_FAILED, message, "leave the runner alone")
 
 
 def _unprotected(runs: SuiteRuns) -> Iterator[str]:

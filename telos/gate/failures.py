@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from telos.merkle_dag.plan import file_of
 
+from .codes import Code
 from .outcomes import WHOLE_RUN
 from .verdict import Finding
 
@@ -29,7 +30,7 @@ def _likeness(output: str) -> str:
     return re.sub(r"""'[^']*'|"[^"]*"|-?\d+""", "_", error)
 
 
-def failure_findings(code: str, fault: str, outputs: Mapping[str, str], task: str | None = None) -> Iterator[Finding]:
+def failure_findings(code: Code, fault: str, outputs: Mapping[str, str], task: str | None = None) -> Iterator[Finding]:
     """`outputs` has each test's failure, and `fault` says what is wrong with a test, as in "fails"."""
     alike = defaultdict(list)
     for test, output in outputs.items():
@@ -47,7 +48,7 @@ def failure_findings(code: str, fault: str, outputs: Mapping[str, str], task: st
         yield _finding(code, fault, rest, "in other ways", outputs[rest[0]], task)
 
 
-def _finding(code: str, fault: str, tests: list[str], manner: str, output: str, task: str | None) -> Finding:
+def _finding(code: Code, fault: str, tests: list[str], manner: str, output: str, task: str | None) -> Finding:
     first, *others = tests
     message = f"{first} {fault}"
     if others:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from telos.merkle_dag.chain import broken, links
 from telos.merkle_dag.hashing import digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact, composed
@@ -32,6 +31,7 @@ from .events import (
     Tracked,
 )
 from .judgment import Call, Packet, Sent
+from .stored import broken, read_links
 from .verdict import Decision, TaskStatus
 
 _DECODER = msgspec.json.Decoder(Event)
@@ -84,7 +84,7 @@ class History:
         return set(self.signed_until)
 
     def extend(self, data: bytes, *, signatures: bool) -> None:
-        for link, head in links(data, len(self.records), self.head, signatures=signatures):
+        for link, head in read_links(data, len(self.records), self.head, signatures=signatures):
             self.head = head
             try:
                 event: Event = _DECODER.decode(link.event)

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact
 
+from .codes import Code
 from .evidence import Run
 from .facts import Facts
 from .verdict import Finding
@@ -51,4 +52,4 @@ def market_findings(run: Run, facts: Facts) -> Iterator[Finding]:
     for team, settled in run.settlements.items():
         if missing := unlisted(facts.designs.get(path, ""), folder, team, settled.artifacts, present):
             message = f"the market gate does not certify {team}: the design leaves out {', '.join(missing[:5])}"
-            yield Finding("DESIGN_MISMATCH", message, f"list them under `## {team}`, or forge it again", team, path)
+            yield Finding(Code.DESIGN_MISMATCH, message, f"list them under `## {team}`, or forge it again", team, path)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from telos.merkle_dag.plan import Task, file_of
 
+from .codes import Code
 from .failures import failure_findings
 from .outcomes import Case, selected
 from .verdict import Finding
@@ -27,13 +28,13 @@ def task_findings(
     for selector in selectors:
         cases |= picked[selector]
         if not picked[selector]:
-            yield Finding("VACUOUS_TEST", f"{selector} matches no test", "mend the plan", task.id, file_of(selector))
+            yield Finding(Code.VACUOUS_TEST, f"{selector} matches no test", "mend the plan", task.id, file_of(selector))
     failing = {test: case.output for test, case in cases.items() if case.outcome not in ("passed", "marked")}
-    yield from failure_findings("TEST_FAILED", "does not pass", failing, task.id)
+    yield from failure_findings(Code.TEST_FAILED, "does not pass", failing, task.id)
     if cases and all(case.outcome == "marked" for case in cases.values()):
-        yield Finding("TEST_FAILED", "all of its tests are skipped", "give it a test that runs here", task.id)
+        yield Finding(Code.TEST_FAILED, "all of its tests are skipped", "give it a test that runs here", task.id)
     if task.check and (check is None or check.outcome != "passed"):
         message = f"its check fails: {' '.join(task.check)}"
         yield Finding(
-            "TEST_FAILED", message, "mend the code", task.id, test=CHECK, output=check.output if check else None
+            Code.TEST_FAILED, message, "mend the code", task.id, test=CHECK, output=check.output if check else None
         )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from telos.merkle_dag.hashing import Shape, digest, short
 
+from .codes import Code
 from .policy import FILE, Policy
 from .screens import Mark, masked
 from .verdict import Finding
@@ -66,7 +67,13 @@ class People:
         return len(decisions) >= self.needed and "reject" not in decisions
 
     def ask(
-        self, request: Request, why: str, *, path: str | None = None, failure: str = "", code: str = "APPROVAL_REQUIRED"
+        self,
+        request: Request,
+        why: str,
+        *,
+        path: str | None = None,
+        failure: str = "",
+        code: Code = Code.APPROVAL_REQUIRED,
     ) -> Iterator[Finding]:
         """The finding that stands until the request is approved."""
         if self.approved(request):
@@ -76,7 +83,7 @@ class People:
         for name, answer in self.latest(request).items():
             if answer.decision == "reject":
                 code, why, remedy = (
-                    "NOT_AUTHORIZED",
+                    Code.NOT_AUTHORIZED,
                     f"{why}; {name} rejected it: {answer.reason}",
                     "change those lines",
                 )
@@ -109,9 +116,12 @@ def screen_findings(people: People, found: Mapping[str, Sequence[Mark]]) -> Iter
             own = [mark for mark in marks if mark.code == code]
             lines = "\n".join(f"{mark.shown} {short(mark.identity)}" for mark in own)
             request = Request(
-                "secret" if code == "SECRET_FOUND" else "text", path, digest("input", [m.identity for m in own]), lines
+                "secret" if code == Code.SECRET_FOUND else "text",
+                path,
+                digest("input", [m.identity for m in own]),
+                lines,
             )
-            mending = "remove it from the branch's history, and revoke it" if code == "SECRET_FOUND" else "remove it"
+            mending = "remove it from the branch's history, and revoke it" if code == Code.SECRET_FOUND else "remove it"
             for finding in people.ask(request, f"line {own[0].line} holds {own[0].what}", path=path, code=code):
                 yield replace(finding, remedy=f"{mending}; or if it is meant, {finding.remedy}", output=lines)
 

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal
 
 from telos.merkle_dag.hashing import Shape, digest
+
+from .codes import Code
 
 # Results are cached under this number, so it changes with the patterns.
 VERSION = 1
@@ -51,7 +52,7 @@ _ADDRESSED = (
 class Mark(Shape, frozen=True):
     """One thing found. `shown` is safe to print, and `identity` tells it from any other."""
 
-    code: Literal["SECRET_FOUND", "HIDDEN_TEXT", "REVIEWER_ADDRESSED"]
+    code: Code
     what: str
     line: int
     shown: str
@@ -81,16 +82,16 @@ def marks(data: bytes, path: str = "") -> list[Mark]:
         return text.count("\n", 0, start) + 1, text[start : end if end >= 0 else None].strip()
 
     found = [
-        Mark("SECRET_FOUND", kind, line_of(m)[0], f"[{kind}]", digest("input", m[0])) for kind, m in _secrets(text)
+        Mark(Code.SECRET_FOUND, kind, line_of(m)[0], f"[{kind}]", digest("input", m[0])) for kind, m in _secrets(text)
     ]
     if "\0" in text[:8000]:
         return found
-    suspects: list[tuple[Literal["HIDDEN_TEXT", "REVIEWER_ADDRESSED"], str, str]] = []
+    suspects: list[tuple[Code, str, str]] = []
     if not text.isascii():
         hiding = _TAGS if re.search(_PROSE, path) else f"{_TAGS}|{_REORDERING}"
-        suspects.append(("HIDDEN_TEXT", "a character that hides or reorders text", hiding))
+        suspects.append((Code.HIDDEN_TEXT, "a character that hides or reorders text", hiding))
     if "reviewer" in (lowered := text.lower()) or " instructions" in lowered:
-        suspects.append(("REVIEWER_ADDRESSED", "text that addresses a reviewer", _ADDRESSED))
+        suspects.append((Code.REVIEWER_ADDRESSED, "text that addresses a reviewer", _ADDRESSED))
     for code, what, pattern in suspects:
         for number, line in dict.fromkeys(
             line_of(match) for _, match in zip(range(200), re.finditer(pattern, text), strict=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from .codes import Code
 from .verdict import Finding
 from .wording import some_of
 
@@ -26,7 +27,7 @@ def unstarted_findings(files: Sequence[Unstarted]) -> Iterator[Finding]:
             "give them a suite that can run them, under [[suites]] in the base's telos.toml; "
             "or, if they are not meant to run here, list them there under `paths.excluded_tests`"
         )
-        yield Finding("TESTS_UNAVAILABLE", message, remedy, path=needed[0].path, output=needed[0].output or None)
+        yield Finding(Code.TESTS_UNAVAILABLE, message, remedy, path=needed[0].path, output=needed[0].output or None)
 
 
 def unstarted_notes(files: Sequence[Unstarted]) -> Iterator[str]:

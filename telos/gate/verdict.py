@@ -5,20 +5,20 @@ from typing import Literal
 
 import msgspec
 
-from telos.merkle_dag.errors import TelosError
 from telos.merkle_dag.hashing import Shape
+
+from .codes import Code, Kind
+from .errors import TelosError
 
 MergeStatus = Literal["ready", "blocked", "unknown", "error"]
 Decision = Literal["authorized", "revise", "blocked", "human-review-required"]
 TaskState = Literal["pending", "settled", "failed"]
 
-_UNKNOWN = ("NO_POLICY", "KEY_UNAVAILABLE", "INTERNAL_ERROR", "INTERRUPTED", "RUN_BUSY")
-
 
 class Finding(Shape, frozen=True):
     """Why a change is not ready. `output` is a test's failure, or the lines that a person is asked about."""
 
-    code: str
+    code: Code
     message: str
     remedy: str
     task: str | None = None
@@ -32,16 +32,16 @@ class Finding(Shape, frozen=True):
 
     @property
     def blocks(self) -> bool:
-        return self.code not in _UNKNOWN and not self.code.endswith("_UNAVAILABLE")
+        return Code(self.code).kind is not Kind.UNKNOWN
 
     @property
     def awaits_person(self) -> bool:
-        return self.code == "APPROVAL_REQUIRED"
+        return self.code == Code.APPROVAL_REQUIRED
 
     @property
     def is_answerable(self) -> bool:
         """Whether it is a request that nobody has rejected. A screen's finding is one, though most are to be mended."""
-        return self.request is not None and self.code != "NOT_AUTHORIZED"
+        return self.request is not None and self.code != Code.NOT_AUTHORIZED
 
 
 def finding_of(error: TelosError, path: str | None = None) -> Finding:

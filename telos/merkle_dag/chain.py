@@ -8,13 +8,19 @@ import msgspec
 
 from . import limits
 from .documents import Malformed, parse
-from .errors import Refused
 from .hashing import Shape, canonical, digest_bytes, public_key, sign, signature_holds
 
 _OPENING = b'{"record":'
 _CLOSING = re.compile(rb',"signature":"([0-9a-f]{128})"\}')
 _CLOSING_BYTES = 144
-RESTORE = "restore the evidence from git; or remove this branch's folders in .telos/runs and run `telos certify`"
+
+
+class BrokenChain(Malformed):
+    """A ledger whose lines are not one whole chain."""
+
+
+class BadSignature(BrokenChain):
+    """A line that is not what its signer signed."""
 
 
 class Link(Shape, frozen=True):
@@ -41,11 +47,11 @@ def signed_line(seed: bytes, seq: int, previous: str, at: float, event: object) 
 
 
 def links(data: bytes, seq: int = 0, previous: str = "", *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
-    """Each line's link and hash, going on from line `seq`. Raises `Refused` at the first that does not hold."""
+    """Each line's link and hash, going on from line `seq`. Raises `BrokenChain` at the first that does not hold."""
     if len(data) > limits.LEDGER_BYTES:
-        raise broken(f"it is larger than the limit of {limits.LEDGER_BYTES:,} bytes")
+        raise BrokenChain(f"it is larger than the limit of {limits.LEDGER_BYTES:,} bytes")
     if data and not data.endswith(b"\n"):
-        raise broken("its last line is cut off")
+        raise BrokenChain("its last line is cut off")
     start = 0
     while start < len(data):
         end = data.index(b"\n", start)
@@ -55,20 +61,16 @@ def links(data: bytes, seq: int = 0, previous: str = "", *, signatures: bool = T
         try:
             link = _DECODER.decode(record)
         except (ValueError, RecursionError) as error:
-            raise broken(f"line {seq + 1} is not a record: {_fault(line) or error}") from None
+            raise BrokenChain(f"line {seq + 1} is not a record: {_fault(line) or error}") from None
         if not closing or not line.startswith(_OPENING):
-            raise broken(f"line {seq + 1} is not a signed record")
+            raise BrokenChain(f"line {seq + 1} is not a signed record")
         if signatures and not signature_holds(link.signer, record, closing[1].decode()):
             cause = _fault(line) or "it is not what its signer signed"
-            raise Refused("BAD_SIGNATURE", f"ledger.jsonl: line {seq + 1} was altered: {cause}", RESTORE)
+            raise BadSignature(f"line {seq + 1} was altered: {cause}")
         if (link.seq, link.previous) != (seq, previous):
-            raise broken(f"line {seq + 1} does not follow the one before: a line was dropped, added or moved")
+            raise BrokenChain(f"line {seq + 1} does not follow the one before: a line was dropped, added or moved")
         seq, previous = seq + 1, line_hash(line)
         yield link, previous
-
-
-def broken(cause: str) -> Refused:
-    return Refused("LEDGER_BROKEN", f"ledger.jsonl: {cause}", RESTORE)
 
 
 def _fault(line: bytes) -> str:

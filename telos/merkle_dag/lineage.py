@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import msgspec
 
 from . import limits
-from .chain import RESTORE
 from .documents import Malformed, parse
-from .errors import Refused
 from .hashing import canonical, digest
 from .paths import folders_of
 from .plan import Node, Obligation, Plan, Task, file_of
@@ -125,8 +123,8 @@ def plan_bytes(plan: Plan) -> bytes:
     return msgspec.json.format(canonical(plan), indent=1) + b"\n"
 
 
-def read_plan(data: bytes) -> Plan:
-    """A stored plan, but only if its bytes are exactly what compiling its tasks gives."""
+def plan_from(data: bytes) -> Plan:
+    """A stored plan, but only if its bytes are exactly what compiling its tasks gives. Raises `Malformed`."""
     try:
         if len(data) > limits.PLAN_BYTES:
             raise ValueError
@@ -143,4 +141,4 @@ def read_plan(data: bytes) -> Plan:
         parse(data, toml=False, limit=limits.PLAN_BYTES)
     except Malformed as error:
         cause = str(error)
-    raise Refused("PLAN_TAMPERED", f"plan.json: {cause}", RESTORE)
+    raise Malformed(cause)

@@ -9,10 +9,10 @@ from telos.council.asking import unavailable, understood
 from telos.gate.assertions import asserts_something
 from telos.gate.breakout import Breakout, breakout
 from telos.gate.decide import refusal
+from telos.gate.errors import Unavailable
 from telos.gate.judgment import Packet
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.lineage import hashed
 from telos.merkle_dag.paths import folders_of, path_problem
 from telos.merkle_dag.plan import FileSource, Plan

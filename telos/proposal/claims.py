@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from telos.gate.errors import Refused
 from telos.gate.history import History
 from telos.gate.judgment import Evidence, EvidenceKind, Stage
 from telos.gate.outcomes import selectors_of
@@ -12,7 +13,6 @@ from telos.gate.proof import picked_cases
 from telos.gate.protection import Protection
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed, parse
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.lineage import hashed
 from telos.merkle_dag.paths import covers, matcher, path_problem
 from telos.merkle_dag.tree import bound

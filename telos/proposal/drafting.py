@@ -11,13 +11,14 @@ from telos.council.prompts import data, prompt
 from telos.council.reading import repository_map, search, shown_files
 from telos.council.situation import situation
 from telos.gate import workshop
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.gate.events import Drafted, Objection
 from telos.gate.judgment import Call
 from telos.gate.packets import DOCUMENT
 from telos.gate.verdict import Finding
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.hashing import Shape, short
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import Command, Obligation, Plan, PlanSource, Runner, Task
@@ -70,7 +71,7 @@ def no_planner() -> Unavailable:
         "add a local server as a seat. With no key you can still run `telos build --plan FILE --worker CMD`, "
         "`telos check`, `telos certify` and `telos demo`"
     )
-    return Unavailable("SEAT_UNAVAILABLE", "planning from an idea needs a model seat, and none has a key", remedy)
+    return Unavailable(Code.SEAT_UNAVAILABLE, "planning from an idea needs a model seat, and none has a key", remedy)
 
 
 def draft(run: OpenRun) -> None:

@@ -10,10 +10,10 @@ from telos.council.parts import Part, packed
 from telos.council.prompts import data, prompt
 from telos.council.spending import OUT_OF_BUDGET
 from telos.gate import rules
+from telos.gate.errors import Unavailable
 from telos.gate.events import Briefed, Event, Reviewed
 from telos.gate.judgment import Call, Judgment, Packet, Sent, Stage
 from telos.gate.verdict import Finding
-from telos.merkle_dag.errors import Unavailable
 from telos.merkle_dag.hashing import Shape, canonical, content_hash, digest, packet_hmac
 from telos.merkle_dag.tree import Artifact, tree_hash
 from telos.workspace.threads import together

@@ -5,10 +5,10 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from telos.gate.concerns import overlap
+from telos.gate.errors import Refused
 from telos.gate.events import Carried, Tracked
 from telos.gate.history import History
 from telos.gate.judgment import Concern, Packet
-from telos.merkle_dag.errors import Refused
 from telos.workspace.store import CONCERN_MARKS
 
 from .run import OpenRun

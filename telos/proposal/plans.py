@@ -6,12 +6,13 @@ from pathlib import Path
 
 import msgspec
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.rules import apply_rules
 from telos.gate.verdict import Finding
 from telos.merkle_dag import limits
 from telos.merkle_dag.compiler import compile_plan, problems_of
 from telos.merkle_dag.documents import Malformed, checked, parse
-from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.lineage import Frozen
 from telos.merkle_dag.paths import folders_of, path_problem
 from telos.merkle_dag.plan import FileSource, Node, Plan, PlanSource, Task, file_of
@@ -36,7 +37,7 @@ def load_plan(objects: Objects, tree: str, path: Path) -> Plan:
         return compiled(objects, tree, source, path.parent)
     except Malformed as error:
         raise Invalid(
-            "PLAN_INVALID", str(path), error.problems, "mend the plan; `docs/plans.md` has its format"
+            Code.PLAN_INVALID, str(path), error.problems, "mend the plan; `docs/plans.md` has its format"
         ) from None
 
 

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from telos.council import teams
+from telos.gate.codes import Code
 from telos.gate.decide import Ruling, decide
+from telos.gate.errors import Refused
 from telos.gate.events import Decided
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused
 
 from . import drafting, held_out
 from .disposal import dispose
@@ -35,7 +36,7 @@ def review(run: OpenRun) -> Ruling:
     """Asks only the seats that have yet to answer, so that it can be called again after a pause or a crash."""
     plan, policy, work = run.plan, run.site.policy, run.finished_work
     if problems := list(held_out.held_out_problems(run.site, run.start, plan)):
-        raise Refused("PLAN_INVALID", "; ".join(problems), held_out.REMEDY)
+        raise Refused(Code.PLAN_INVALID, "; ".join(problems), held_out.REMEDY)
     hearing = Hearing(run, "review", work)
     assert run.history.planned
     tree = run.tree_with([*run.history.planned.frozen, *work])

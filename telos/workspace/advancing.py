@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from telos.merkle_dag.errors import Unavailable
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.merkle_dag.paths import folders_of
 
 from .git import Git, names
@@ -16,7 +17,7 @@ _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply")
 
 def moved_meanwhile(branch: str) -> Unavailable:
     cause = f"{branch} moved while the merge was verified, or another git process holds it, so nothing was merged"
-    return Unavailable("HISTORY_UNAVAILABLE", cause, "run this again")
+    return Unavailable(Code.HISTORY_UNAVAILABLE, cause, "run this again")
 
 
 def advance(git: Git, branch: str, old: str | None, new: str, reason: str) -> None:
@@ -34,7 +35,7 @@ def advance(git: Git, branch: str, old: str | None, new: str, reason: str) -> No
         undo.pop_all()
         if (found := git.maybe("rev-parse", "--verify", "--quiet", ref)) != new:
             cause = f"{branch} was moved to {new}, but reads back as {found or 'missing'}"
-            raise Unavailable("HISTORY_UNAVAILABLE", cause, f"see what else moved it with `git reflog {branch}`")
+            raise Unavailable(Code.HISTORY_UNAVAILABLE, cause, f"see what else moved it with `git reflog {branch}`")
 
 
 @contextmanager
@@ -59,7 +60,7 @@ def _swapped(git: Git, branch: str, old: str, new: str, reason: str) -> Iterator
 
 def _in_the_way(checkout: Git, cause: str, remedy: str = "commit, stash or move that work") -> Unavailable:
     return Unavailable(
-        "CHECKOUT_UNAVAILABLE",
+        Code.CHECKOUT_UNAVAILABLE,
         f"the merge is ready, but nothing was moved: in {checkout.root}, {cause}",
         f"{remedy}, then run this again",
     )

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
 from telos.gate.evidence import LEDGER, PLAN, RUNS, Evidence
 from telos.gate.history import History
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused
 
 from .home import cache_folder, write_whole
 from .objects import TREE, Objects
@@ -18,11 +19,11 @@ def run_names(objects: Objects, tree: str) -> list[str]:
     return list(objects.folder(runs.object)) if runs and runs.mode == TREE else []
 
 
-def too_large(path: str, limit: int, code: str) -> Refused:
+def too_large(path: str, limit: int, code: Code) -> Refused:
     return Refused(code, f"{path} is larger than the limit of {limit:,} bytes", "remove it from the branch")
 
 
-def stored_file(objects: Objects, tree: str, path: str, limit: int, code: str) -> bytes | None:
+def stored_file(objects: Objects, tree: str, path: str, limit: int, code: Code) -> bytes | None:
     item = objects.find(tree, path)
     if item is None or not item.is_blob:
         return None
@@ -32,9 +33,9 @@ def stored_file(objects: Objects, tree: str, path: str, limit: int, code: str) -
 
 
 def stored_run(objects: Objects, tree: str, name: str) -> Evidence:
-    ledger = stored_file(objects, tree, f"{RUNS}/{name}/{LEDGER}", limits.LEDGER_BYTES, "LEDGER_BROKEN")
+    ledger = stored_file(objects, tree, f"{RUNS}/{name}/{LEDGER}", limits.LEDGER_BYTES, Code.LEDGER_BROKEN)
     return Evidence(
-        name, ledger, stored_file(objects, tree, f"{RUNS}/{name}/{PLAN}", limits.PLAN_BYTES, "PLAN_TAMPERED")
+        name, ledger, stored_file(objects, tree, f"{RUNS}/{name}/{PLAN}", limits.PLAN_BYTES, Code.PLAN_TAMPERED)
     )
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
 from telos.gate.policy import Sandbox
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.plan import Suite
 
 from .runners.protocol import Finished
@@ -56,7 +57,7 @@ class Box:
         target = self.tree / path
         if os.path.lexists(target) or not self._is_plain_way(target):
             raise Refused(
-                "PATH_ESCAPE",
+                Code.PATH_ESCAPE,
                 f"{path} is mounted for the tests, but the tree supplies it",
                 f"take {path} out of git (`git rm -r --cached {path}`) and ignore it",
             )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from telos.merkle_dag.errors import TelosError
+from telos.gate.errors import TelosError
 from telos.merkle_dag.hashing import digest, short
 from telos.merkle_dag.plan import Suite
 

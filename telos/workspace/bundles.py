@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.evidence import LEDGER
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed, checked, parse
-from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.hashing import Shape, canonical
 
 from .home import write_whole
@@ -70,7 +71,7 @@ def read_bundle(path: Path) -> Bundle:
 
 
 def invalid(path: Path, cause: str) -> Invalid:
-    return Invalid("BUNDLE_INVALID", str(path), [cause], "give a file or a folder that `telos export` wrote")
+    return Invalid(Code.BUNDLE_INVALID, str(path), [cause], "give a file or a folder that `telos export` wrote")
 
 
 def _within_limit(sizes: Iterable[int]) -> None:

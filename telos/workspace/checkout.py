@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from telos.merkle_dag.errors import Invalid
+from telos.gate.errors import Invalid
 from telos.merkle_dag.tree import SUBMODULE
 
 from .git import Git

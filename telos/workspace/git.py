@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from telos.merkle_dag.errors import Invalid, Unavailable
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     from .objects import Objects
@@ -52,7 +53,7 @@ def _call(
             ["git", "--no-pager", *_SETTINGS, *args], cwd=cwd, env=_environment(env), input=stdin, capture_output=True
         )
     except FileNotFoundError:
-        raise Unavailable("HISTORY_UNAVAILABLE", "git was not found", "install git 2.38 or later") from None
+        raise Unavailable(Code.HISTORY_UNAVAILABLE, "git was not found", "install git 2.38 or later") from None
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Git:
         if result.returncode:
             cause = result.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
             remedy = "run telos inside a git checkout" if "not a git repository" in cause else "do as git says"
-            raise Invalid("NOT_A_REPOSITORY", str(start), [cause], remedy)
+            raise Invalid(Code.NOT_A_REPOSITORY, str(start), [cause], remedy)
         return Git(*(Path(line) for line in os.fsdecode(result.stdout).splitlines()))
 
     @staticmethod
@@ -113,7 +114,7 @@ class Git:
         if result.returncode not in allowed:
             cause = result.stderr.decode(errors="replace").strip()[-1000:]
             raise Unavailable(
-                "HISTORY_UNAVAILABLE", f"git failed: {cause}", "mend what git reports, then run this again"
+                Code.HISTORY_UNAVAILABLE, f"git failed: {cause}", "mend what git reports, then run this again"
             )
         return result.stdout
 

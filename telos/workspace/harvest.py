@@ -7,8 +7,9 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.paths import covers, folders_of, path_problem
 from telos.merkle_dag.tree import EXECUTABLE, FILE, SUBMODULE, SYMLINK
 
@@ -38,7 +39,7 @@ def harvest(
     for folder in {folder[:-1] for path in writes for folder in folders_of(path + "x")}:
         if folder in found and stat.S_ISLNK(found[folder].st_mode):
             raise Refused(
-                "PATH_ESCAPE", f"{folder} is a symbolic link, and declared paths lie below it", "make it a folder"
+                Code.PATH_ESCAPE, f"{folder} is a symbolic link, and declared paths lie below it", "make it a folder"
             )
 
     def is_taken(path: str) -> bool:
@@ -100,7 +101,7 @@ def _stored(
     for path in files:
         if found[path].st_size > limits.ARTIFACT_BYTES:
             raise Refused(
-                "UNDECLARED_CHANGE", f"{path} passes the limit of {limits.ARTIFACT_BYTES:,} bytes", "shrink it"
+                Code.UNDECLARED_CHANGE, f"{path} passes the limit of {limits.ARTIFACT_BYTES:,} bytes", "shrink it"
             )
         os.chmod(checkout / path, found[path].st_mode | stat.S_IRUSR)
     # A file whose bytes are the stored ones is unchanged, even where git would now convert its line ends.

@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.gate.screens import masked
-from telos.merkle_dag.errors import Unavailable
 
 from .home import keys_folder, locked, write_whole
 
@@ -43,7 +44,7 @@ def signing_seed(*, create: bool = False) -> bytes | None:
 
 def _seed(text: str, source: str) -> bytes:
     if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
-        raise Unavailable("KEY_UNAVAILABLE", f"{source} is not a signing key", "it must be 64 hexadecimal digits")
+        raise Unavailable(Code.KEY_UNAVAILABLE, f"{source} is not a signing key", "it must be 64 hexadecimal digits")
     return bytes.fromhex(text)
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import msgspec
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.outcomes import Report
 from telos.gate.policy import Port, Sandbox
-from telos.merkle_dag.errors import Invalid
 from telos.merkle_dag.hashing import digest
 
 from .boxes import Boxes, SetupFailed, network_variables
@@ -64,5 +65,5 @@ def _with_ports(settings: Sandbox, host_ports: Sequence[int]) -> Sandbox:
     try:
         ports = msgspec.convert(host_ports, tuple[Port, ...])
     except msgspec.ValidationError:
-        raise Invalid("USAGE", "--host-port", ["a port is a number from 1 to 65535"], "give such a number") from None
+        raise Invalid(Code.USAGE, "--host-port", ["a port is a number from 1 to 65535"], "give such a number") from None
     return msgspec.structs.replace(settings, host_ports=(*settings.host_ports, *ports))

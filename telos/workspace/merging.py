@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.evidence import PLAN, RUN_FILE
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.tree import EXECUTABLE, FILE, Artifact, Entry, bound
 
@@ -40,7 +41,9 @@ def tree_on_disk(objects: Objects, folder: Path, head: str | None = None, *, wit
     for path in filter(RUN_FILE.fullmatch, edited):
         # Git would spend minutes storing a file of gigabytes before the gate could refuse it.
         limit, code = (
-            (limits.PLAN_BYTES, "PLAN_TAMPERED") if path.endswith(PLAN) else (limits.LEDGER_BYTES, "LEDGER_BROKEN")
+            (limits.PLAN_BYTES, Code.PLAN_TAMPERED)
+            if path.endswith(PLAN)
+            else (limits.LEDGER_BYTES, Code.LEDGER_BROKEN)
         )
         if (git.root / path).is_file() and (git.root / path).lstat().st_size > limit:
             raise too_large(path, limit, code)
@@ -64,7 +67,7 @@ def merged(objects: Objects, base: str, head: str) -> tuple[str, list[str]]:
     result = objects.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head)
     if result.returncode > 1 or not result.stdout:
         cause = result.stderr.decode(errors="replace").strip()[:300]
-        raise Unavailable("HISTORY_UNAVAILABLE", f"git could not merge: {cause}", "telos needs git 2.38 or later")
+        raise Unavailable(Code.HISTORY_UNAVAILABLE, f"git could not merge: {cause}", "telos needs git 2.38 or later")
     tree, *conflicts = names(result.stdout)
     return tree, list(dict.fromkeys(filter(None, conflicts))) or ["."] * result.returncode
 
@@ -81,7 +84,7 @@ def carried(objects: Objects, folder: Path, steps: Sequence[Artifact], found: Ar
 
 
 def _three_way(objects: Objects, folder: Path, step: Artifact, onto: Entry | None, now: Entry | None) -> Entry:
-    unclean = Refused("ARTIFACT_MISMATCH", "it does not merge cleanly", "run `telos certify`")
+    unclean = Refused(Code.ARTIFACT_MISMATCH, "it does not merge cleanly", "run `telos certify`")
     if not (step.before and step.after and onto and now):
         raise unclean
     if not {step.before.mode, step.after.mode, onto.mode} <= {FILE, EXECUTABLE}:

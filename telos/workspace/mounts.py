@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.policy import Sandbox
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.plan import Suite
 
 from .box import Box
@@ -76,7 +77,7 @@ class Mounts:
                 found.append(name)
             elif str(path) in listed:
                 cause = f"the mount {name} holds tracked files, so the change supplies it"
-                raise Refused("PATH_ESCAPE", cause, f"take {name} out of git, or out of `sandbox.mount`")
+                raise Refused(Code.PATH_ESCAPE, cause, f"take {name} out of git, or out of `sandbox.mount`")
         return found
 
     def show_untracked(self, box: Box, programs: Sequence[str]) -> None:
@@ -91,5 +92,5 @@ class Mounts:
             real.is_relative_to(secret) for secret in (keys, self.git_dir)
         ):
             cause = f"the mount {path} would show telos's keys, the home folder or git's history to the tests"
-            raise Unavailable("SANDBOX_UNAVAILABLE", cause, "list a narrower folder in `sandbox.mount`")
+            raise Unavailable(Code.SANDBOX_UNAVAILABLE, cause, "list a narrower folder in `sandbox.mount`")
         return real

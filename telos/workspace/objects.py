@@ -8,8 +8,9 @@ from typing import NamedTuple, cast
 
 from blake3 import blake3
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, Unavailable
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.paths import EVIDENCE
 from telos.merkle_dag.tree import FILE, SUBMODULE, Entry, Mode
@@ -75,7 +76,7 @@ class Objects:
     def _present(self, name: str) -> tuple[str, int]:
         if found := self.info(name):
             return found
-        raise Unavailable("HISTORY_UNAVAILABLE", f"git has no object {name}", "run `git fetch`, then try again")
+        raise Unavailable(Code.HISTORY_UNAVAILABLE, f"git has no object {name}", "run `git fetch`, then try again")
 
     def read(self, name: str) -> bytes:
         with self._reader.ask(f"contents {name}\n".encode()) as answer:
@@ -84,7 +85,7 @@ class Objects:
                 data = answer.read(int(fields[2]))
                 answer.read(1)
                 return data
-        raise Unavailable("HISTORY_UNAVAILABLE", f"git has no object {name}", "run `git fetch`, then try again")
+        raise Unavailable(Code.HISTORY_UNAVAILABLE, f"git has no object {name}", "run `git fetch`, then try again")
 
     def entry(self, item: Item | None) -> Entry | None:
         return self.hashed(item) if item else None
@@ -178,7 +179,7 @@ class Objects:
             fields = output.decode().split("\0")
         except UnicodeDecodeError as error:
             name = output[output.rfind(0, 0, error.start) + 1 : output.find(0, error.start)]
-            raise Refused("PATH_ESCAPE", f"the name {name!r} is not UTF-8", "rename the file") from None
+            raise Refused(Code.PATH_ESCAPE, f"the name {name!r} is not UTF-8", "rename the file") from None
         found = {}
         for meta, path in zip(fields[:-1:2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = meta[1:].split()
@@ -222,7 +223,9 @@ class Objects:
         with self._writer.ask(os.fsencode(rows) + b"\0") as answer:
             written = answer.readline().decode().strip()
         if not written:
-            raise Unavailable("STORAGE_UNAVAILABLE", "git could not write a tree", "free some disk space, then retry")
+            raise Unavailable(
+                Code.STORAGE_UNAVAILABLE, "git could not write a tree", "free some disk space, then retry"
+            )
         self._folders[written] = items
         return written
 

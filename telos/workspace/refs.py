@@ -4,7 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from telos.merkle_dag.errors import Invalid, Unavailable
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Unavailable
 
 from .git import Git
 
@@ -27,7 +28,7 @@ def commit_of(git: Git, name: str) -> str | None:
     meanings = {} if name == "HEAD" else _existing(git, *(kind + stem for kind in _KINDS))
     if len(meanings) > 1:
         raise Invalid(
-            "USAGE", repr(name), [f"it is ambiguous: it names {' and '.join(meanings)}"], "give one of those in full"
+            Code.USAGE, repr(name), [f"it is ambiguous: it names {' and '.join(meanings)}"], "give one of those in full"
         )
     return git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", name + "^{commit}")
 
@@ -36,8 +37,8 @@ def revision(git: Git, name: str) -> str:
     if commit := commit_of(git, name):
         return commit
     if name == "HEAD":
-        raise Unavailable("HISTORY_UNAVAILABLE", "the repository has no commit yet", "run `telos init`, then commit")
-    raise Invalid("USAGE", repr(name), ["it names no commit"], "give a branch, a tag or a commit's id")
+        raise Unavailable(Code.HISTORY_UNAVAILABLE, "the repository has no commit yet", "run `telos init`, then commit")
+    raise Invalid(Code.USAGE, repr(name), ["it names no commit"], "give a branch, a tag or a commit's id")
 
 
 def is_shallow(git: Git) -> bool:
@@ -55,14 +56,14 @@ def base_of(git: Git, name: str | None) -> tuple[str, str]:
         if commit := commit_of(git, name) or commit_of(git, f"refs/remotes/origin/{name}"):
             return name, commit
         if is_shallow(git):
-            raise Unavailable("HISTORY_UNAVAILABLE", f"this shallow clone does not have {name}", FETCH)
+            raise Unavailable(Code.HISTORY_UNAVAILABLE, f"this shallow clone does not have {name}", FETCH)
         return name, revision(git, name)
     if target := _target_in_ci():
         refs = (f"refs/remotes/origin/{target}", f"refs/heads/{target}")
         found = _existing(git, *refs)
         if ref := next((ref for ref in refs if ref in found), None):
             return target, found[ref][0]
-        raise Unavailable("HISTORY_UNAVAILABLE", f"the pull request's target, {target}, was not fetched", FETCH)
+        raise Unavailable(Code.HISTORY_UNAVAILABLE, f"the pull request's target, {target}, was not fetched", FETCH)
     return _default_branch(git)
 
 
@@ -87,7 +88,7 @@ def _default_branch(git: Git) -> tuple[str, str]:
         if len(names) != 1 or git.maybe("remote"):
             revision(git, "HEAD")
             raise Unavailable(
-                "HISTORY_UNAVAILABLE", "no default branch was found", f"name it with `--base`, or {FETCH}"
+                Code.HISTORY_UNAVAILABLE, "no default branch was found", f"name it with `--base`, or {FETCH}"
             )
     name = names[0]
     found |= {} if name in _USUAL else _existing(git, *(place + name for place in places))
@@ -107,5 +108,5 @@ def merge_bases(git: Git, base: str, head: str) -> list[str]:
     found = [base] if base == head else (git.maybe("merge-base", "--all", base, head) or "").split()
     if not found:
         remedy = FETCH if is_shallow(git) else "name the branch that this one came from with `--base`"
-        raise Unavailable("HISTORY_UNAVAILABLE", "the change and the base have no commit in common here", remedy)
+        raise Unavailable(Code.HISTORY_UNAVAILABLE, "the change and the base have no commit in common here", remedy)
     return found

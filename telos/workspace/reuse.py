@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from telos.merkle_dag.errors import Unavailable
+from telos.gate.errors import Unavailable
 from telos.merkle_dag.hashing import Shape
 from telos.merkle_dag.paths import folders_of
 from telos.merkle_dag.tree import SUBMODULE

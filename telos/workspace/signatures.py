@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Refused, Unavailable
 from telos.gate.requests import Answer
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Invalid, Refused, Unavailable
 from telos.merkle_dag.hashing import Shape, canonical, digest_bytes
 
 _NAMESPACE = "telos-answer"
@@ -31,7 +32,7 @@ def _keygen(*args: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[byte
     try:
         return subprocess.run(["ssh-keygen", *args], input=stdin, capture_output=True)
     except FileNotFoundError:
-        raise Unavailable("KEY_UNAVAILABLE", "ssh-keygen was not found", "install OpenSSH's client") from None
+        raise Unavailable(Code.KEY_UNAVAILABLE, "ssh-keygen was not found", "install OpenSSH's client") from None
 
 
 def public_key_of(path: Path) -> str:
@@ -39,13 +40,15 @@ def public_key_of(path: Path) -> str:
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
-        raise Invalid("USAGE", str(path), [error.strerror or "it cannot be read"], "give an SSH key's file") from None
+        raise Invalid(
+            Code.USAGE, str(path), [error.strerror or "it cannot be read"], "give an SSH key's file"
+        ) from None
     if "PRIVATE KEY" in text:
         beside = path.with_name(path.name + ".pub")
         text = beside.read_text() if beside.exists() else _keygen("-y", "-f", str(path)).stdout.decode()
     key = " ".join(text.split()[:2])
     if _keygen("-l", "-f", "-", stdin=key.encode() + b"\n").returncode:
-        raise Invalid("USAGE", str(path), ["it is not an SSH key"], "give a file such as ~/.ssh/id_ed25519.pub")
+        raise Invalid(Code.USAGE, str(path), ["it is not an SSH key"], "give a file such as ~/.ssh/id_ed25519.pub")
     return key
 
 
@@ -54,7 +57,7 @@ def own_key(listed: Container[str]) -> Path:
     for public in sorted(Path.home().glob(".ssh/*.pub")):
         if " ".join(public.read_text(errors="replace").split()[:2]) in listed:
             return public.with_suffix("") if public.with_suffix("").exists() else public
-    raise Invalid("USAGE", "~/.ssh", ["it holds no key that the policy lists"], "name your key with `--key FILE`")
+    raise Invalid(Code.USAGE, "~/.ssh", ["it holds no key that the policy lists"], "name your key with `--key FILE`")
 
 
 def signed(answer: Answer, key_file: Path) -> bytes:
@@ -62,13 +65,13 @@ def signed(answer: Answer, key_file: Path) -> bytes:
     result = _keygen("-Y", "sign", "-q", "-n", _NAMESPACE, "-f", os.path.abspath(private), stdin=canonical(answer))
     if result.returncode:
         cause = result.stderr.decode(errors="replace").strip()
-        raise Invalid("USAGE", str(key_file), [cause], "give a private key, or add the key to your SSH agent")
+        raise Invalid(Code.USAGE, str(key_file), [cause], "give a private key, or add the key to your SSH agent")
     return canonical(SignedAnswer(answer, result.stdout.decode())) + b"\n"
 
 
 def opened(name: str, data: bytes) -> Answer:
     """The answer in a stored file, if its name, its form and its signature hold."""
-    damaged = Refused("BAD_SIGNATURE", "this answer is not what its key signed", "remove it, and answer again")
+    damaged = Refused(Code.BAD_SIGNATURE, "this answer is not what its key signed", "remove it, and answer again")
     try:
         stored = msgspec.json.decode(data[: limits.ANSWER_BYTES], type=SignedAnswer)
     except (ValueError, RecursionError):

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.policy import FILE, Policy
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import Plan, Suite, file_of
@@ -46,7 +47,7 @@ class Site:
         """Raises if an owner has halted all work: in the base's policy, or by a signed word in this clone."""
         if self.policy.halt:
             raise Refused(
-                "HALTED", f"an owner has halted all work: {self.policy.halt}", f"an owner takes `halt` out of {FILE}"
+                Code.HALTED, f"an owner has halted all work: {self.policy.halt}", f"an owner takes `halt` out of {FILE}"
             )
         if stored := self.store.halts():
             from .signatures import opened
@@ -55,7 +56,7 @@ class Site:
             last = max((w for w in words if w.key in self.policy.keys("owner")), key=lambda w: w.at, default=None)
             if last and last.decision == "approve":
                 raise Refused(
-                    "HALTED",
+                    Code.HALTED,
                     f"an owner has halted all work: {last.reason}",
                     "an owner runs `telos halt --lift --reason TEXT`",
                 )
@@ -65,7 +66,7 @@ class Site:
         path = settings.charter if (settings := self.policy.seat(seat)) else ""
         if path and not self.objects.find(self.lab.trusted, path):
             raise Unavailable(
-                "SEAT_UNAVAILABLE", f"the charter of {seat}, {path}, is not on the base", "commit it there"
+                Code.SEAT_UNAVAILABLE, f"the charter of {seat}, {path}, is not on the base", "commit it there"
             )
         return self.objects.files(self.lab.trusted).text(path) if path else ""
 

@@ -10,14 +10,16 @@ from pathlib import Path
 
 import msgspec
 
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Refused, Unavailable
 from telos.gate.events import Event, Opened
 from telos.gate.evidence import LEDGER
 from telos.gate.history import History
+from telos.gate.stored import read_plan
 from telos.gate.verdict import Finding
 from telos.merkle_dag.chain import line_hash, signed_line
-from telos.merkle_dag.errors import Invalid, Refused, Unavailable
 from telos.merkle_dag.hashing import Shape, content_hash, short
-from telos.merkle_dag.lineage import plan_bytes, read_plan
+from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.plan import Plan
 
 from .git import Git
@@ -88,7 +90,7 @@ class Journal:
     def append(self, seed: bytes, *events: Event) -> None:
         with self.current() as history:
             if history.closed:
-                raise Refused("LEDGER_BROKEN", f"the run {history.run} is closed", "start a new run")
+                raise Refused(Code.LEDGER_BROKEN, f"the run {history.run} is closed", "start a new run")
             self.add_lines(self.lines(seed, *events))
 
     def add_lines(self, data: bytes) -> None:
@@ -115,7 +117,7 @@ class Journal:
     def kept(self, hashed: str) -> bytes:
         data = _blob(self.folder, hashed).read_bytes()
         if content_hash(data) != hashed:
-            raise Refused("LEDGER_BROKEN", f"{_blob(self.folder, hashed)} was altered", "start a new run")
+            raise Refused(Code.LEDGER_BROKEN, f"{_blob(self.folder, hashed)} was altered", "start a new run")
         return data
 
     def keep_plan(self, plan: Plan) -> None:
@@ -126,7 +128,7 @@ class Journal:
         if hashed not in self._plans:
             plan = read_plan(_blob(self.folder, hashed).read_bytes())
             if plan.hash != hashed:
-                raise Refused("PLAN_TAMPERED", "the stored plan is not the one in the ledger", "start a new run")
+                raise Refused(Code.PLAN_TAMPERED, "the stored plan is not the one in the ledger", "start a new run")
             self._plans[hashed] = plan
         return self._plans[hashed]
 
@@ -141,7 +143,7 @@ class Journal:
                     descriptor = stack.enter_context(locked(path, wait=False))
             except BlockingIOError:
                 cause = f"the run {self.history.run} is held by {path.read_text() or 'another process'}"
-                raise Unavailable("RUN_BUSY", cause, "wait for that process, or stop it") from None
+                raise Unavailable(Code.RUN_BUSY, cause, "wait for that process, or stop it") from None
             os.ftruncate(descriptor, 0)
             os.write(descriptor, f"process {os.getpid()} on {os.uname().nodename}".encode())
             yield
@@ -189,13 +191,13 @@ class Store:
     def run_folder(self, run: str) -> Path | None:
         found = [path.parent for path in self.folder.glob(f"runs/*/{LEDGER}") if path.parent.name.startswith(run)]
         if len(found) > 1:
-            raise Invalid("USAGE", repr(run), ["several runs start with that"], "give more of the run's id")
+            raise Invalid(Code.USAGE, repr(run), ["several runs start with that"], "give more of the run's id")
         return found[0] if found and run else None
 
     def journal(self, run: str) -> Journal:
         if folder := self.run_folder(run):
             return Journal(folder)
-        raise Invalid("USAGE", repr(run), ["no such run was started in this clone"], "`telos status` lists the runs")
+        raise Invalid(Code.USAGE, repr(run), ["no such run was started in this clone"], "`telos status` lists the runs")
 
     def journals(self, *marks: str) -> list[Journal]:
         """Every run that can be read, oldest first, with its signatures unchecked. Nothing is passed on this.

@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from simulator import entry
 
+from telos.gate.errors import Refused
+from telos.gate.stored import read_plan
 from telos.merkle_dag import limits
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.hashing import digest
-from telos.merkle_dag.lineage import Frozen, ancestors, obligation_hash, plan_bytes, read_plan
+from telos.merkle_dag.lineage import Frozen, ancestors, obligation_hash, plan_bytes
 from telos.merkle_dag.paths import covers, folders_of, link_escapes, path_problem
 from telos.merkle_dag.plan import FileSource, Obligation, PlanSource, Suite, Task
 from telos.merkle_dag.tree import EXECUTABLE, Artifact, composed, tree_hash

@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 from simulator import SEED, SLUG, Simulator, codes, entry, plan_of
 
+from telos.gate.errors import Refused
 from telos.gate.events import Asked, Carried, Claimed, Decided, Failed, Judged, Released
 from telos.gate.history import History
 from telos.gate.judgment import Concern
 from telos.merkle_dag.chain import signed_line
-from telos.merkle_dag.errors import Refused
 from telos.merkle_dag.plan import Task
 
 HOLD = Concern("slug", "danger", kind="hold")

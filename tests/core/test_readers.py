@@ -9,15 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from simulator import SEED, Simulator, policy_of
 
+from telos.gate.errors import Invalid, Refused
 from telos.gate.history import History
 from telos.gate.policy import read_policy
+from telos.gate.stored import read_links, read_plan
 from telos.merkle_dag import limits
-from telos.merkle_dag.chain import line_hash, links, signed_line
+from telos.merkle_dag.chain import line_hash, signed_line
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed, checked, parse
-from telos.merkle_dag.errors import Invalid, Refused
 from telos.merkle_dag.hashing import public_key
-from telos.merkle_dag.lineage import hashed, plan_bytes, read_plan
+from telos.merkle_dag.lineage import hashed, plan_bytes
 from telos.merkle_dag.plan import PlanSource
 
 RUN = Simulator(policy_of(required=("agy",))).honest()
@@ -94,12 +95,12 @@ def test_any_bytes_are_refused(data):
 
 def test_a_line_must_follow_the_one_before_by_number_and_by_hash():
     first = signed_line(SEED, 0, "", 1.0, {})
-    assert len(list(links(first + b"\n" + signed_line(SEED, 1, line_hash(first), 1.0, {}) + b"\n"))) == 2
+    assert len(list(read_links(first + b"\n" + signed_line(SEED, 1, line_hash(first), 1.0, {}) + b"\n"))) == 2
     for seq, previous in ((2, line_hash(first)), (1, "")):
         with pytest.raises(Refused, match="line 2 does not follow"):
-            list(links(first + b"\n" + signed_line(SEED, seq, previous, 1.0, {}) + b"\n"))
+            list(read_links(first + b"\n" + signed_line(SEED, seq, previous, 1.0, {}) + b"\n"))
     with pytest.raises(Refused, match="cut off"):
-        list(links(first))
+        list(read_links(first))
 
 
 def test_limits(monkeypatch):
@@ -226,7 +227,7 @@ def test_a_stored_plan_with_no_task_is_refused_though_its_hashes_hold():
 
 def test_an_altered_line_is_read_only_where_signatures_are_not_asked_for():
     line = signed_line(SEED, 0, "", 1.0, {"a": 1, "b": 2}) + b"\n"
-    assert len(list(links(line.replace(b'"b"', b'"a"'), signatures=False))) == 1
+    assert len(list(read_links(line.replace(b'"b"', b'"a"'), signatures=False))) == 1
     for key, cause in ((b'"a"', "duplicate key"), (b'"c"', "not what its signer signed")):
         with pytest.raises(Refused, match=cause):
-            list(links(line.replace(b'"b"', key)))
+            list(read_links(line.replace(b'"b"', key)))

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 import tree_sitter_go
 from tree_sitter import Language, Node, Parser
 
-from ..syntax import Definition, Import, field_text, walk
+from telos.languages.syntax import Definition, Import, field_text, walk
 
 _GRAMMAR = Language(tree_sitter_go.language())
 _TEST_PREFIXES = ("Test", "Example", "Fuzz")

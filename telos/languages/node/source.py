@@ -8,7 +8,7 @@ import tree_sitter_javascript
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
-from ..syntax import Definition, Import, ancestors, field_text, nodes_around, spliced, text_of, walk
+from telos.languages.syntax import Definition, Import, ancestors, field_text, nodes_around, spliced, text_of, walk
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _TYPESCRIPT = Language(tree_sitter_typescript.language_typescript())

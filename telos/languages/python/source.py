@@ -8,8 +8,7 @@ import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
 from telos.gate.layout import is_test_side
-
-from ..syntax import Definition, Import, field_text, nodes_around, spliced, text_of
+from telos.languages.syntax import Definition, Import, field_text, nodes_around, spliced, text_of
 
 _GRAMMAR = Language(tree_sitter_python.language())
 _DEFINITIONS = ("function_definition", "class_definition")

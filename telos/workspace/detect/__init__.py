@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from telos.merkle_dag.plan import Suite
-
-from ..git import Files
-from . import go, node, python
+from telos.workspace.git import Files
 
 
 def suites(files: Files, root: Path) -> list[Suite]:

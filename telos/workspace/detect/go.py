@@ -6,9 +6,9 @@ import shlex
 from collections import Counter
 
 from telos.merkle_dag.plan import Suite
+from telos.workspace.dependencies import go_requirements, under, within
+from telos.workspace.git import Files
 
-from ..dependencies import go_requirements, under, within
-from ..git import Files
 from .projects import confined, folders_with
 
 

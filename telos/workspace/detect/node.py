@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from telos.merkle_dag.plan import Suite
+from telos.workspace.dependencies import at, read, strings, table, under, within
+from telos.workspace.git import Files
+from telos.workspace.runners.command import without
+from telos.workspace.runners.javascript import owns
 
-from ..dependencies import at, read, strings, table, under, within
-from ..git import Files
-from ..runners.command import without
-from ..runners.javascript import owns
 from .projects import confined, folders_with, outermost
 
 _KINDS = ("dependencies", "devDependencies", "optionalDependencies")

@@ -4,8 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from ..dependencies import at, is_requirements, read, setup_arguments, strings, table, under, within
-from ..git import Files
+from telos.workspace.dependencies import at, is_requirements, read, setup_arguments, strings, table, under, within
+from telos.workspace.git import Files
 
 _INSTALL = ".venv/bin/pip install -q"
 # Steers every later pip to the sources that the project names. A change may add one, so every line has this step.

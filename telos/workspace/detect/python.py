@@ -5,9 +5,9 @@ from pathlib import Path
 
 from telos.gate.layout import is_test_file
 from telos.merkle_dag.plan import Suite
+from telos.workspace.dependencies import is_requirements, under, within
+from telos.workspace.git import Files
 
-from ..dependencies import is_requirements, under, within
-from ..git import Files
 from . import pip
 from .projects import confined, folders_with, outermost
 

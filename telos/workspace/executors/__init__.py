@@ -2,7 +2,8 @@
 
 from importlib.util import find_spec
 
-from telos.merkle_dag.errors import Invalid
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.workspace.boxes import Boxes
 
 from .local import Local
@@ -18,7 +19,7 @@ def executor_for(address: str | None, boxes: Boxes) -> Executor:
     address = checked_address(address)
     if find_spec("distributed") is None:
         raise Invalid(
-            "USAGE", "--executor", ["Dask is not installed"], "install telos with its extra: telos-gate[dask]"
+            Code.USAGE, "--executor", ["Dask is not installed"], "install telos with its extra: telos-gate[dask]"
         )
     from .cluster import Cluster
 

@@ -3,7 +3,8 @@
 import ipaddress
 import re
 
-from telos.merkle_dag.errors import Invalid
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 
 _ADDRESS = re.compile(r"(?:(tcp|tls)://)?([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
 
@@ -23,8 +24,10 @@ def checked_address(address: str) -> str:
     match = _ADDRESS.fullmatch(address)
     if match is None or not 0 < int(match[3]) < 65536:
         remedy = "give the scheduler as tls://HOST:PORT, or tcp://127.0.0.1:PORT"
-        raise Invalid("USAGE", "--executor", [f"{address!r} is not an address"], remedy)
+        raise Invalid(Code.USAGE, "--executor", [f"{address!r} is not an address"], remedy)
     if not is_safe(address):
         problem = f"{address} is not loopback, so it needs TLS: whoever answers there decides which tests pass"
-        raise Invalid("USAGE", "--executor", [problem], "start the scheduler and its workers with TLS, and give tls://")
+        raise Invalid(
+            Code.USAGE, "--executor", [problem], "start the scheduler and its workers with TLS, and give tls://"
+        )
     return address if match[1] else f"tcp://{address}"

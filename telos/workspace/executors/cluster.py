@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, Unavailable
 from telos.gate.outcomes import Report
-from telos.merkle_dag.errors import Refused, Unavailable
 from telos.workspace.boxes import Boxes
 from telos.workspace.home import remove
 from telos.workspace.runners.protocol import Job
@@ -75,7 +76,7 @@ class Cluster:
                     self._drop(worker.address, error.code, error.message, error.remedy)
                 except Lost as error:
                     remedy = "see its log, and that it has telos installed; then run this again"
-                    self._drop(worker.address, "TESTS_UNAVAILABLE", f"it never reported: {error}", remedy)
+                    self._drop(worker.address, Code.TESTS_UNAVAILABLE, f"it never reported: {error}", remedy)
                     if (losses := losses + 1) == _LOSSES:
                         raise self._dropped[worker.address] from None
 
@@ -159,7 +160,7 @@ class Cluster:
                 self._changed.wait(0.5)
             else:
                 cause = f"the scheduler at {self._scheduler.address} has no workers"
-                vacant = Unavailable("TESTS_UNAVAILABLE", cause, "start one with `dask worker`")
+                vacant = Unavailable(Code.TESTS_UNAVAILABLE, cause, "start one with `dask worker`")
                 raise next(reversed(self._dropped.values()), vacant)
         raise KeyboardInterrupt
 
@@ -177,11 +178,11 @@ class Cluster:
             if is_safe(address):
                 self._workers.setdefault(address, _Worker(address, max(1, listed[address])))
             else:
-                self._drop(address, "TESTS_UNAVAILABLE", "it is not on loopback and has no TLS", "start it with TLS")
+                self._drop(address, Code.TESTS_UNAVAILABLE, "it is not on loopback and has no TLS", "start it with TLS")
         for address in self._workers.keys() - listed.keys():
             del self._workers[address]
 
-    def _drop(self, address: str, code: str, cause: str, remedy: str) -> None:
+    def _drop(self, address: str, code: Code, cause: str, remedy: str) -> None:
         with self._changed:
             self._dropped.setdefault(address, Unavailable(code, f"the Dask worker {address}: {cause}", remedy))
             if self._workers.pop(address, None):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.gate.outcomes import Report
-from telos.merkle_dag.errors import Unavailable
 from telos.workspace.boxes import CORES, Boxes, SetupFailed
 from telos.workspace.reads import ReadWatch
 from telos.workspace.runners import runner_for
@@ -41,7 +42,7 @@ class Local:
             if error.missing_package and tree != self.boxes.trusted:
                 cause = f"the setup of the suite {job.suite.label} {error.missing_package}"
                 remedy = "make that source reachable without a password, or give the suite a `setup` of your own"
-                raise Unavailable("TESTS_UNAVAILABLE", cause, remedy) from None
+                raise Unavailable(Code.TESTS_UNAVAILABLE, cause, remedy) from None
             return Report(fault="its setup failed", output=str(error))
 
     def close(self) -> None:

@@ -11,7 +11,8 @@ import msgspec
 from distributed.core import rpc
 from distributed.security import Security
 
-from telos.merkle_dag.errors import Invalid, Unavailable
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid, Unavailable
 
 from .messages import Message, Reply
 from .station import serve
@@ -76,7 +77,9 @@ class Scheduler:
 
     def _unavailable(self, error: Exception) -> Unavailable:
         cause = f"no answer through the scheduler at {self.address}: {str(error)[:300] or 'the time ran out'}"
-        return Unavailable("TESTS_UNAVAILABLE", cause, "check that `dask scheduler` runs there, and its certificates")
+        return Unavailable(
+            Code.TESTS_UNAVAILABLE, cause, "check that `dask scheduler` runs there, and its certificates"
+        )
 
 
 def _tls() -> dict[str, Any]:
@@ -85,7 +88,7 @@ def _tls() -> dict[str, Any]:
     try:
         arguments: dict[str, Any] = security(require_encryption=True).get_connection_args("client")
     except (OSError, ValueError) as error:
-        raise Invalid("USAGE", "--executor", [f"the TLS files cannot be used: {error}"], remedy) from None
+        raise Invalid(Code.USAGE, "--executor", [f"the TLS files cannot be used: {error}"], remedy) from None
     if arguments["ssl_context"] is None:
-        raise Invalid("USAGE", "--executor", ["TLS needs an authority and a client's certificate"], remedy)
+        raise Invalid(Code.USAGE, "--executor", ["TLS needs an authority and a client's certificate"], remedy)
     return arguments

@@ -15,8 +15,9 @@ from typing import Any
 
 import msgspec
 
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, TelosError, Unavailable
 from telos.gate.outcomes import Report
-from telos.merkle_dag.errors import Refused, TelosError, Unavailable
 from telos.merkle_dag.hashing import digest, short
 from telos.workspace.boxes import Boxes
 from telos.workspace.git import Git
@@ -69,7 +70,7 @@ class Station:
         except TelosError as error:
             return Reply(error=(error.code, error.message, error.remedy), blocks=isinstance(error, Refused))
         except KeyboardInterrupt:
-            return Reply(error=("TESTS_UNAVAILABLE", "its job was stopped", "run this again"))
+            return Reply(error=(Code.TESTS_UNAVAILABLE, "its job was stopped", "run this again"))
         return Reply()
 
     def _store(self, root: str, tree: str) -> Git:
@@ -128,4 +129,4 @@ def _mounts(order: Order) -> Mounts:
 
 
 def _unfit(cause: str, remedy: str) -> Unavailable:
-    return Unavailable("TESTS_UNAVAILABLE", cause, remedy)
+    return Unavailable(Code.TESTS_UNAVAILABLE, cause, remedy)

@@ -7,12 +7,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.merkle_dag import limits
-from telos.merkle_dag.errors import Unavailable
 from telos.workspace.keys import redacted
 from telos.workspace.runners.protocol import Finished
 
-from . import bubblewrap, seatbelt
 from .jail import Backend, CannotStart, Jail
 
 backend: Backend = seatbelt if sys.platform == "darwin" else bubblewrap
@@ -23,7 +23,7 @@ _WATCH_SECONDS = 0.2
 
 
 def unavailable(cause: str) -> Unavailable:
-    return Unavailable("SANDBOX_UNAVAILABLE", f"the sandbox does not work here: {cause}", backend.REMEDY)
+    return Unavailable(Code.SANDBOX_UNAVAILABLE, f"the sandbox does not work here: {cause}", backend.REMEDY)
 
 
 def execute(command: list[str], jail: Jail, scratch: Path, stdin: bytes, cancelled: threading.Event) -> Finished:

@@ -1,10 +1,12 @@
 """The three ways to stop: refused, could not tell, and wrong input. Anything else is our bug."""
 
+from .codes import Code
+
 
 class TelosError(Exception):
     """Carries a finding's code, its cause and what to do about it."""
 
-    def __init__(self, code: str, message: str, remedy: str) -> None:
+    def __init__(self, code: Code, message: str, remedy: str) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
@@ -30,7 +32,7 @@ class Interrupted(KeyboardInterrupt):
 class Invalid(TelosError):
     """Wrong usage, or a file that does not fit its format. `problems` lists every fault found."""
 
-    def __init__(self, code: str, source: str, problems: list[str], remedy: str) -> None:
+    def __init__(self, code: Code, source: str, problems: list[str], remedy: str) -> None:
         shown = "; ".join(problems[:20]) + (f"; and {len(problems) - 20} more" if len(problems) > 20 else "")
         super().__init__(code, f"{source}: {shown}", remedy)
         self.problems = problems

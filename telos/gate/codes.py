@@ -1,0 +1,72 @@
+"""Every code that a finding can have, with its kind."""
+
+from enum import Enum, StrEnum, auto
+from typing import Self
+
+
+class Kind(Enum):
+    # The change or its evidence is at fault, or a person has yet to answer.
+    BLOCKS = auto()
+    # telos could not tell. This never counts against the work.
+    UNKNOWN = auto()
+    # The command was used wrongly, or given an invalid file.
+    USAGE = auto()
+
+
+class Code(StrEnum):
+    """A code is stored and printed as its name, so none may be renamed or removed."""
+
+    kind: Kind
+
+    def __new__(cls, name: str, kind: Kind = Kind.BLOCKS) -> Self:
+        code = str.__new__(cls, name)
+        code._value_, code.kind = name, kind
+        return code
+
+    APPROVAL_REQUIRED = "APPROVAL_REQUIRED", Kind.BLOCKS
+    ARTIFACT_MISMATCH = "ARTIFACT_MISMATCH", Kind.BLOCKS
+    BAD_SIGNATURE = "BAD_SIGNATURE", Kind.BLOCKS
+    DESIGN_MISMATCH = "DESIGN_MISMATCH", Kind.BLOCKS
+    HALTED = "HALTED", Kind.BLOCKS
+    HIDDEN_TEXT = "HIDDEN_TEXT", Kind.BLOCKS
+    LEDGER_BROKEN = "LEDGER_BROKEN", Kind.BLOCKS
+    MERGE_CONFLICT = "MERGE_CONFLICT", Kind.BLOCKS
+    MISSING_LEDGER = "MISSING_LEDGER", Kind.BLOCKS
+    NOT_AUTHORIZED = "NOT_AUTHORIZED", Kind.BLOCKS
+    PATH_ESCAPE = "PATH_ESCAPE", Kind.BLOCKS
+    PLAN_INVALID = "PLAN_INVALID", Kind.BLOCKS
+    PLAN_TAMPERED = "PLAN_TAMPERED", Kind.BLOCKS
+    REGRESSION = "REGRESSION", Kind.BLOCKS
+    REPLAY_MISMATCH = "REPLAY_MISMATCH", Kind.BLOCKS
+    REVIEWER_ADDRESSED = "REVIEWER_ADDRESSED", Kind.BLOCKS
+    SECRET_FOUND = "SECRET_FOUND", Kind.BLOCKS
+    STALE_LINEAGE = "STALE_LINEAGE", Kind.BLOCKS
+    TASK_FAILED = "TASK_FAILED", Kind.BLOCKS
+    TASK_TAKEN = "TASK_TAKEN", Kind.BLOCKS
+    TASK_WAITING = "TASK_WAITING", Kind.BLOCKS
+    TEST_FAILED = "TEST_FAILED", Kind.BLOCKS
+    UNDECLARED_CHANGE = "UNDECLARED_CHANGE", Kind.BLOCKS
+    UNDISCHARGED_OBLIGATION = "UNDISCHARGED_OBLIGATION", Kind.BLOCKS
+    UNKNOWN_SIGNER = "UNKNOWN_SIGNER", Kind.BLOCKS
+    VACUOUS_TEST = "VACUOUS_TEST", Kind.BLOCKS
+    WORKER_GAVE_UP = "WORKER_GAVE_UP", Kind.BLOCKS
+
+    BUDGET_UNAVAILABLE = "BUDGET_UNAVAILABLE", Kind.UNKNOWN
+    CHECKOUT_UNAVAILABLE = "CHECKOUT_UNAVAILABLE", Kind.UNKNOWN
+    HISTORY_UNAVAILABLE = "HISTORY_UNAVAILABLE", Kind.UNKNOWN
+    INTERNAL_ERROR = "INTERNAL_ERROR", Kind.UNKNOWN
+    INTERRUPTED = "INTERRUPTED", Kind.UNKNOWN
+    KEY_UNAVAILABLE = "KEY_UNAVAILABLE", Kind.UNKNOWN
+    NO_POLICY = "NO_POLICY", Kind.UNKNOWN
+    RUN_BUSY = "RUN_BUSY", Kind.UNKNOWN
+    SANDBOX_UNAVAILABLE = "SANDBOX_UNAVAILABLE", Kind.UNKNOWN
+    SEAT_UNAVAILABLE = "SEAT_UNAVAILABLE", Kind.UNKNOWN
+    STORAGE_UNAVAILABLE = "STORAGE_UNAVAILABLE", Kind.UNKNOWN
+    TESTS_UNAVAILABLE = "TESTS_UNAVAILABLE", Kind.UNKNOWN
+    TIME_UNAVAILABLE = "TIME_UNAVAILABLE", Kind.UNKNOWN
+
+    BUNDLE_INVALID = "BUNDLE_INVALID", Kind.USAGE
+    NOT_A_REPOSITORY = "NOT_A_REPOSITORY", Kind.USAGE
+    PATTERN_INVALID = "PATTERN_INVALID", Kind.USAGE
+    SPEC_INVALID = "SPEC_INVALID", Kind.USAGE
+    USAGE = "USAGE", Kind.USAGE
