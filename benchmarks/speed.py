@@ -18,8 +18,8 @@ from unittest.mock import patch
 from workbench import PYTEST, TELOS, Repository
 
 import telos
-from telos.controller.claiming import joined
-from telos.gate.events import Claimed, Settled
+from telos.controller.agents.task import joined
+from telos.gate.ledger.events import Claimed, Settled
 from telos.merkle_dag.tree import Artifact
 
 PYTEST_SUITE = f'\n[[suites]]\nrunner = "pytest"\ncommand = {json.dumps(PYTEST)}\n'
@@ -52,7 +52,7 @@ def settled_run(repository, tasks, unsettled=0):
     command = repository.build_command(tasks, {}, "")
     run = json.loads(repository.run(TELOS, "propose", *command[2:5]))["run"]
     with patch.dict(os.environ, repository.env), chdir(repository.root), joined(".", run, "bench") as opened:
-        empty, events = opened.site.objects.hashed(opened.site.objects.write(b"")), []
+        empty, events = opened.project.objects.hashed(opened.project.objects.write(b"")), []
         for node in (node for node in opened.plan.nodes if int(node.task.id[1:]) >= unsettled):
             work = (Artifact(node.task.writes[0], None, empty),)
             events += [Claimed(node.task.id, "bench"), Settled(node.task.id, node.effective, "bench", work, ("check",))]

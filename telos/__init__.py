@@ -4,27 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .controller.certifying import certify, check
-    from .controller.commissions import Terms, build, propose
-    from .controller.replaying import replay
-    from .controller.verifying import verify
+    from .controller.build.build import Terms, build, propose
+    from .controller.certify.certify import certify, check
+    from .controller.history.replay import replay
     from .gate.done import done
     from .gate.verdict import Finding, Verdict
+    from .verifier.verify import verify
 
 __all__ = ["Finding", "Terms", "Verdict", "build", "certify", "check", "done", "propose", "replay", "verify"]
 
 # Each is imported on first use, so that the command line starts quickly.
 _HOMES = {
     "Finding": "gate.verdict",
-    "Terms": "controller.commissions",
+    "Terms": "controller.build.build",
     "Verdict": "gate.verdict",
-    "build": "controller.commissions",
-    "certify": "controller.certifying",
-    "check": "controller.certifying",
+    "build": "controller.build.build",
+    "certify": "controller.certify.certify",
+    "check": "controller.certify.certify",
     "done": "gate.done",
-    "propose": "controller.commissions",
-    "replay": "controller.replaying",
-    "verify": "controller.verifying",
+    "propose": "controller.build.build",
+    "replay": "controller.history.replay",
+    "verify": "verifier.verify",
 }
 
 

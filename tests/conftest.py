@@ -9,7 +9,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name == "forges":
+        if item.path.parent.name == "patterns":
             item.add_marker(pytest.mark.slow)
 
 

@@ -4,12 +4,12 @@ from contextlib import closing, contextmanager
 
 from project import Project
 
-from telos.gate.policy import Sandbox
-from telos.gate.stored import read_plan
-from telos.workspace.git import Git
-from telos.workspace.lab import Lab
-from telos.workspace.objects import Objects
-from telos.workspace.runners.protocol import Job
+from telos.gate.ledger.stored import read_plan
+from telos.gate.policy import SandboxSettings
+from telos.languages.protocol import Job
+from telos.verifier.harness import Harness
+from telos.workspace.git.objects import Objects
+from telos.workspace.git.repository import Git
 
 
 def empty_project(folder):
@@ -34,7 +34,10 @@ def breaker(project, result, monkeypatch):
     with closing(Objects(Git.discover(project.root).writing_to(scratch / "objects"))) as objects:
         whole = objects.tree_of(result["branch"])
         (suite,) = read_plan(objects.files(whole).data(f".telos/runs/{result['run']}/plan.json")).suites
-        tree, lab = objects.without_evidence(whole), Lab(objects, scratch, Sandbox(), objects.tree_of("main"))
+        tree, harness = (
+            objects.without_evidence(whole),
+            Harness(objects, scratch, SandboxSettings(), objects.tree_of("main")),
+        )
 
         def failing(edits, *checks):
             changes = {}
@@ -44,7 +47,7 @@ def breaker(project, result, monkeypatch):
                 assert old in text, f"{name} does not hold {old!r}"
                 changes[path] = objects.write(text.replace(old, new).encode(), mode=objects.find(tree, path).mode)
             only = tuple(f"{result['folder']}/tests/{check}" for check in checks)
-            report = lab.run(Job(suite, only), objects.edited(tree, changes))
+            report = harness.run(Job(suite, only), objects.edited(tree, changes))
             assert report.cases and not report.fault, report.output
             return {test.rpartition("::")[2] for test, case in report.cases.items() if case.outcome != "passed"}
 

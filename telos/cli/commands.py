@@ -38,7 +38,7 @@ def _port_options(args: Namespace) -> str:
 
 
 def check(args: Namespace) -> int:
-    from telos.controller.certifying import check
+    from telos.controller.certify.certify import check
 
     with shown_progress() as progress:
         verdict = check(
@@ -49,7 +49,7 @@ def check(args: Namespace) -> int:
 
 
 def certify(args: Namespace) -> int:
-    from telos.controller.certifying import certify
+    from telos.controller.certify.certify import certify
 
     with shown_progress() as progress:
         verdict = certify(
@@ -66,7 +66,7 @@ def certify(args: Namespace) -> int:
 
 
 def verify(args: Namespace) -> int:
-    from telos.controller.verifying import verify
+    from telos.verifier.verify import verify
 
     with shown_progress() as progress:
         verdict = verify(
@@ -76,7 +76,7 @@ def verify(args: Namespace) -> int:
 
 
 def _commission(args: Namespace) -> dict[str, Any]:
-    from telos.controller.commissions import Terms
+    from telos.controller.build.build import Terms
 
     terms = Terms(tuple(args.doc), tuple(args.constraint), tuple(args.protect))
     return {"idea": args.idea, "plan": args.plan, "run": args.run, "terms": terms, "base": args.base}
@@ -105,7 +105,7 @@ def _team_lines(verdict: Verdict) -> Iterator[str]:
 
 
 def build(args: Namespace) -> int:
-    from telos.controller.commissions import build
+    from telos.controller.build.build import build
     from telos.forge.forging import with_packets
 
     with shown_progress() as progress:
@@ -124,8 +124,8 @@ def build(args: Namespace) -> int:
 
 
 def propose(args: Namespace) -> int:
-    from telos.controller.commissions import propose
-    from telos.controller.proposals import proposal_of
+    from telos.controller.build.build import propose
+    from telos.controller.build.propose import proposal_of
 
     from .views import judgments, plan_tree
 
@@ -146,7 +146,7 @@ def propose(args: Namespace) -> int:
 
 
 def status(args: Namespace) -> int:
-    from telos.controller.overview import status
+    from telos.controller.history.status import status
 
     from .views import status_lines
 
@@ -161,7 +161,7 @@ def status(args: Namespace) -> int:
 def _answer(args: Namespace, decision: Literal["approve", "reject"]) -> int:
     import msgspec
 
-    from telos.controller.answering import answer
+    from telos.controller.people.approve import answer
 
     verdict = answer(args.requests, decision, args.reason, key=args.key, base=args.base)
     if verdict.merge_status:
@@ -188,7 +188,7 @@ def _told(args: Namespace, notes: list[str], next_step: str) -> int:
 
 
 def init(args: Namespace) -> int:
-    from telos.controller.enrolling import init
+    from telos.controller.setup.init import init
 
     return _told(
         args,
@@ -198,7 +198,7 @@ def init(args: Namespace) -> int:
 
 
 def signer(args: Namespace) -> int:
-    from telos.controller.enrolling import add_signer, rotate
+    from telos.controller.setup.init import add_signer, rotate
 
     step = "commit telos.toml: straight to the base if it has no owner yet, else on a branch for one to approve"
     return _told(
@@ -209,7 +209,7 @@ def signer(args: Namespace) -> int:
 
 
 def doctor(args: Namespace) -> int:
-    from telos.controller.diagnosis import doctor
+    from telos.controller.setup.doctor import doctor
 
     verdict = doctor(base=args.base, host_ports=args.host_ports)
     if args.json:
@@ -224,7 +224,7 @@ def doctor(args: Namespace) -> int:
 
 
 def export(args: Namespace) -> int:
-    from telos.controller.exporting import export
+    from telos.controller.history.export import export
 
     return conclude(export(args.run, args.out, form=args.format, base=args.base), args.json)
 
@@ -232,7 +232,7 @@ def export(args: Namespace) -> int:
 def replay(args: Namespace) -> int:
     import msgspec
 
-    from telos.controller.replaying import replay
+    from telos.controller.history.replay import replay
 
     verdict = replay(args.path, host_ports=args.host_ports)
     if args.json or verdict.merge_status:
@@ -248,13 +248,13 @@ def report(args: Namespace) -> int:
 
 
 def prune(args: Namespace) -> int:
-    from telos.controller.pruning import prune
+    from telos.controller.history.prune import prune
 
     return conclude(prune(base=args.base, older_than=args.older_than), args.json)
 
 
 def merge(args: Namespace) -> int:
-    from telos.controller.landing import merge
+    from telos.controller.certify.merge import merge
 
     with shown_progress() as progress:
         verdict = merge(args.branch, base=args.base, host_ports=args.host_ports, progress=progress)
@@ -262,7 +262,7 @@ def merge(args: Namespace) -> int:
 
 
 def halt(args: Namespace) -> int:
-    from telos.controller.halting import halt
+    from telos.controller.people.halt import halt
 
     return conclude(halt(args.reason, lift=args.lift, key=args.key, base=args.base), args.json)
 
@@ -274,7 +274,7 @@ def task(args: Namespace) -> int:
 
 
 def work(args: Namespace) -> int:
-    from telos.controller.standing import work
+    from telos.controller.agents.work import work
 
     with shown_progress() as progress:
         verdict = work(

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import tomli_w
 
-from telos.controller.certifying import check
-from telos.controller.commissions import build
-from telos.controller.verifying import verify
+from telos.controller.build.build import build
+from telos.controller.certify.certify import check
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
 from telos.gate.verdict import Verdict
 from telos.merkle_dag.hashing import public_key
-from telos.workspace.git import Git
-from telos.workspace.keys import signing_seed
+from telos.verifier.verify import verify
+from telos.workspace.git.repository import Git
+from telos.workspace.storage.keys import signing_seed
 
 from .output import EXIT, conclude, say
 from .progress import shown_progress

@@ -45,7 +45,7 @@ def run(argv: list[str]) -> int:
 
 
 def _failed(error: BaseException, argv: list[str], as_json: bool) -> int:
-    from telos.controller.outcome import verdict_of
+    from telos.verifier.outcome import verdict_of
 
     from .output import conclude
 

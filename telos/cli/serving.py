@@ -17,14 +17,19 @@ from anyio import CapacityLimiter, to_thread
 from mcp.server import MCPServer
 from mcp.types import CallToolResult, TextContent
 
-from telos.controller import certifying, claiming, commissions, consulting, overview, verifying
-from telos.controller.outcome import verdict_of
-from telos.controller.proposals import proposal_of
+from telos.controller.agents import consulting
+from telos.controller.agents import task as claiming
+from telos.controller.build import build as commissions
+from telos.controller.build.propose import proposal_of
+from telos.controller.certify import certify as certifying
+from telos.controller.history import status as overview
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid, TelosError
 from telos.gate.policy import USUAL_SEATS
-from telos.workspace.git import Git
-from telos.workspace.home import scratch
+from telos.verifier import verify as verifying
+from telos.verifier.outcome import verdict_of
+from telos.workspace.git.repository import Git
+from telos.workspace.storage.home import scratch
 
 Json = dict[str, Any]
 

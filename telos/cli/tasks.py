@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from telos.controller import claiming
+from telos.controller.agents import task as claiming
 
 from .output import conclude, print_json, say
 from .text import one_line, quoted

@@ -4,9 +4,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
-from telos.controller.overview import RunStatus, Status
+from telos.controller.history.status import RunStatus, Status
 from telos.council.spending import dollars, run_cost
-from telos.gate.history import History
+from telos.gate.ledger.history import History
 from telos.merkle_dag.hashing import short
 from telos.merkle_dag.plan import Plan
 

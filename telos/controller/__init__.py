@@ -1,1 +1,1 @@
-"""The sole writer: schedule, settle, resume, certify and verify."""
+"""The sole writer of ledgers, with a package for each group of commands."""

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from telos.gate.outcomes import Case, Report
+from telos.gate.testing.outcomes import Case, Report
+from telos.languages.protocol import Job
 from telos.merkle_dag import limits
-from telos.workspace.lab import Lab
-from telos.workspace.runners.protocol import Job
+from telos.verifier.harness import Harness
 
 
 def patience(run_after_work: Callable[[], object]) -> int:
@@ -17,21 +17,21 @@ def patience(run_after_work: Callable[[], object]) -> int:
     return max(limits.PATIENCE_SECONDS, int(limits.PATIENCE_FACTOR * (time.monotonic() - started)))
 
 
-def confirmed(lab: Lab, job: Job, first: Report, trees: tuple[str, str], tests: Sequence[str]) -> Report:
+def confirmed(harness: Harness, job: Job, first: Report, trees: tuple[str, str], tests: Sequence[str]) -> Report:
     """`first` is the job's report on the first of `trees`, and `tests` are those that pass on the second.
 
     Where the run broke down, the tests are halved until one of them fails, or breaks the run down all alone.
     """
     if not first.fault or not tests:
         return first
-    lab.forget_failed_setups()
-    whole = _patiently(lab, job, trees)
+    harness.forget_failed_setups()
+    whole = _patiently(harness, job, trees)
     if not whole.fault:
         return whole
     suspects = list(tests)
     while len(suspects) > 1:
         half = suspects[: len(suspects) // 2]
-        report = _patiently(lab, replace(job, only=tuple(half)), trees)
+        report = _patiently(harness, replace(job, only=tuple(half)), trees)
         if any(case.outcome == "failed" for case in report.cases.values()):
             return report
         if report.fault:
@@ -39,13 +39,13 @@ def confirmed(lab: Lab, job: Job, first: Report, trees: tuple[str, str], tests: 
         else:
             suspects = suspects[len(half) :]
     if len(tests) > 1:
-        whole = _patiently(lab, replace(job, only=tuple(suspects)), trees)
+        whole = _patiently(harness, replace(job, only=tuple(suspects)), trees)
     if whole.fault:
         return Report({suspects[0]: Case("failed", whole.fault)})
     return whole
 
 
-def _patiently(lab: Lab, job: Job, trees: tuple[str, str]) -> Report:
+def _patiently(harness: Harness, job: Job, trees: tuple[str, str]) -> Report:
     before, after = trees
-    seconds = patience(lambda: lab.rerun(replace(job, seconds=None), after))
-    return lab.rerun(replace(job, seconds=seconds), before)
+    seconds = patience(lambda: harness.rerun(replace(job, seconds=None), after))
+    return harness.rerun(replace(job, seconds=seconds), before)

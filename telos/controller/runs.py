@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from telos.gate.codes import Code
 from telos.gate.errors import Refused
-from telos.gate.events import RULES, Closed, Event, Judged, Opened, RunKind, Settled
-from telos.gate.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_order
+from telos.gate.ledger.events import RULES, Closed, Event, Judged, Opened, RunKind, Settled
+from telos.gate.ledger.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_order
 from telos.gate.policy import FILE
 from telos.gate.requests import People
 from telos.gate.verdict import Finding, Verdict, status_of
@@ -17,14 +17,13 @@ from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.plan import Plan
 from telos.proposal.run import OpenRun, planned
-from telos.workspace.branches import evidence_items
-from telos.workspace.keys import Keyring, redacted
-from telos.workspace.objects import Item
-from telos.workspace.site import Site
-from telos.workspace.store import Journal, Raised
-
-from .change import Change
-from .opening import own_answers
+from telos.verifier.change import Change
+from telos.verifier.opening import own_answers
+from telos.verifier.project import Project
+from telos.workspace.git.branches import evidence_items
+from telos.workspace.git.objects import Item
+from telos.workspace.storage.keys import Keyring, redacted
+from telos.workspace.storage.store import Journal, Raised
 
 _RECORDED_FINDINGS = 20
 
@@ -41,9 +40,9 @@ def start(
     plan = subject if isinstance(subject, Plan) else None
     title = redacted(subject if isinstance(subject, str) else subject.goal).strip().partition("\n")[0][:200]
     kind: RunKind = "idea" if plan is None else "certify" if plan.change else "plan"
-    site, earlier = change.site, in_order(change.evidence)
+    project, earlier = change.project, in_order(change.evidence)
     hashes = {name: content_hash(data) for name, data in inputs.items()}
-    hashes["policy"] = content_hash(site.objects.files(site.lab.trusted).data(FILE) or b"")
+    hashes["policy"] = content_hash(project.objects.files(project.harness.trusted).data(FILE) or b"")
     previous = earlier[-1].history.run if earlier else ""
     nonce = os.urandom(16).hex()
     opened = Opened(kind, title, nonce, change.merge_base, head, hashes, previous, tuple(protected), RULES)
@@ -51,8 +50,8 @@ def start(
     events: list[Event] = []
     if plan:
         kept[plan.hash] = plan_bytes(plan)
-        events.append(planned(site.objects, site.code_of(head), plan))
-    return site.store.open_run(keys.seed, opened, *events, kept=kept)
+        events.append(planned(project.objects, project.code_of(head), plan))
+    return project.store.open_run(keys.seed, opened, *events, kept=kept)
 
 
 def settings(journal: Journal) -> dict[str, str | None]:
@@ -61,11 +60,13 @@ def settings(journal: Journal) -> dict[str, str | None]:
     return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
-def attach(site: Site, journal: Journal, keys: Keyring) -> OpenRun:
-    if not journal.history.signers <= site.policy.keys("controller").keys():
+def attach(project: Project, journal: Journal, keys: Keyring) -> OpenRun:
+    if not journal.history.signers <= project.policy.keys("controller").keys():
         cause = f"the run {journal.history.run} is signed by a key that the base does not trust"
         raise Refused(Code.UNKNOWN_SIGNER, cause, "start a new run")
-    return OpenRun(site, journal, keys, People(site.policy, [answer for answer, _ in own_answers(site).values()]))
+    return OpenRun(
+        project, journal, keys, People(project.policy, [answer for answer, _ in own_answers(project).values()])
+    )
 
 
 def so_far(run: OpenRun) -> Run:
@@ -90,14 +91,14 @@ def close(run: OpenRun, verdict: Verdict) -> None:
 def evidence_files(run: OpenRun, verdict: Verdict | None) -> dict[str, Item]:
     folder, evidence = f"{RUNS}/{run.history.run}", as_evidence(run)
     files = {f"{folder}/{LEDGER}": evidence.ledger or b"", f"{folder}/{PLAN}": evidence.plan or b""}
-    return evidence_items(run.site.objects, files | answer_files(run.site, verdict))
+    return evidence_items(run.project.objects, files | answer_files(run.project, verdict))
 
 
-def answer_files(site: Site, verdict: Verdict | None) -> dict[str, bytes]:
+def answer_files(project: Project, verdict: Verdict | None) -> dict[str, bytes]:
     """This clone's answers that the verdict rests on."""
     answered = verdict.assurance.answered if verdict and verdict.assurance else ()
     return {
-        f"{ANSWERS}/{name}": data for name, (answer, data) in own_answers(site).items() if answer.request in answered
+        f"{ANSWERS}/{name}": data for name, (answer, data) in own_answers(project).items() if answer.request in answered
     }
 
 
@@ -115,14 +116,14 @@ def stopped(run: OpenRun, findings: Sequence[Finding]) -> Verdict:
     )
     if not history.closed:
         run.append(_judged(run, verdict))
-    raise_requests(run.site, verdict)
+    raise_requests(run.project, verdict)
     return verdict
 
 
-def raise_requests(site: Site, verdict: Verdict) -> None:
+def raise_requests(project: Project, verdict: Verdict) -> None:
     for finding in verdict.findings:
         if finding.request:
-            site.store.raise_request(Raised(finding, verdict.run or "", verdict.branch or ""))
+            project.store.raise_request(Raised(finding, verdict.run or "", verdict.branch or ""))
 
 
 def without_secrets(settled: Settled) -> Settled:
@@ -143,4 +144,4 @@ def _judged(run: OpenRun, verdict: Verdict) -> Judged:
         test = finding.test and _safe_id(finding.test)
         message = redacted(finding.message)[:500]
         recorded.append(replace(finding, message=message, test=test, output=None, other_tests=()))
-    return Judged(verdict.merge_status, tuple(recorded), run.site.base)
+    return Judged(verdict.merge_status, tuple(recorded), run.project.base)

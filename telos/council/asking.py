@@ -11,16 +11,16 @@ from telos.connectors import faults, router
 from telos.connectors.protocol import NoAnswer, Question, Reply
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
-from telos.gate.judgment import Call
-from telos.gate.packets import is_placeholder
 from telos.gate.policy import Seat
+from telos.gate.review.judgment import Call
+from telos.gate.review.packets import is_placeholder
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed, checked, parse, schema_of
 from telos.merkle_dag.hashing import canonical, digest, short
-from telos.workspace.home import locked, write_whole
-from telos.workspace.keys import redacted, without_own_secrets
-from telos.workspace.site import Site
-from telos.workspace.store import Journal
+from telos.verifier.project import Project
+from telos.workspace.storage.home import locked, write_whole
+from telos.workspace.storage.keys import redacted, without_own_secrets
+from telos.workspace.storage.store import Journal
 
 from .metering import Meter
 from .prompts import data, prompt
@@ -42,11 +42,11 @@ class _Kept(msgspec.Struct, array_like=True):
 
 @dataclass(frozen=True)
 class Asker:
-    site: Site
+    project: Project
     journal: Journal
 
     def seat(self, name: str) -> Seat:
-        return self.site.policy.seat(name) or Seat()
+        return self.project.policy.seat(name) or Seat()
 
     def require(self, name: str) -> None:
         if variable := router.missing_key(self.seat(name)):
@@ -57,7 +57,7 @@ class Asker:
     def ask(self, name: str, role: str, shared: str, own: str, shape: type[T]) -> tuple[T, Call]:
         """An answer that is kept but not yet in the ledger is given again. One that is in the ledger is spent."""
         # A worker's brief has the charter already.
-        if role != "work" and (charter := self.site.charter(name)):
+        if role != "work" and (charter := self.project.charter(name)):
             own = f"{prompt('standing', charter=charter)}\n\n{own}"
         question = Question(role, redacted(shared), redacted(own), schema_of(shape))
         for turn in count():
@@ -70,15 +70,15 @@ class Asker:
         response = self.journal.keep(reply.text.encode())
         provenance = (self.seat(name).provider or "", reply.model[:200], reply.response_id)
         usage = (reply.input_tokens, reply.output_tokens, cost)
-        call = Call(name, *provenance, request, response, *usage, self.site.charter_hash(name))
+        call = Call(name, *provenance, request, response, *usage, self.project.charter_hash(name))
         return understood(reply.text, shape), call
 
     def _obtain(self, name: str, question: Question, shape: type[T], turn: str) -> _Kept:
         self.require(name)
         own = question.own
-        subject, meter = f"seat {name}", Meter(self.site, self.journal.history.run)
+        subject, meter = f"seat {name}", Meter(self.project, self.journal.history.run)
         for attempt in range(1, limits.ASKS + 1):
-            self.site.progress(subject, question.role + (f", try {attempt}" if attempt > 1 else ""), False)
+            self.project.progress(subject, question.role + (f", try {attempt}" if attempt > 1 else ""), False)
             try:
                 reply = meter.ask(name, question)
                 reply = msgspec.structs.replace(reply, text=without_own_secrets(reply.text))
@@ -93,13 +93,13 @@ class Asker:
             except NoAnswer as error:
                 fault = error
             else:
-                self.site.progress(subject, f"{question.role} answered", True)
+                self.project.progress(subject, f"{question.role} answered", True)
                 request = self.journal.keep(canonical({"role": question.role, "prompt": question.prompt}))
                 return _Kept(request, reply, meter.cost)
             if fault.wait is None or attempt == limits.ASKS:
                 break
             time.sleep(faults.pause_after(fault, attempt))
-        self.site.progress(subject, "no answer", True)
+        self.project.progress(subject, "no answer", True)
         raise unavailable(name, fault.cause, fault.remedy)
 
     def _claim_id(self, response_id: str, turn: str) -> None:

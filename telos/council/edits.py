@@ -8,7 +8,7 @@ from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import Shape
 from telos.merkle_dag.paths import path_problem
 from telos.merkle_dag.tree import EXECUTABLE, FILE, SYMLINK
-from telos.workspace.objects import Item, Objects
+from telos.workspace.git.objects import Item, Objects
 
 _CHORE = re.compile(
     r"(?i)(?:delete (?P<gone>\S+?)|move (?P<old>\S+) to (?P<new>\S+?)|make (?P<script>\S+) executable"
@@ -16,7 +16,7 @@ _CHORE = re.compile(
 )
 
 
-class Edit(Shape, frozen=True):
+class FileEdit(Shape, frozen=True):
     path: str
     action: Literal["write", "replace", "delete", "executable"] = "write"
     find: str = ""
@@ -26,12 +26,12 @@ class Edit(Shape, frozen=True):
 class Work(Shape, frozen=True):
     """A model worker's answer."""
 
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[FileEdit, ...] = ()
     read: tuple[str, ...] = ()
     give_up: str | None = None
 
 
-def applied(objects: Objects, tree: str, edits: Iterable[Edit]) -> dict[str, Item | None]:
+def applied(objects: Objects, tree: str, edits: Iterable[FileEdit]) -> dict[str, Item | None]:
     """What the edits change. Raises `Malformed`, with every edit that is ambiguous or impossible."""
     changes: dict[str, Item | None] = {}
     problems = []
@@ -50,7 +50,7 @@ def applied(objects: Objects, tree: str, edits: Iterable[Edit]) -> dict[str, Ite
     return {path: item for path, item in changes.items() if item != objects.find(tree, path)}
 
 
-def _edited(objects: Objects, path: str, item: Item | None, edit: Edit) -> Item | None:
+def _edited(objects: Objects, path: str, item: Item | None, edit: FileEdit) -> Item | None:
     if edit.action == "delete":
         return None
     if item and edit.action == "executable":

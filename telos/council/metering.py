@@ -12,7 +12,7 @@ from telos.connectors.vendors import most_tokens
 from telos.connectors.wire import wire_schema
 from telos.gate.errors import Refused
 from telos.gate.policy import Seat
-from telos.workspace.site import Site
+from telos.verifier.project import Project
 
 from .prices import tariff
 from .spending import reserved
@@ -30,22 +30,22 @@ _UNBILLED = re.compile(
 class Meter:
     """`cost` adds up the attempts made through it, whether or not they gave an answer."""
 
-    site: Site
+    project: Project
     run: str
     cost: float = 0.0
 
     def ask(self, name: str, question: Question) -> Reply:
         """One attempt. Where it does not say what it used, it is charged the worst case."""
-        site, seat = self.site, self.site.policy.seat(name) or Seat()
-        line = Line(name, seat, site.base_files)
-        price = tariff(site.policy.budget, line)
+        project, seat = self.project, self.project.policy.seat(name) or Seat()
+        line = Line(name, seat, project.base_files)
+        price = tariff(project.policy.budget, line)
         # No token is shorter than a byte.
         size = len(question.prompt.encode(errors="replace")) + len(msgspec.json.encode(wire_schema(question.schema)))
         most = most_tokens(seat, size + _FRAMING_TOKENS)
-        waiting = cache(partial(site.progress, f"seat {name}", "waits for room in the budget", False))
-        with reserved(site.policy.budget, self.run, price(*most), waiting) as held:
+        waiting = cache(partial(project.progress, f"seat {name}", "waits for room in the budget", False))
+        with reserved(project.policy.budget, self.run, price(*most), waiting) as held:
             try:
-                site.require_running()
+                project.require_running()
                 reply = router.ask(line, question)
                 used = zip((reply.input_tokens, reply.output_tokens), most, strict=True)
                 held.dollars = price(*(tokens if tokens > 0 else bound for tokens, bound in used))

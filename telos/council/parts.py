@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from telos.gate.judgment import Sent
+from telos.gate.review.judgment import Sent
 
 from .prompts import data
 

@@ -7,7 +7,7 @@ from difflib import unified_diff
 
 from telos.merkle_dag.paths import folders_of
 from telos.merkle_dag.tree import FILE, Artifact
-from telos.workspace.objects import TREE, Objects, item_of
+from telos.workspace.git.objects import TREE, Objects, item_of
 
 from .prompts import data
 

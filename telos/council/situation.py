@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from telos.merkle_dag.plan import Plan
-from telos.workspace.site import Site
+from telos.verifier.project import Project
 
 from .reading import shown_files
 
@@ -18,8 +18,8 @@ _LANGUAGES = {
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".cursorrules", ".github/copilot-instructions.md")
 
 
-def headline(site: Site, tree: str, plans: Iterable[Plan] = ()) -> str:
-    paths = site.objects.listing(tree)
+def headline(project: Project, tree: str, plans: Iterable[Plan] = ()) -> str:
+    paths = project.objects.listing(tree)
     languages = Counter(filter(None, (_LANGUAGES.get(PurePosixPath(path).suffix) for path in paths)))
     if not languages:
         kind = "a new project, with no code yet"
@@ -27,20 +27,20 @@ def headline(site: Site, tree: str, plans: Iterable[Plan] = ()) -> str:
         kind = f"an existing {' and '.join(name for name, _ in languages.most_common(2))} project of {len(paths)} files"
     commands = [
         f"`{shlex.join(suite.command)}`" + (f" in {suite.cwd}" if suite.cwd else "")
-        for suite in site.suites(tree, plans)
+        for suite in project.suites(tree, plans)
     ]
     return f"{kind}; " + (f"its tests run with {' and '.join(commands)}" if commands else "it has no tests yet")
 
 
-def situation(site: Site, tree: str, plans: Iterable[Plan] = ()) -> str:
+def situation(project: Project, tree: str, plans: Iterable[Plan] = ()) -> str:
     """The headline, and the repository's own instructions for agents."""
-    chars = min([12_000, *(seat.prompt_chars // 12 for seat in site.policy.seats.values())])
-    own = [path for path in _INSTRUCTIONS if site.objects.find(tree, path)]
+    chars = min([12_000, *(seat.prompt_chars // 12 for seat in project.policy.seats.values())])
+    own = [path for path in _INSTRUCTIONS if project.objects.find(tree, path)]
     conventions = ["Its conventions, to follow where they do not conflict with the above:"] if own else []
     return "\n".join(
-        [f"It is {headline(site, tree, plans)}.", *conventions, *shown_files(site.objects, tree, own, chars)]
+        [f"It is {headline(project, tree, plans)}.", *conventions, *shown_files(project.objects, tree, own, chars)]
     )
 
 
-def existing_targets(site: Site, tree: str, plan: Plan) -> list[str]:
-    return [path for path in plan.paths if site.objects.locate(tree, path)]
+def existing_targets(project: Project, tree: str, plan: Plan) -> list[str]:
+    return [path for path in plan.paths if project.objects.locate(tree, path)]

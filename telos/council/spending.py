@@ -10,9 +10,9 @@ import msgspec
 
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
-from telos.gate.history import History
+from telos.gate.ledger.history import History
 from telos.gate.policy import FILE, Budget
-from telos.workspace.home import keys_folder, locked, write_whole
+from telos.workspace.storage.home import keys_folder, locked, write_whole
 
 OUT_OF_BUDGET = Code.BUDGET_UNAVAILABLE
 _POLL_SECONDS = 0.05

@@ -6,10 +6,8 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from telos.controller import runs
-from telos.controller.commissions import JOBS, begin, carry_on
-from telos.controller.opening import Where, controller_keys, open_site, silent
-from telos.controller.outcome import as_verdict
-from telos.controller.starters import STARTER, keep_starter
+from telos.controller.build.build import JOBS, begin, carry_on
+from telos.controller.build.starters import STARTER, keep_starter
 from telos.gate.codes import Code
 from telos.gate.decide import BUILT_IN_SUITE
 from telos.gate.errors import Invalid
@@ -20,10 +18,12 @@ from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import canonical
 from telos.merkle_dag.paths import path_problem
 from telos.merkle_dag.plan import FileSource, PlanSource
-from telos.workspace import refs
-from telos.workspace.git import Git
-from telos.workspace.site import Progress, Site
-from telos.workspace.store import Journal, Store
+from telos.verifier.opening import Where, controller_keys, open_project, silent
+from telos.verifier.outcome import as_verdict
+from telos.verifier.project import Progress, Project
+from telos.workspace.git import refs
+from telos.workspace.git.repository import Git
+from telos.workspace.storage.store import Journal, Store
 
 from .market import TeamPacket, market
 
@@ -54,9 +54,9 @@ def forge(
     chosen = catalogue.load(pattern)
     given = read_spec(chosen, Path(spec))
     into = (into or str(given.values.get("name", ""))).removesuffix("/")
-    with open_site(where, base, progress, writes=True, host_ports=host_ports) as site:
-        objects, head = site.objects, refs.revision(site.git, "HEAD")
-        tree = site.code_of(head)
+    with open_project(where, base, progress, writes=True, host_ports=host_ports) as project:
+        objects, head = project.objects, refs.revision(project.git, "HEAD")
+        tree = project.code_of(head)
         if problem := path_problem(into) or ("exists already" if objects.locate(tree, into) else None):
             raise Invalid(
                 Code.USAGE, f"the product's folder {into!r}", [f"it {problem}"], "name a new one with `--into`"
@@ -70,12 +70,14 @@ def forge(
             )
         except Malformed as error:
             raise given.invalid(*error.problems) from None
-        journal = begin(site, head, plan, {BUILT_IN_SUITE: canonical(made.layout.suite)} if chosen.is_built_in else {})
+        journal = begin(
+            project, head, plan, {BUILT_IN_SUITE: canonical(made.layout.suite)} if chosen.is_built_in else {}
+        )
         if isinstance(journal, Verdict):
             return journal
         keep_starter(journal, made.starters)
-        verdict = carry_on(site, journal, base, worker, JOBS, stop_at_decision=False)
-        return _forged(site, journal, into, verdict)
+        verdict = carry_on(project, journal, base, worker, JOBS, stop_at_decision=False)
+        return _forged(project, journal, into, verdict)
 
 
 def with_packets(verdict: Verdict, where: Where = ".") -> Verdict:
@@ -86,12 +88,12 @@ def with_packets(verdict: Verdict, where: Where = ".") -> Verdict:
     into = product_folder(journal.plan(verdict.plan_hash))
     if into is None:
         return verdict
-    with open_site(where, runs.settings(journal).get("base"), silent, writes=True) as site:
-        return _forged(site, journal, into, verdict)
+    with open_project(where, runs.settings(journal).get("base"), silent, writes=True) as project:
+        return _forged(project, journal, into, verdict)
 
 
-def _forged(site: Site, journal: Journal, into: str, verdict: Verdict) -> Forged:
-    packets = market(runs.attach(site, journal, controller_keys(site)), into, verdict.branch)
+def _forged(project: Project, journal: Journal, into: str, verdict: Verdict) -> Forged:
+    packets = market(runs.attach(project, journal, controller_keys(project)), into, verdict.branch)
     fields = asdict(verdict)
     if STARTER in journal.history.workers:
         fields["notes"] += (

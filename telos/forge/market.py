@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from telos.gate.breakout import breakout
 from telos.gate.market import DESIGN, unlisted
+from telos.gate.review.breakout import breakout
 from telos.merkle_dag.tree import bound, tree_hash
 from telos.proposal.run import OpenRun
 
@@ -40,7 +40,7 @@ def market(run: OpenRun, into: str, branch: str | None) -> tuple[TeamPacket, ...
 
 def _delivered(run: OpenRun, into: str, branch: str) -> Iterator[str]:
     """The teams whose work the branch holds and its design lists."""
-    objects = run.site.objects
+    objects = run.project.objects
     tree = objects.tree_of(f"refs/heads/{branch}")
     design, present = objects.files(tree).text(f"{into}/{DESIGN}"), objects.listing(tree)
     final = {artifact.path: bound(artifact.after) for artifact in run.history.artifacts(run.plan)}

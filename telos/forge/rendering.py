@@ -9,7 +9,7 @@ from jinja2 import FileSystemLoader, StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 from msgspec import field
 
-from telos.controller.starters import Starter
+from telos.controller.build.starters import Starter
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed, checked, parse
 from telos.merkle_dag.hashing import Shape

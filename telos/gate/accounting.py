@@ -8,8 +8,8 @@ from telos.merkle_dag.paths import covers, is_reserved, matcher
 from telos.merkle_dag.tree import Artifact, Entry, bound, tree_hash
 
 from .codes import Code
-from .evidence import Run
-from .stored import RESTORE
+from .ledger.evidence import Run
+from .ledger.stored import RESTORE
 from .verdict import Finding
 
 CERTIFY = "run `telos certify`"

@@ -7,12 +7,12 @@ from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.tree import tree_hash
 
 from .codes import Code
-from .evidence import Run
 from .facts import Facts
-from .packets import Council
+from .ledger.evidence import Run
 from .policy import RISK_CLASSES, Action, Policy, Quorum, is_current
 from .requests import People, Request
-from .risk import risk_in
+from .review.packets import Council
+from .review.risk import risk_in
 from .verdict import Finding
 
 # The worker of a run that certifies finished work. It is no seat, so grants do not speak of it.

@@ -7,13 +7,13 @@ from telos.merkle_dag.compiler import unanchored
 from telos.merkle_dag.hashing import canonical, content_hash
 from telos.merkle_dag.paths import matcher
 
-from . import workshop
 from .authority import grant_findings, in_quorum, missing_providers
 from .codes import Code
-from .concerns import demands
-from .judgment import Packet
-from .packets import Council
 from .requests import People, Request
+from .review import workshop
+from .review.concerns import demands
+from .review.judgment import Packet
+from .review.packets import Council
 from .verdict import Decision, Finding
 
 BUILT_IN_SUITE = "built-in suite"

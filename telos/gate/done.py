@@ -9,20 +9,20 @@ from telos.merkle_dag.tree import SYMLINK, bound
 
 from .accounting import CERTIFY, settlement_findings, unexplained
 from .authority import builder_findings, in_quorum, merge_findings, people_at, undated_findings
-from .breakout import breakout
 from .codes import Code
 from .decide import decide
-from .evidence import RUNS, Evidence, Run, in_order, stray_files
-from .existing import compare
 from .facts import Facts, Tested
+from .ledger.evidence import RUNS, Evidence, Run, in_order, stray_files
 from .market import market_findings
-from .outcomes import selectors_of
-from .packets import Council
 from .policy import FILE, Policy
-from .proof import picked_cases, task_findings
 from .protection import Protection
 from .requests import People, Request, screen_findings
-from .unstarted import unstarted_findings, unstarted_notes
+from .review.breakout import breakout
+from .review.packets import Council
+from .testing.existing import compare
+from .testing.outcomes import selectors_of
+from .testing.proof import picked_cases, task_findings
+from .testing.unstarted import unstarted_findings, unstarted_notes
 from .verdict import Assurance, Finding, Verdict, status_of
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from telos.merkle_dag.plan import Suite
 from telos.merkle_dag.tree import Artifact, Entry
 
-from .outcomes import Case
 from .requests import Answer, Edit
 from .screens import Mark
-from .sides import Side
-from .suite_runs import SuiteRuns
-from .unstarted import Unstarted
+from .testing.outcomes import Case
+from .testing.sides import Side
+from .testing.suite_runs import SuiteRuns
+from .testing.unstarted import Unstarted
 from .verdict import Finding
 
 

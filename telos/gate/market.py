@@ -7,8 +7,8 @@ from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact
 
 from .codes import Code
-from .evidence import Run
 from .facts import Facts
+from .ledger.evidence import Run
 from .verdict import Finding
 
 DESIGN = "DESIGN.md"

@@ -76,7 +76,7 @@ USUAL_SEATS = {
 }
 
 
-class Council(Shape, frozen=True):
+class CouncilSettings(Shape, frozen=True):
     required: Annotated[tuple[str, ...], Meta(min_length=1)] = ("agy",)
     advisory: tuple[str, ...] = ()
 
@@ -92,7 +92,7 @@ class Paths(Shape, frozen=True):
     excluded_tests: tuple[str, ...] = ()
 
 
-class Sandbox(Shape, frozen=True):
+class SandboxSettings(Shape, frozen=True):
     mount: tuple[str, ...] = ()
     memory_mb: Annotated[int, Meta(ge=64)] = 4096
     processes: Annotated[int, Meta(ge=8)] = 1024
@@ -148,13 +148,13 @@ class Policy(Shape, frozen=True):
 
     version: Literal[1]
     signers: dict[str, Signer]
-    council: Council = Council()
+    council: CouncilSettings = CouncilSettings()
     seats: dict[Name, Seat] = field(default_factory=dict)
     teams: dict[str, str] = field(default_factory=dict)
     suites: tuple[Suite, ...] = ()
     build: Build = Build()
     paths: Paths = Paths()
-    sandbox: Sandbox = Sandbox()
+    sandbox: SandboxSettings = SandboxSettings()
     risk: Risk = field(default_factory=Risk)
     grants: tuple[Grant, ...] = ()
     quorum: tuple[Quorum, ...] = ()

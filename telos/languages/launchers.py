@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from telos.gate.layout import is_source, is_test_file
 from telos.merkle_dag.plan import Suite
-from telos.workspace.dependencies import is_manifest, read, table, within
-from telos.workspace.git import Files
+from telos.workspace.git.repository import Files
+
+from .manifests import is_manifest, read, table, within
 
 # The files from which each task runner takes its recipes.
 _RECIPES = {

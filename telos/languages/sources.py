@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from telos.gate.layout import is_source
-from telos.workspace.git import Files
+from telos.workspace.git.repository import Files
 
 from .registry import language_of, reader_for
 

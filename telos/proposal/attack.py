@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from telos.council import teams
 from telos.council.asking import unavailable, understood
 from telos.gate.assertions import asserts_something
-from telos.gate.breakout import Breakout, breakout
 from telos.gate.decide import refusal
 from telos.gate.errors import Unavailable
-from telos.gate.judgment import Packet
+from telos.gate.review.breakout import Breakout, breakout
+from telos.gate.review.judgment import Packet
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.lineage import hashed
@@ -19,18 +19,18 @@ from telos.merkle_dag.plan import FileSource, Plan
 from telos.merkle_dag.tree import tree_hash
 
 from .disposal import dispose
-from .hearing import Attack, Hearing, OfferedTest, pause_at_cap
 from .plans import source_of
+from .review_round import Attack, OfferedTest, ReviewRound, pause_at_cap
 from .run import OpenRun
 
 
 def attack(run: OpenRun) -> tuple[Breakout, list[OfferedTest]]:
     """Asks one seat after another until one passes or stops the work, or offers tests."""
     work = run.history.artifacts(run.plan)
-    subject, tree, hearing = tree_hash(work), run.tree_with(work), Hearing(run, "breakout", work)
-    order, asked = teams.ranked(run.site.policy, "breakout"), set[str]()
+    subject, tree, review_round = tree_hash(work), run.tree_with(work), ReviewRound(run, "breakout", work)
+    order, asked = teams.ranked(run.project.policy, "breakout"), set[str]()
     absent: dict[str, Unavailable] = {}
-    required = run.site.policy.council.required
+    required = run.project.policy.council.required
     while True:
         dispose(run, "breakout", subject, tree)
         result = breakout(run.council, run.people)
@@ -43,7 +43,7 @@ def attack(run: OpenRun) -> tuple[Breakout, list[OfferedTest]]:
         if result.seat or result.findings or offers or not waiting:
             break
         asked.add(waiting[0])
-        absent |= hearing.hear(waiting[:1], {})
+        absent |= review_round.hear(waiting[:1], {})
         pause_at_cap(absent)
     if result.is_required and not (result.seat or result.findings or offers):
         raise next(reversed(absent.values()), unavailable("for the breakout", "none is left to ask", "run this again"))
@@ -60,7 +60,7 @@ def _offered(run: OpenRun, packet: Packet) -> Sequence[OfferedTest]:
 
 def with_tests(run: OpenRun, offers: Sequence[OfferedTest]) -> Plan | None:
     """The run's plan with the offered tests frozen into it, or None if they make no valid plan."""
-    objects, plan = run.site.objects, run.plan
+    objects, plan = run.project.objects, run.plan
     built = run.tree_with(run.history.artifacts(plan))
     ids = [task.id for task in plan.tasks]
     offered = {offer.path for offer in offers}

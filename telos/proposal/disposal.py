@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterator
 
-from telos.gate.concerns import overlap, scope_paths, waiver
-from telos.gate.events import Disposed, Disposition, Event, Held, Tracked
-from telos.gate.judgment import Stage
-from telos.gate.risk import hold_seconds, risk_in
-from telos.gate.standing import Group, standing_of, tally
-from telos.workspace.archive import histories
+from telos.gate.ledger.events import Disposed, Disposition, Event, Held, Tracked
+from telos.gate.review.concerns import overlap, scope_paths, waiver
+from telos.gate.review.judgment import Stage
+from telos.gate.review.risk import hold_seconds, risk_in
+from telos.gate.review.standing import Group, standing_of, tally
+from telos.workspace.storage.archive import histories
 
-from .claims import Claim
+from .evidence_checks import EvidenceCheck
 from .run import OpenRun
 
 _ONCE_TRUE = ("verified", "superseded")
@@ -26,7 +26,7 @@ def dispose(run: OpenRun, stage: Stage, subject: str, tree: str) -> None:
 
 
 def _next(run: OpenRun, tracked: Tracked, subject: str, tree: str) -> Iterator[Event]:
-    concern, plan, policy = tracked.concern, run.plan, run.site.policy
+    concern, plan, policy = tracked.concern, run.plan, run.project.policy
     if concern.kind == "consideration" and not concern.prove:
         return
     team = next((task.team for task in plan.tasks if task.id == concern.scope), "")
@@ -44,14 +44,16 @@ def _next(run: OpenRun, tracked: Tracked, subject: str, tree: str) -> Iterator[E
         # A fault that was mended can come back, so only a contradiction ends the checking.
         is_stale = tracked.state != "dismissed" and run.history.checked.get(concern.id) != subject
         if tracked.state == "open" or is_stale:
-            found = Claim(run, tracked.stage, tree, concern.evidence).reproduced() if concern.evidence else False
+            found = (
+                EvidenceCheck(run, tracked.stage, tree, concern.evidence).reproduced() if concern.evidence else False
+            )
             if found is None:
                 yield disposed("unresolved", "it could not be checked")
             else:
                 yield disposed("verified" if found else "superseded" if tracked.state in _ONCE_TRUE else "dismissed")
     elif not tracked.until:
         group = Group(tracked.seat, tracked.model, tracked.stage, team, risk)
-        standing = standing_of(tally(histories(run.site.objects, run.site.store, run.site.base)), group)
+        standing = standing_of(tally(histories(run.project.objects, run.project.store, run.project.base)), group)
         until = round(time.time() + hold_seconds(policy, risk, standing.scale), 3)
         yield Held(concern.id, scope_paths(plan, concern.scope), risk, until, team, standing.wants_second_reviewer)
     elif not overlap(tracked.paths, plan.paths):

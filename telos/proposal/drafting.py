@@ -10,12 +10,12 @@ from telos.council.asking import unavailable
 from telos.council.prompts import data, prompt
 from telos.council.reading import repository_map, search, shown_files
 from telos.council.situation import situation
-from telos.gate import workshop
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
-from telos.gate.events import Drafted, Objection
-from telos.gate.judgment import Call
-from telos.gate.packets import DOCUMENT
+from telos.gate.ledger.events import Drafted, Objection
+from telos.gate.review import workshop
+from telos.gate.review.judgment import Call
+from telos.gate.review.packets import DOCUMENT
 from telos.gate.verdict import Finding
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
@@ -76,7 +76,7 @@ def no_planner() -> Unavailable:
 
 def draft(run: OpenRun) -> None:
     """Goes on from the turns in the ledger until the seats converge or stall, then adopts the candidate."""
-    seats = teams.planners(run.site.policy)
+    seats = teams.planners(run.project.policy)
     if not seats:
         raise no_planner()
     while True:
@@ -114,7 +114,7 @@ def closings(answer: Draft, standing: Collection[str]) -> dict[str, Literal["res
 
 def revise(run: OpenRun, findings: Sequence[Finding]) -> bool:
     """Sends the plan back to the planner. False if it comes back unchanged."""
-    seats = teams.planners(run.site.policy)
+    seats = teams.planners(run.project.policy)
     if not seats:
         return False
     reasons = (
@@ -132,11 +132,11 @@ def revise(run: OpenRun, findings: Sequence[Finding]) -> bool:
 
 
 def _shown(run: OpenRun, plan: Plan) -> str:
-    return data("the plan", as_toml(source_of(run.site.objects, plan)))
+    return data("the plan", as_toml(source_of(run.project.objects, plan)))
 
 
 def _shared(run: OpenRun, chars: int) -> str:
-    opened, site = run.history.opened, run.site
+    opened, project = run.history.opened, run.project
     inputs = [run.journal.kept(opened.inputs["idea"]).decode()]
     inputs += [
         data(f"required {name}", run.journal.kept(hashed).decode("utf-8-sig", errors="replace"))
@@ -145,15 +145,15 @@ def _shared(run: OpenRun, chars: int) -> str:
     ]
     if opened.protected:
         inputs.append(f"The plan must not write to: {', '.join(opened.protected)}")
-    if guarded := site.policy.paths.protected:
+    if guarded := project.policy.paths.protected:
         inputs.append(f"A change to these has to wait for an owner: {', '.join(guarded)}")
-    layout = data("map", repository_map(list(site.objects.listing(run.start)), chars // 8))
-    return prompt("plan", situation=f"{situation(site, run.start)}\n{layout}", inputs="\n\n".join(inputs))
+    layout = data("map", repository_map(list(project.objects.listing(run.start)), chars // 8))
+    return prompt("plan", situation=f"{situation(project, run.start)}\n{layout}", inputs="\n\n".join(inputs))
 
 
 def _converse(run: OpenRun, seat: str, task: str, kept: Plan | None) -> tuple[Draft, Plan, list[Call]]:
     """Asks until the seat gives a valid plan, showing it what it wants to read and all that was wrong."""
-    objects, chars = run.site.objects, run.asker.seat(seat).prompt_chars
+    objects, chars = run.project.objects, run.asker.seat(seat).prompt_chars
     shared, calls = _shared(run, chars), list[Call]()
     read, searched, correction, problems = list[str](), list[str](), "", ["it only ever asked to read more"]
     for turn in range(1, limits.PLANNER_TURNS + 1):
@@ -199,11 +199,11 @@ def drafted_source(run: OpenRun, answer: Draft) -> PlanSource:
 
 def _compiled(run: OpenRun, answer: Draft) -> tuple[Plan | None, list[str]]:
     source = drafted_source(run, answer)
-    objects, problems = run.site.objects, list[str]()
+    objects, problems = run.project.objects, list[str]()
     try:
         plan = compiled(objects, run.start, source)
         findings = rule_findings(objects, run.start, plan)
-        problems = [f"{cause}; {held_out.REMEDY}" for cause in held_out.held_out_problems(run.site, run.start, plan)]
+        problems = [f"{cause}; {held_out.REMEDY}" for cause in held_out.held_out_problems(run.project, run.start, plan)]
     except Malformed as error:
         plan, problems, findings = None, error.problems, rule_findings_despite(objects, run.start, source)
     problems += [f"task {f.task}: {f.message}; {f.remedy}" for f in findings]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from telos.merkle_dag.plan import Plan, file_of
-from telos.workspace.site import Site, by_suite
+from telos.verifier.project import Project, by_suite
 
 from .plans import test_sources
 
@@ -12,12 +12,12 @@ REMEDY = (
 )
 
 
-def held_out_problems(site: Site, tree: str, plan: Plan) -> Iterator[str]:
+def held_out_problems(project: Project, tree: str, plan: Plan) -> Iterator[str]:
     """Python tests are compiled from memory. Any other file must be on the disk while its test runs."""
     tasks = [task for task in plan.tasks if task.held_out]
     if not tasks:
         return
-    suites, sources = site.suites(tree, [plan]), test_sources(site.objects, tree, plan.files, tasks)
+    suites, sources = project.suites(tree, [plan]), test_sources(project.objects, tree, plan.files, tasks)
     for task in tasks:
         texts = {path: text for selector in task.held_out for path, text in sources[file_of(selector)].items()}
         for path, text in texts.items():

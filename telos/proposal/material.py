@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from telos.council.reading import diff_of
 from telos.council.situation import existing_targets
-from telos.gate.events import Carried
-from telos.gate.judgment import Sent, Stage
-from telos.gate.packets import DOCUMENT
+from telos.gate.ledger.events import Carried
+from telos.gate.review.judgment import Sent, Stage
+from telos.gate.review.packets import DOCUMENT
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.lineage import Frozen
 from telos.merkle_dag.plan import file_of
 from telos.merkle_dag.tree import Artifact
-from telos.workspace.objects import Item
+from telos.workspace.git.objects import Item
 
 from .plans import as_toml, source_of
 from .run import OpenRun
@@ -21,9 +21,11 @@ Items = Iterator[tuple[Sent, str]]
 
 def material(run: OpenRun, stage: Stage, work: Sequence[Artifact], chars: int) -> Items:
     """The plan, its tests and the documents; then the `work` as diffs, or else the code that it will touch."""
-    objects, plan = run.site.objects, run.plan
+    objects, plan = run.project.objects, run.plan
     notes = (
-        [] if work else [f"# These exist already: {', '.join(existing_targets(run.site, run.start, plan)) or 'none'}\n"]
+        []
+        if work
+        else [f"# These exist already: {', '.join(existing_targets(run.project, run.start, plan)) or 'none'}\n"]
     )
     yield Sent("plan", "plan", plan.hash), "".join([*notes, as_toml(source_of(objects, plan, contents=False))])
     for name, hashed in run.history.opened.inputs.items():
@@ -48,7 +50,7 @@ def material(run: OpenRun, stage: Stage, work: Sequence[Artifact], chars: int) -
 
 def _code(run: OpenRun, chars: int) -> Items:
     """Context, up to one prompt's worth. What does not fit is named."""
-    objects, plan = run.site.objects, run.plan
+    objects, plan = run.project.objects, run.plan
     tests = (file_of(selector) for task in plan.tasks for selector in (*task.tests, *task.held_out))
     files: dict[str, Item] = {}
     for path in (*tests, *plan.paths, *(path for task in plan.tasks for path in task.reads)):

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from telos.gate.concerns import overlap
 from telos.gate.errors import Refused
-from telos.gate.events import Carried, Tracked
-from telos.gate.history import History
-from telos.gate.judgment import Concern, Packet
-from telos.workspace.store import CONCERN_MARKS
+from telos.gate.ledger.events import Carried, Tracked
+from telos.gate.ledger.history import History
+from telos.gate.review.concerns import overlap
+from telos.gate.review.judgment import Concern, Packet
+from telos.workspace.storage.store import CONCERN_MARKS
 
 from .run import OpenRun
 
@@ -21,7 +21,7 @@ def carry(run: OpenRun) -> None:
     plan, history = run.plan, run.history
     refusals: list[Packet] = []
     latest: dict[str, Tracked | None] = {}
-    for journal in run.site.store.journals(*CONCERN_MARKS, *_REFUSAL_MARKS):
+    for journal in run.project.store.journals(*CONCERN_MARKS, *_REFUSAL_MARKS):
         earlier = journal.history
         if earlier.run == history.run or earlier.planned is None:
             continue

@@ -8,7 +8,7 @@ import msgspec
 
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
-from telos.gate.rules import apply_rules
+from telos.gate.review.rules import apply_rules
 from telos.gate.verdict import Finding
 from telos.merkle_dag import limits
 from telos.merkle_dag.compiler import compile_plan, problems_of
@@ -17,7 +17,7 @@ from telos.merkle_dag.lineage import Frozen
 from telos.merkle_dag.paths import folders_of, path_problem
 from telos.merkle_dag.plan import FileSource, Node, Plan, PlanSource, Task, file_of
 from telos.merkle_dag.tree import EXECUTABLE, FILE, Entry
-from telos.workspace.objects import TREE, Item, Objects, item_of
+from telos.workspace.git.objects import TREE, Item, Objects, item_of
 
 
 def read_limited(path: Path, limit: int) -> bytes:

@@ -6,14 +6,14 @@ from telos.council import teams
 from telos.gate.codes import Code
 from telos.gate.decide import Ruling, decide
 from telos.gate.errors import Refused
-from telos.gate.events import Decided
+from telos.gate.ledger.events import Decided
 from telos.merkle_dag import limits
 
 from . import drafting, held_out
 from .disposal import dispose
-from .hearing import Hearing, pause_at_cap
 from .memory import carry
 from .plans import rule_findings
+from .review_round import ReviewRound, pause_at_cap
 from .run import OpenRun
 
 
@@ -34,10 +34,10 @@ def authorize(run: OpenRun) -> Ruling:
 
 def review(run: OpenRun) -> Ruling:
     """Asks only the seats that have yet to answer, so that it can be called again after a pause or a crash."""
-    plan, policy, work = run.plan, run.site.policy, run.finished_work
-    if problems := list(held_out.held_out_problems(run.site, run.start, plan)):
+    plan, policy, work = run.plan, run.project.policy, run.finished_work
+    if problems := list(held_out.held_out_problems(run.project, run.start, plan)):
         raise Refused(Code.PLAN_INVALID, "; ".join(problems), held_out.REMEDY)
-    hearing = Hearing(run, "review", work)
+    review_round = ReviewRound(run, "review", work)
     assert run.history.planned
     tree = run.tree_with([*run.history.planned.frozen, *work])
 
@@ -50,8 +50,8 @@ def review(run: OpenRun) -> Ruling:
     # Rules cost nothing, so they go first, and a plan that breaks them costs no call.
     for seat in (seat for seat in policy.reviewers if not policy.is_model(seat)):
         if seat in ruling.reviews or not run.council.has_answered(seat):
-            broken_rules = rule_findings(run.site.objects, run.start, plan)
-            hearing.hear_rules(seat, broken_rules)
+            broken_rules = rule_findings(run.project.objects, run.start, plan)
+            review_round.hear_rules(seat, broken_rules)
             ruling = ruled()
     wanted = [seat for seat in ruling.reviews if policy.is_model(seat)]
     if wanted or ruling.decision == "authorized" != run.history.decision:
@@ -63,7 +63,7 @@ def review(run: OpenRun) -> Ruling:
             for s in teams.advisers(policy, plan)
             if policy.is_model(s) and s not in wanted and not council.has_answered(s)
         ]
-        absent = hearing.hear([*wanted, *advisers], ruling.reviews)
+        absent = review_round.hear([*wanted, *advisers], ruling.reviews)
         ruling = ruled()
         if ruling.decision in (None, "authorized"):
             pause_at_cap(absent)
@@ -74,6 +74,6 @@ def review(run: OpenRun) -> Ruling:
         run.append(Decided(plan.hash, ruling.decision))
     if ruling.decision == "revise" and not plan.change:
         ruling = replace(
-            ruling, findings=[*(broken_rules or rule_findings(run.site.objects, run.start, plan)), *ruling.findings]
+            ruling, findings=[*(broken_rules or rule_findings(run.project.objects, run.start, plan)), *ruling.findings]
         )
     return ruling

@@ -4,22 +4,22 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from telos.council.asking import Asker
-from telos.gate.events import Event, Planned
-from telos.gate.history import History
-from telos.gate.packets import Council
+from telos.gate.ledger.events import Event, Planned
+from telos.gate.ledger.history import History
 from telos.gate.requests import People
+from telos.gate.review.packets import Council
 from telos.merkle_dag.hashing import canonical, digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact
-from telos.workspace.keys import Keyring
-from telos.workspace.objects import Objects, item_of
-from telos.workspace.site import Site
-from telos.workspace.store import Journal
+from telos.verifier.project import Project
+from telos.workspace.git.objects import Objects, item_of
+from telos.workspace.storage.keys import Keyring
+from telos.workspace.storage.store import Journal
 
 
 @dataclass
 class OpenRun:
-    site: Site
+    project: Project
     journal: Journal
     keys: Keyring
     people: People
@@ -33,12 +33,12 @@ class OpenRun:
 
     @property
     def asker(self) -> Asker:
-        return Asker(self.site, self.journal)
+        return Asker(self.project, self.journal)
 
     @cached_property
     def start(self) -> str:
         """The tree that the work begins from."""
-        return self.site.code_of(self.history.opened.start)
+        return self.project.code_of(self.history.opened.start)
 
     @property
     def plan(self) -> Plan:
@@ -48,10 +48,12 @@ class OpenRun:
     @property
     def council(self) -> Council:
         seats = {review.packet.call.seat for _, review in self.history.reviews}
-        return Council(self.site.policy, self.plan, self.history, {seat: self.keys.secret(seat) for seat in seats})
+        return Council(self.project.policy, self.plan, self.history, {seat: self.keys.secret(seat) for seat in seats})
 
     def tree_with(self, artifacts: list[Artifact] | tuple[Artifact, ...]) -> str:
-        return self.site.objects.edited(self.start, {artifact.path: item_of(artifact.after) for artifact in artifacts})
+        return self.project.objects.edited(
+            self.start, {artifact.path: item_of(artifact.after) for artifact in artifacts}
+        )
 
     def append(self, *events: Event) -> None:
         self.journal.append(self.keys.seed, *events)
@@ -59,7 +61,7 @@ class OpenRun:
     def adopt(self, plan: Plan, *first: Event, fallback: str = "") -> None:
         """Makes `plan` the run's plan. Whatever reviews or builds it reads it back from disk."""
         self.journal.keep_plan(plan)
-        self.append(*first, planned(self.site.objects, self.start, plan, fallback))
+        self.append(*first, planned(self.project.objects, self.start, plan, fallback))
 
 
 def planned(objects: Objects, start: str, plan: Plan, fallback: str = "") -> Planned:

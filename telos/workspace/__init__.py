@@ -1,1 +1,1 @@
-"""Git, scratch checkouts, the sandbox, test runners, keys and run storage."""
+"""The disk and processes: git, the sandbox, and what telos stores."""

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from telos.controller.dossier import dossier
-from telos.controller.overview import status
-from telos.workspace.keys import redacted
+from telos.controller.history.report import run_report
+from telos.controller.history.status import status
+from telos.workspace.storage.keys import redacted
 
 from .graph import drawing
 from .page import rendered
@@ -14,7 +14,7 @@ from .timeline import moments
 def write_report(where: Path, run: str | None, out: Path) -> None:
     """Writes the page of one run or, with none named, of all runs and pending requests."""
     if run:
-        found = dossier(where, run)
+        found = run_report(where, run)
         states = {task.id: task.state for task in found.status.tasks}
         graph = drawing(found.plan.nodes, states) if found.plan else None
         page = rendered("run.html", **vars(found), graph=graph, moments=moments(found.history.records))

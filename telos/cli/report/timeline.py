@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from telos.gate.events import Briefed, Event, Settled
-from telos.gate.history import Record
+from telos.gate.ledger.events import Briefed, Event, Settled
+from telos.gate.ledger.history import Record
 
 _NAMED = 5
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from . import network
-from .jail import CannotStart, Jail, Mount, program_path, running
+from .confinement import CannotStart, Confinement, Mount, program_path, running
 from .ports import INSTALLER_SETTINGS
 
 RELOCATES = True
@@ -37,22 +37,22 @@ _ACCOUNTS = {
 
 @contextmanager
 def start(
-    command: list[str], jail: Jail, scratch: Path, stdin: IO[bytes], output: IO[bytes]
+    command: list[str], confinement: Confinement, scratch: Path, stdin: IO[bytes], output: IO[bytes]
 ) -> Iterator[subprocess.Popen[bytes]]:
     """bubblewrap names the sandbox's first process on one pipe, and holds the command back until another closes."""
     with ExitStack() as stack:
         info, its_info = _pipe(stack)
         its_hold, hold = _pipe(stack)
-        variables = stack.enter_context(_variables_file(jail, scratch))
+        variables = stack.enter_context(_variables_file(confinement, scratch))
         descriptors = (its_info.fileno(), its_hold.fileno(), variables.fileno())
-        line = [*_launcher(jail, scratch), program_path("bwrap"), "--args", str(variables.fileno())]
+        line = [*_launcher(confinement, scratch), program_path("bwrap"), "--args", str(variables.fileno())]
         line += ["--info-fd", str(its_info.fileno()), "--block-fd", str(its_hold.fileno())]
-        line += _arguments(command, jail, scratch)
+        line += _arguments(command, confinement, scratch)
         process = stack.enter_context(running(line, {}, stdin, output, descriptors))
         its_info.close()
         # If bubblewrap fails before it has a sandbox, it names no process, and its output says why.
         if described := info.read():
-            _connect(json.loads(described)["child-pid"], jail, stack)
+            _connect(json.loads(described)["child-pid"], confinement, stack)
         hold.close()
         yield process
 
@@ -62,62 +62,62 @@ def _pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
     return stack.enter_context(open(reading, "rb")), stack.enter_context(open(writing, "wb"))
 
 
-def _connect(pid: int, jail: Jail, stack: ExitStack) -> None:
-    if not jail.network:
+def _connect(pid: int, confinement: Confinement, stack: ExitStack) -> None:
+    if not confinement.network:
         network.give_card(pid)
         return
     try:
-        stack.enter_context(network.relayed(pid, jail.host_ports))
+        stack.enter_context(network.relayed(pid, confinement.host_ports))
     except OSError as error:
         raise CannotStart(f"its network could not be set up: {error}") from None
 
 
-def _variables_file(jail: Jail, scratch: Path) -> IO[bytes]:
+def _variables_file(confinement: Confinement, scratch: Path) -> IO[bytes]:
     """Options that set the command's variables.
 
     bubblewrap starts outside the sandbox, where a variable such as LD_PRELOAD would act, so it is not given them as its
     own. They stay off its command line too, which every user of the machine can read.
     """
     words = ["--clearenv"]
-    for name, value in jail.env.items():
+    for name, value in confinement.env.items():
         words += ["--setenv", name, value]
     path = scratch / "variables"
     path.write_bytes(b"".join(os.fsencode(word) + b"\0" for word in words))
     return path.open("rb")
 
 
-def _launcher(jail: Jail, scratch: Path) -> list[str]:
+def _launcher(confinement: Confinement, scratch: Path) -> list[str]:
     """What goes before bubblewrap on the command line."""
-    if not any(mount.layered for mount in jail.mounts):
+    if not any(mount.layered for mount in confinement.mounts):
         return []
     (scratch / "layers").mkdir(exist_ok=True)
     program = Path(__file__).with_name("overlay.py")
-    return [sys.executable, "-I", "-S", str(program), str(scratch / "layers"), str(jail.memory_mb)]
+    return [sys.executable, "-I", "-S", str(program), str(scratch / "layers"), str(confinement.memory_mb)]
 
 
-def _arguments(command: list[str], jail: Jail, scratch: Path) -> list[str]:
+def _arguments(command: list[str], confinement: Confinement, scratch: Path) -> list[str]:
     line = ["--unshare-all", "--unshare-user", "--uid", _USER, "--gid", _USER, "--cap-drop", "ALL"]
     line += ["--die-with-parent", "--new-session", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"]
     line += _system()
-    if not jail.network:
+    if not confinement.network:
         line += ["--hostname", "telos"]
-    for number, (path, content) in enumerate(_replaced_files(jail).items()):
+    for number, (path, content) in enumerate(_replaced_files(confinement).items()):
         replacement = scratch / f"file-{number}"
         replacement.write_text(content)
         line += ["--ro-bind", str(replacement), path]
-    line += _hidden(jail, SYSTEM)
-    for mount in jail.mounts:
+    line += _hidden(confinement, SYSTEM)
+    for mount in confinement.mounts:
         line += [_option(mount), str(mount.source), mount.target]
         if str(mount.source) == mount.target:
-            line += _hidden(jail, (mount.target,))
+            line += _hidden(confinement, (mount.target,))
     # As process 1, the shell takes every other process with it when it ends, and only then does bwrap return.
-    return [*line, "--remount-ro", "/", "--chdir", jail.cwd, "/bin/sh", "-c", '"$@"; exit $?', "sh", *command]
+    return [*line, "--remount-ro", "/", "--chdir", confinement.cwd, "/bin/sh", "-c", '"$@"; exit $?', "sh", *command]
 
 
-def _replaced_files(jail: Jail) -> dict[str, str]:
+def _replaced_files(confinement: Confinement) -> dict[str, str]:
     """The system's files that the sandbox sees with other content."""
     files = {f"/etc/{name}": content for name, content in _ACCOUNTS.items()} | dict.fromkeys(_CREDENTIALS, "")
-    if jail.network:
+    if confinement.network:
         del files["/etc/hosts"]
     else:
         files |= dict.fromkeys(INSTALLER_SETTINGS, "")
@@ -133,8 +133,8 @@ def _option(mount: Mount) -> str:
     return "--ro-bind"
 
 
-def _hidden(jail: Jail, shown: tuple[str, ...]) -> list[str]:
-    inside = [p for p in jail.private if p.is_dir() and any(Path(top) in p.parents for top in shown)]
+def _hidden(confinement: Confinement, shown: tuple[str, ...]) -> list[str]:
+    inside = [p for p in confinement.private if p.is_dir() and any(Path(top) in p.parents for top in shown)]
     return [word for path in inside for word in ("--tmpfs", str(path))]
 
 

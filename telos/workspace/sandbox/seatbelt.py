@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
-from .jail import Jail, program_path, running
+from .confinement import Confinement, program_path, running
 
 RELOCATES = False
 REMEDY = "telos needs /usr/bin/sandbox-exec, and cannot run inside another sandbox; or run it in a Linux machine"
@@ -37,36 +37,36 @@ _NETWORK = """\
 """
 
 
-def profile(jail: Jail) -> str:
+def profile(confinement: Confinement) -> str:
     """Later rules win, so the private folders are denied before the mounts that may lie inside them."""
 
     def rule(verdict: str, path: Path | str) -> str:
         return f"({verdict} (subpath {json.dumps(str(path), ensure_ascii=False)}))\n"
 
-    outer = [m for m in jail.mounts if any(m.source in path.parents for path in jail.private)]
+    outer = [m for m in confinement.mounts if any(m.source in path.parents for path in confinement.private)]
     rules = [rule("allow file-read*", path) for path in (*SYSTEM, *(str(m.source) for m in outer))]
-    rules += [rule("deny file-read* file-write*", path) for path in jail.private]
+    rules += [rule("deny file-read* file-write*", path) for path in confinement.private]
     rules += [
         rule(
             "allow file-read* file-write* network-bind network-outbound" if m.writable else "allow file-read*", m.source
         )
-        for m in jail.mounts
+        for m in confinement.mounts
         if m not in outer
     ]
-    return _BASE + _network_rules(jail) + "".join(rules)
+    return _BASE + _network_rules(confinement) + "".join(rules)
 
 
-def _network_rules(jail: Jail) -> str:
-    if not jail.network:
+def _network_rules(confinement: Confinement) -> str:
+    if not confinement.network:
         return _LOOPBACK
-    allowed = [f'(allow network-outbound (remote ip "localhost:{port}"))\n' for port in sorted(jail.host_ports)]
+    allowed = [f'(allow network-outbound (remote ip "localhost:{port}"))\n' for port in sorted(confinement.host_ports)]
     return _NETWORK + "".join(allowed)
 
 
 def start(
-    command: list[str], jail: Jail, scratch: Path, stdin: IO[bytes], output: IO[bytes]
+    command: list[str], confinement: Confinement, scratch: Path, stdin: IO[bytes], output: IO[bytes]
 ) -> AbstractContextManager[subprocess.Popen[bytes]]:
-    (scratch / "profile.sb").write_text(profile(jail))
-    enter = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', jail.cwd]
+    (scratch / "profile.sb").write_text(profile(confinement))
+    enter = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', confinement.cwd]
     line = [program_path("/usr/bin/sandbox-exec"), "-f", str(scratch / "profile.sb"), *enter, *command]
-    return running(line, jail.env, stdin, output)
+    return running(line, confinement.env, stdin, output)

@@ -4,8 +4,8 @@ import os
 import threading
 from pathlib import Path
 
-from . import backend, execute, unavailable
-from .jail import Jail, Mount
+from .confinement import Confinement, Mount
+from .execute import backend, execute, unavailable
 
 _SCRIPT = """\
 echo written > mine || exit 9
@@ -30,10 +30,12 @@ def self_test(scratch: Path, *, network: bool = False) -> None:
     secret.write_text("can read files outside\n")
     (shown / "file").write_text("")
     mounts = (Mount(work, str(work), writable=True), Mount(shown, str(shown)))
-    jail = Jail(mounts, (), str(work), {"PATH": "/usr/bin:/bin"}, network, seconds=30, memory_mb=256, processes=16)
+    confinement = Confinement(
+        mounts, (), str(work), {"PATH": "/usr/bin:/bin"}, network, seconds=30, memory_mb=256, processes=16
+    )
     namespace = os.readlink("/proc/self/ns/net") if backend.RELOCATES and os.path.exists("/proc/self/ns/net") else ""
     command = ["/bin/sh", "-c", _SCRIPT, "sh", str(secret), str(shown), namespace]
-    finished = execute(command, jail, scratch, b"", threading.Event())
+    finished = execute(command, confinement, scratch, b"", threading.Event())
     if finished.status or not (work / "mine").exists():
         raise unavailable(finished.output.strip() or f"it ended with status {finished.status} and ran nothing")
     if finished.output.strip():

@@ -1,0 +1,1 @@
+"""Agents outside the sandbox: `task`, `work` and the questions that MCP clients ask."""

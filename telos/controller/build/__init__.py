@@ -1,0 +1,1 @@
+"""From an idea or a plan to a branch: `propose` and `build`."""

@@ -1,0 +1,112 @@
+"""Takes a run from wherever its ledger stands to a verdict and a branch."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from telos.controller import runs
+from telos.council.situation import existing_targets, headline
+from telos.gate.codes import Code
+from telos.gate.decide import refusal
+from telos.gate.errors import Refused, Unavailable
+from telos.gate.ledger.events import Closed
+from telos.gate.ledger.evidence import RUNS
+from telos.gate.verdict import Finding, Verdict, finding_of
+from telos.merkle_dag import limits
+from telos.proposal import drafting
+from telos.proposal.attack import attack, with_tests
+from telos.proposal.review import authorize
+from telos.proposal.run import OpenRun
+from telos.verifier.change import Change
+from telos.verifier.verify import judge
+from telos.workspace.git.branches import commit_on, create_branch, evidence_items
+
+from .blame import blame_breakout, blame_tests
+from .candidate import change_of, commit_of, test_whole
+from .plan_build import PlanBuild
+from .schedule import build_tasks
+from .task_build import broken_environment
+
+
+def advance(run: OpenRun, worker: str | None, jobs: int, *, stop_at_decision: bool) -> Verdict:
+    try:
+        if run.history.closed:
+            return _publish(run, None)
+        run.project.require_running()
+        run.project.progress("project", headline(run.project, run.start), True)
+        if not stop_at_decision:
+            run.project.harness.prove_sandbox()
+        if run.history.planned is None:
+            drafting.draft(run)
+        if stop_at_decision:
+            return runs.stopped(run, authorize(run).findings)
+        if findings := _build(run, worker, jobs):
+            return runs.stopped(run, findings)
+        change = change_of(run)
+        evidence = [*change.evidence, runs.as_evidence(run, Closed(run.plan.hash))]
+        verdict = judge(change, evidence, list(run.people.answers))
+        if not runs.can_close(verdict.findings):
+            return runs.stopped(run, verdict.findings)
+        runs.close(run, verdict)
+        return _publish(run, verdict)
+    except (Refused, Unavailable) as error:
+        return runs.stopped(run, [finding_of(error)])
+
+
+def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
+    """Returns what stopped it. Every way back to the top uses up an attempt, a new plan or a round of the breakout."""
+    replans, rounds = limits.REPLANS, limits.BREAKOUT_ROUNDS
+    while True:
+        ruling = authorize(run)
+        if ruling.decision != "authorized":
+            return ruling.findings
+        plan_build = PlanBuild(run)
+        if not run.history.started and (existing := existing_targets(run.project, run.start, plan_build.plan)):
+            run.project.progress("plan", f"changes what exists already: {', '.join(existing[:8])}", True)
+        if failures := build_tasks(plan_build, worker, jobs):
+            if any(f.code == Code.TEST_FAILED for f in failures) and (fault := broken_environment(plan_build)):
+                raise fault
+            replans -= 1
+            is_revisable = run.history.opened.kind == "idea" and replans >= 0 and all(f.blocks for f in failures)
+            if is_revisable and drafting.revise(run, failures):
+                continue
+            return failures
+        findings = test_whole(run)
+        if blame_tests(plan_build, findings):
+            continue
+        if not runs.can_close(findings):
+            return findings
+        result, offers = attack(run)
+        objections = result.findings or [refusal(packet) for packet in result.against if packet.offered]
+        if not objections:
+            return []
+        rounds -= 1
+        if rounds <= 0 or any(finding.awaits_person for finding in objections):
+            return objections
+        if offers:
+            run.adopt(with_tests(run, offers) or plan_build.plan, fallback=plan_build.plan.hash)
+        else:
+            blame_breakout(plan_build, objections, result.against)
+
+
+def _publish(run: OpenRun, verdict: Verdict | None) -> Verdict:
+    """Makes the run's branch, unless it is there already, and judges what the branch holds."""
+    project, name = run.project, run.history.run
+    slug = "-".join(re.findall(r"[a-z0-9]+", run.plan.goal.partition("\n")[0].lower()))[:48].strip("-") or "change"
+    for branch in (f"telos/{slug}", f"telos/{slug}-{name}"):
+        tip = project.git.maybe("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
+        if tip is None or project.objects.locate(project.objects.tree_of(tip), f"{RUNS}/{name}"):
+            break
+    if tip is None:
+        tip = commit_of(run, runs.evidence_files(run, verdict))
+        create_branch(project.objects, branch, tip, run.history.opened.start)
+    if verdict is None:
+        change = Change.of(project, tip)
+        verdict = judge(change, change.evidence, list(run.people.answers))
+        answers = evidence_items(project.objects, runs.answer_files(project, verdict))
+        if missing := {path: item for path, item in answers.items() if not project.objects.find(change.new, path)}:
+            commit_on(project.objects, branch, tip, missing, "Add people's answers")
+    verdict = replace(verdict, run=name, branch=branch, notes=tuple(dict.fromkeys((*run.notes, *verdict.notes))))
+    runs.raise_requests(project, verdict)
+    return verdict

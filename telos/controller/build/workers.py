@@ -1,0 +1,195 @@
+"""Who does a task: an agent in the sandbox, a model that returns edits, or rules."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from telos.council import teams
+from telos.council.edits import Work, applied, chores
+from telos.council.prompts import prompt
+from telos.council.reading import shown_files
+from telos.council.spending import reserved
+from telos.gate.authority import denial
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, TelosError, Unavailable
+from telos.gate.policy import Price
+from telos.gate.review.judgment import Call
+from telos.gate.verdict import Finding, finding_of
+from telos.merkle_dag import limits
+from telos.merkle_dag.documents import Malformed
+from telos.merkle_dag.plan import Suite, file_of
+from telos.merkle_dag.tree import EXECUTABLE, FILE
+from telos.verifier.harness import SetupFailed, network_variables
+from telos.verifier.testing.gather import lender
+from telos.workspace.git.worker_changes import worker_changes
+from telos.workspace.storage.home import remove
+from telos.workspace.storage.keys import redacted
+
+from .agent_commands import Agent, agent_of_line, agent_of_seat
+from .starters import STARTER, Starter, starter_of
+from .task_build import Output, TaskBuild
+
+_TURNS = 5
+
+
+def work(task_build: TaskBuild, line: str | None, attempt: int, seat: str | None = None) -> Output:
+    """One attempt: by the command `line`, or else by `seat`, or else by the best seat of the task's team."""
+    plan_build, objects, task, policy = (
+        task_build.plan_build,
+        task_build.project.objects,
+        task_build.task,
+        task_build.project.policy,
+    )
+    by_rules = task.team == "ops" and not (
+        line or seat or denial(policy, teams.lead("ops"), "build", task.writes, time.time())
+    )
+    if by_rules and (changes := chores(objects, task_build.tree, task.requirements)):
+        return Output(teams.lead("ops"), changes)
+    if (
+        not (line or seat)
+        and (starter := starter_of(plan_build.run.journal))
+        and not teams.ranked(policy, task.team, agents=True)
+    ):
+        return _by_starter(task_build, starter[task.id], attempt)
+    team, given = task.team or "backend", agent_of_line(line, seat) if line else None
+    remedy = "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml"
+    absence: TelosError = Unavailable(Code.SEAT_UNAVAILABLE, f"no seat can build the task {task.id}", remedy)
+    for name in [given.name] if given else [seat] if seat else teams.ranked(policy, team, agents=True):
+        if cause := denial(policy, name, "build", task.writes, time.time()):
+            absence = Refused(Code.NOT_AUTHORIZED, cause, "have an owner add a grant to telos.toml")
+            continue
+        settings = plan_build.run.asker.seat(name)
+        if given or settings.provider == "agent":
+            return _by_agent(
+                task_build,
+                given or agent_of_seat(name, settings),
+                task_build.tree,
+                plan_build.brief(task_build.node, name),
+                attempt,
+            )
+        try:
+            return _by_model(task_build, name)
+        except Unavailable as error:
+            if (
+                error.code != Code.SEAT_UNAVAILABLE
+                or name not in policy.council.advisory
+                or name == policy.teams.get(team)
+            ):
+                raise
+            absence = error
+            plan_build.run.notes.append(f"{error.message} (it is advisory)")
+    raise absence
+
+
+def output_in(task_build: TaskBuild, worker: str, checkout: Path, since: int) -> Output:
+    """The task's paths as they are in a checkout that was made at the time `since`."""
+    try:
+        taken = worker_changes(
+            task_build.project.objects,
+            task_build.tree,
+            checkout,
+            task_build.task.writes,
+            task_build.plan_build.plan.files,
+            since,
+        )
+    except Refused as error:
+        return Output(worker, refusal=finding_of(error))
+    return Output(worker, taken.changes, taken.dropped)
+
+
+def _gave_up(reason: str) -> Finding:
+    return Finding(
+        Code.WORKER_GAVE_UP,
+        "the worker gave up",
+        "mend the plan, or use another worker",
+        output=reason[-limits.FAILURE_CHARS :],
+    )
+
+
+def _by_agent(task_build: TaskBuild, agent: Agent, tree: str, brief: str, attempt: int) -> Output:
+    project, task = task_build.project, task_build.task
+    suite = replace(lender(project.suites(tree, [task_build.plan_build.plan])), timeout=agent.seconds)
+    env = network_variables() | dict(agent.env) | {"TELOS_TASK": task.id, "TELOS_ATTEMPT": str(attempt)}
+    stdin = redacted(f"{brief}\n\n{prompt('agent')}\n").encode()
+
+    budget, waiting = (
+        project.policy.budget,
+        partial(project.progress, f"task {task.id}", "waits for room in the budget", False),
+    )
+
+    def run_in(suite: Suite) -> Output:
+        folder = project.harness.folder()
+        try:
+            with (
+                project.harness.sandbox(tree, suite, agent.programs, at=folder / "tree") as sandbox,
+                reserved(
+                    budget, task_build.plan_build.run.history.run, budget.prices.get(agent.name, Price()).call, waiting
+                ),
+            ):
+                since = time.time_ns()
+                finished = sandbox.run(list(agent.command), env, cwd="", network=True, stdin=stdin)
+            if finished.status or finished.stopped:
+                reason = f"{finished.output}\n{finished.stopped or f'it ended with status {finished.status}'}"
+                return Output(agent.name, refusal=_gave_up(agent.without_secrets(reason).strip()))
+            output = output_in(task_build, agent.name, folder / "tree", since)
+            for path, item in output.changes.items() if agent.secrets else ():
+                if item and agent.without_secrets(text := project.objects.text(item)) != text:
+                    leak = Finding(
+                        Code.SECRET_FOUND, "it holds the worker's own credential", "leave that out", path=path
+                    )
+                    return Output(agent.name, refusal=leak)
+            return output
+        finally:
+            remove(folder)
+
+    try:
+        return run_in(suite)
+    except SetupFailed:
+        # Mending the setup may be the very job.
+        return run_in(replace(suite, setup=""))
+
+
+def _by_starter(task_build: TaskBuild, starter: Starter, attempt: int) -> Output:
+    objects = task_build.project.objects
+    if attempt > 1:
+        failure = task_build.plan_build.log_of(task_build.plan_build.failures(task_build.node)[-1]).findings[0]
+        reason = f"the starter has only the one answer, and with it {failure.message}\n{failure.output or ''}"
+        return Output(STARTER, refusal=_gave_up(reason))
+    files = {
+        path: objects.write(text.encode(), mode=EXECUTABLE if text.startswith("#!") else FILE)
+        for path, text in starter.files.items()
+    }
+    if not starter.finish:
+        return Output(STARTER, files)
+    return _by_agent(
+        task_build, Agent(STARTER, starter.finish, ()), objects.edited(task_build.tree, files), "", attempt
+    )
+
+
+def _by_model(task_build: TaskBuild, seat: str) -> Output:
+    objects, task, asker = task_build.project.objects, task_build.task, task_build.plan_build.run.asker
+    earlier, brief = (
+        task_build.plan_build.last_output(task_build.node),
+        task_build.plan_build.brief(task_build.node, seat, is_in_place=True),
+    )
+    tree = objects.edited(task_build.tree, earlier)
+    wanted = [*task.writes, *earlier, *map(file_of, task.tests), *task.reads]
+    calls: list[Call] = []
+    correction = ""
+    for turn in range(1, _TURNS + 1):
+        files = shown_files(objects, tree, wanted, asker.seat(seat).prompt_chars - len(brief) - 2000)
+        own = "\n\n".join(filter(None, [*files, prompt("edits"), correction, f"Turn {turn} of {_TURNS}."]))
+        answer, call = asker.ask(seat, "work", brief, own, Work)
+        calls.append(call)
+        if answer.give_up and not answer.edits:
+            return Output(seat, calls=calls, refusal=_gave_up(answer.give_up))
+        if answer.read and not answer.edits:
+            wanted = [*answer.read, *wanted]
+            continue
+        try:
+            return Output(seat, {**earlier, **applied(objects, tree, answer.edits)}, calls=calls)
+        except Malformed as error:
+            correction = "None of your last edits was applied, because:\n" + "\n".join(f"- {p}" for p in error.problems)
+    return Output(seat, calls=calls, refusal=_gave_up(f"it gave no usable edits in {_TURNS} turns\n{correction}"))

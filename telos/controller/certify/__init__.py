@@ -1,0 +1,1 @@
+"""Work that is already there: `check`, `certify` and `merge`."""

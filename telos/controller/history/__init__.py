@@ -1,0 +1,1 @@
+"""Past runs: `status`, `report`, `export`, `replay` and `prune`."""

@@ -1,0 +1,1 @@
+"""People's signed words: `approve`, `reject` and `halt`."""

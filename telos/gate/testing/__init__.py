@@ -1,0 +1,1 @@
+"""What the runs of the tests say of a change."""

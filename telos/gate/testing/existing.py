@@ -1,0 +1,280 @@
+"""Whether the existing tests hold: compares a suite's runs on the judged tree with its runs on the base."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from telos.gate.codes import Code
+from telos.gate.requests import Edit, People, Request
+from telos.gate.verdict import Finding
+from telos.gate.wording import some_of
+from telos.merkle_dag import limits
+from telos.merkle_dag.plan import file_of
+
+from .amendments import Successors, amendment, function_of, leaf_of, source_of
+from .failures import failure_findings
+from .outcomes import BAD, WHOLE_RUN, Case, Outcome, Report, selectors_of
+from .suite_runs import SuiteRuns
+
+_NAMED = 5
+_UNCHANGED = Edit(None, None)
+
+
+@dataclass
+class Comparison:
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def compare(
+    runs: SuiteRuns, edits: Mapping[str, Edit], retired: Sequence[str], people: People, *, steered: bool
+) -> Comparison:
+    """`steered` says that the runner's own settings changed, which can end a test without touching its file."""
+    unusable = list(_unusable(runs))
+    if unusable and not _can_name_failures(runs, unusable[0]):
+        return Comparison(unusable)
+    sorting = _Sorting(runs, edits, retired, steered)
+    broken = [
+        *failure_findings(Code.REGRESSION, "passes on the base, and not with this change", sorting.regressions),
+        *failure_findings(Code.TEST_FAILED, "fails", sorting.failures),
+    ]
+    findings = [
+        *_tampering(runs),
+        *(broken or unusable),
+        *_amended(runs, sorting.amended, edits, people),
+        *_skipped_by_the_code(runs, edits, people),
+    ]
+    return Comparison(findings, [*sorting.notes, *_unprotected(runs)])
+
+
+def _can_name_failures(runs: SuiteRuns, unusable: Finding) -> bool:
+    """Whether the failed tests of a suite in which nothing passes are the change's doing."""
+    if runs.change.fault:
+        return False
+    has_failure = any(case.outcome in BAD for case in runs.change.cases.values())
+    return unusable.blocks or (has_failure and not runs.listing.cases)
+
+
+class _Sorting:
+    """Sorts each test into those that the change breaks, those that it amends, and those that hold."""
+
+    def __init__(self, runs: SuiteRuns, edits: Mapping[str, Edit], retired: Sequence[str], steered: bool) -> None:
+        self.regressions: dict[str, str] = {}
+        self.failures: dict[str, str] = {}
+        # For each file, why each of its tests needs a reviewer.
+        self.amended: dict[str, dict[str, str]] = defaultdict(dict)
+        self.notes: list[str] = []
+        self._runs, self._edits, self._steered = runs, edits, steered
+        self._renumbered = _renumbered(runs)
+        self._rows_now = Counter(map(function_of, runs.change.cases))
+        self._rows_before = Counter(map(function_of, runs.existing))
+        self._gone_and_failing: set[str] = set()
+        passing = {test: case for test, case in runs.change.cases.items() if case.outcome == "passed"}
+        self._successors = Successors(passing, runs.existing, edits)
+        doubts = dict.fromkeys(runs.doubts())
+        for test in runs.existing | doubts:
+            if retired and selectors_of(test).intersection(retired):
+                self._amend(test, "the plan retires it")
+            elif test in doubts:
+                self._sort_doubted(test)
+            elif runs.as_it_was(test) == "passed":
+                self._sort_passing(test)
+        self._sort_new()
+
+    def _amend(self, test: str, cause: str) -> None:
+        self.amended[file_of(test)][test] = cause
+
+    def _is_edited(self, test: str) -> bool:
+        edit = self._edits.get(file_of(test), _UNCHANGED)
+        return edit.before != edit.after
+
+    def _is_kept(self, test: str) -> bool:
+        old_form = self._runs.old_form or Report()
+        return self._successors.keep(test, old_form.cases.get(test, Case("listed")))
+
+    def _sort_passing(self, test: str) -> None:
+        runs = self._runs
+        examples_on_base = runs.listing.cases.get(test, Case("listed")).examples
+        examples_run = runs.report_as_it_was(test).cases[test].examples
+        if runs.dropped:
+            self._amend(test, f"it no longer starts {some_of(runs.dropped)}")
+        elif not set(examples_on_base) <= set(examples_run):
+            self._amend(test, "the code changes its examples as it loads")
+        elif self._is_edited(test) and not self._is_kept(test):
+            self._amend(test, "it no longer checks what it did")
+
+    def _sort_doubted(self, test: str) -> None:
+        runs = self._runs
+        was, now = runs.outcome_on_base(test), runs.change.outcome(test)
+        if test in self._renumbered:
+            now = None
+        if "failed" in runs.seen_on_base(test) and runs.passed_again(test):
+            self.notes.append(f"{test} is flaky: it was seen to fail on the base and to pass on the change")
+        elif now in BAD and was == "passed":
+            self.regressions[test] = runs.change.cases[test].output
+        elif now in BAD and now != was:
+            self.failures[test] = runs.change.cases[test].output
+        elif was == "failed" and test not in runs.change.cases:
+            self._gone_and_failing.add(leaf_of(test))
+        elif was == now == runs.as_it_was(test) == "passed":
+            self._sort_loose(test)
+        elif was == "passed" and not self._is_explained(test, now):
+            self._sort_lost(test, now)
+
+    def _sort_loose(self, test: str) -> None:
+        """A class may compare by its type alone, so only one that has stopped looking at its fields counts."""
+        on_base = (report.cases[test] for report in self._runs.on_base if test in report.cases)
+        if any(case.is_loose for case in on_base):
+            self._sort_passing(test)
+        else:
+            self.regressions[test] = "it compares objects that now equal every other object of their class"
+
+    def _is_explained(self, test: str, now: Outcome | None) -> bool:
+        """Whether a test is missing because its file did not load, or because its id is another on every run."""
+        if now is not None:
+            return False
+        if self._runs.change.outcome(file_of(test)) == "failed":
+            return True
+        has_all_rows = self._rows_now[function_of(test)] >= self._rows_before[function_of(test)]
+        return "[" in test and has_all_rows and not self._is_edited(test) and self._runs.as_it_was(test) is None
+
+    def _sort_lost(self, test: str, now: Outcome | None) -> None:
+        """The test passed on the base. Now it is gone or skipped, or it passes only in its new form."""
+        runs = self._runs
+        if not self._may_be_amended(test, now):
+            self.regressions[test] = _loss(now, "it no longer runs")
+        elif runs.as_it_was(test) != "passed" and runs.is_restored(test):
+            self._amend(test, _old_failure(runs, test))
+        elif now is not None or not self._is_kept(test):
+            self._amend(test, _loss(now, "it is gone"))
+
+    def _may_be_amended(self, test: str, now: Outcome | None) -> bool:
+        """Whether anything but the code can be the cause."""
+        runs = self._runs
+        has_lost_a_row = now is None and self._rows_now[function_of(test)] > 0
+        forms_differ = "passed" in (now, runs.as_it_was(test))
+        return self._is_edited(test) or bool(runs.support) or self._steered or has_lost_a_row or forms_differ
+
+    def _sort_new(self) -> None:
+        runs = self._runs
+        known = {*runs.existing, *self._renumbered, WHOLE_RUN}
+        old_files = {file_of(test) for test in runs.existing}
+        for test, case in runs.change.cases.items():
+            if case.outcome not in BAD or test in known or leaf_of(test) in self._gone_and_failing:
+                continue
+            if test in old_files:
+                self.regressions[test] = case.output
+            else:
+                self.failures[test] = case.output
+
+
+def _loss(now: Outcome | None, if_missing: str) -> str:
+    if now is None:
+        return if_missing
+    return "it is now skipped"
+
+
+def _renumbered(runs: SuiteRuns) -> set[str]:
+    """The ids that now name another row, which was skipped or failed on the base under an id of its own."""
+    old = (runs.old_form or Report()).cases
+    spare: Counter[tuple[str, Case]] = Counter()
+    for test, row in _moved_rows(old, runs.change.cases):
+        outcome = old[test].outcome
+        if outcome != "passed" and set(runs.seen_on_base(test)) == {outcome}:
+            spare[row] += 1
+    found = set()
+    for test, row in _moved_rows(runs.change.cases, old):
+        if spare[row]:
+            spare[row] -= 1
+            found.add(test)
+    return found
+
+
+def _moved_rows(cases: Mapping[str, Case], others: Mapping[str, Case]) -> Iterator[tuple[str, tuple[str, Case]]]:
+    """The parametrized cases whose id has other values in `others`, each with what tells it from other rows."""
+    for test, case in cases.items():
+        if case.values and (test not in others or others[test].values != case.values):
+            yield test, (function_of(test), Case(case.outcome, values=case.values))
+
+
+def _unusable(runs: SuiteRuns) -> Iterator[Finding]:
+    """A suite that does not run, or in which nothing passes, is never ready."""
+    change = runs.change
+    if change.works:
+        return
+    cause = f"the suite {runs.suite.label} cannot be judged: {change.fault or 'no test passed'}"
+    output = change.output[-limits.FAILURE_CHARS :]
+    if any(report.works for report in (runs.listing, *runs.on_base)):
+        message = f"{cause}, although it runs on the base"
+        yield Finding(Code.REGRESSION, message, "mend what the output shows", output=output)
+    else:
+        remedy = "run `telos doctor`; the suite may need a `setup`, or a `sandbox.mount`"
+        yield Finding(Code.TESTS_UNAVAILABLE, f"{cause}, and the base is no better", remedy, output=output)
+
+
+def _tampering(runs: SuiteRuns) -> Iterator[Finding]:
+    if replaced := sorted(set(runs.change.patched) - set(runs.listing.patched)):
+        message = f"the code under test replaces parts of the test runner: {', '.join(replaced)}"
+        yield Finding(Code.TEST_FAILED, message, "leave the runner alone")
+
+
+def _unprotected(runs: SuiteRuns) -> Iterator[str]:
+    """Says plainly which tests protect nothing."""
+    failing = runs.failing_on_base()
+    if len(failing) <= _NAMED:
+        yield from (f"{test} fails on the base too" for test in failing)
+    else:
+        files = (f"{path} ({count:,})" for path, count in Counter(map(file_of, failing)).most_common())
+        yield f"{len(failing):,} tests fail on the base too, and so protect nothing: {some_of(files)}"
+    if runs.listing.fault:
+        yield f"the base's tests in {runs.suite.label} could not be listed: {runs.listing.fault}"
+
+
+def _old_failure(runs: SuiteRuns, test: str) -> str:
+    report = runs.old_form or Report()
+    case = report.cases.get(test) or report.cases.get(file_of(test))
+    if case and case.output:
+        return case.output
+    if report.fault:
+        return f"{report.fault}\n{report.output[-2000:]}"
+    return "its old form no longer runs"
+
+
+def _amended(
+    runs: SuiteRuns, amended: Mapping[str, Mapping[str, str]], edits: Mapping[str, Edit], people: People
+) -> Iterator[Finding]:
+    for path, causes in sorted(amended.items()):
+        helped = _is_helped(runs, causes, edits.get(path, _UNCHANGED))
+        if helped:
+            request = amendment(path, causes, edits, runs.put_back, with_tests=True)
+            why = "existing tests pass only with the change's edits to other tests, or to what they read"
+        else:
+            request = amendment(path, causes, edits, runs.support)
+            why = "existing tests are amended or retired"
+        names = some_of(sorted({leaf_of(test) for test in causes}))
+        failure = "\n".join(list(dict.fromkeys(causes.values()))[:_NAMED])
+        yield from people.ask(request, f"{why}: {names}", path=path, failure=failure)
+
+
+def _is_helped(runs: SuiteRuns, tests: Iterable[str], edit: Edit) -> bool:
+    """Whether one of these tests is as it was, and yet fails without the rest of the tests' changes."""
+    for test in tests:
+        is_same = source_of(test, edit.before, whole=True) == source_of(test, edit.after, whole=True)
+        if is_same and runs.change.outcome(test) == "passed" and runs.as_it_was(test) != "passed":
+            return True
+    return False
+
+
+def _skipped_by_the_code(runs: SuiteRuns, edits: Mapping[str, Edit], people: People) -> Iterator[Finding]:
+    """A new test that the changed code switches off looks like proof, and is none."""
+    moved = {leaf_of(test) for test in runs.existing if test not in runs.change.cases}
+    skipped: dict[str, dict[str, str]] = defaultdict(dict)
+    for test, case in runs.change.cases.items():
+        if case.skipped_by and test not in runs.existing and leaf_of(test) not in moved:
+            skipped[file_of(test)][function_of(test)] = case.output
+    for path, causes in sorted(skipped.items()):
+        text = edits.get(path, _UNCHANGED).after
+        sources = [source_of(test, text, whole=True) or test for test in causes]
+        why = f"new tests are skipped on the word of the changed code: {some_of(map(leaf_of, causes))}"
+        failure = "\n".join(dict.fromkeys(causes.values()))
+        yield from people.ask(Request("tests", path, "", "\n\n".join(sources)), why, path=path, failure=failure)

@@ -1,0 +1,49 @@
+"""Suites for Go modules."""
+
+import posixpath
+import re
+import shlex
+from collections import Counter
+
+from telos.languages.manifests import go_requirements, under, within
+from telos.languages.projects import confined, folders_with
+from telos.merkle_dag.plan import Suite
+from telos.workspace.git.repository import Files
+
+
+def suites(files: Files) -> list[Suite]:
+    """`./...` stops at a nested module, so each module has a suite."""
+    paths = files.paths
+    modules = [""] * ("go.mod" in paths) + folders_with(paths, "go.mod".__eq__)
+    if not modules and any(path.endswith("_test.go") and "testdata/" not in path for path in paths):
+        modules = [""]
+    return [suite for folder in modules if (suite := _suite(files, folder))]
+
+
+def _suite(files: Files, folder: str) -> Suite | None:
+    paths = under(files, folder)
+    nested = tuple(path.removesuffix("go.mod") for path in paths if path.endswith("/go.mod"))
+    if not any(path.endswith("_test.go") and not path.startswith((*nested, "vendor/")) for path in paths):
+        return None
+    if "go.mod" not in paths:
+        # Such a project was written for a Go whose `test` ran no vet, or a far milder one.
+        setup = f"{{ test -e go.mod || go mod init {shlex.quote(_import_path(files))}; }} && go mod tidy"
+        return Suite("go", ("go", "test", "-vet=off", "./..."), setup=setup)
+    downloads = go_requirements(files.text(within(folder, "go.mod"))) and "vendor/modules.txt" not in paths
+    return confined(Suite("go", ("go", "test", "./..."), setup="go mod download" if downloads else ""), folder)
+
+
+def _import_path(files: Files) -> str:
+    """The path by which a project from before modules imports itself."""
+    sources = {path: files.text(path) for path in files.paths if path.endswith(".go") and "vendor/" not in path}
+    folders = {posixpath.dirname(path) for path in sources} - {""}
+    at_root = "\n".join(text for path, text in sources.items() if "/" not in path)
+    names = set(re.findall(r"(?m)^package\s+(\w+)", at_root))
+    votes: Counter[str] = Counter()
+    for imported in re.findall(
+        r'(?m)^\s*(?:import\s+)?(?:[\w.]+\s+)?"([\w-]+\.[\w./-]+)"', "\n".join(sources.values())
+    ):
+        votes.update(imported.removesuffix(f"/{folder}") for folder in folders if imported.endswith(f"/{folder}"))
+        if names.intersection(re.split(r"[.-]", posixpath.basename(imported))):
+            votes[imported] += 1
+    return min(votes, key=lambda path: (-votes[path], path), default="project")

@@ -1,0 +1,46 @@
+"""Jest."""
+
+import re
+
+from telos.gate.testing.outcomes import Report
+from telos.languages.protocol import Job, Sandbox
+from telos.languages.running import is_whole, without
+
+from . import running as javascript
+from .running import owns
+
+__all__ = ["owns", "run"]
+
+_TRAILER = """\
+CANARY([globalThis.test, globalThis.it], globalThis.expect);
+if (!globalThis.test) CANARY([require('@jest/globals').test], require('@jest/globals').expect);
+FAILING(globalThis.afterAll || require('@jest/globals').afterAll);
+MATCHERS();"""
+_SWITCHES = (
+    "--watch",
+    "--watchAll",
+    "--watchman",
+    "--bail",
+    "-b",
+    "--updateSnapshot",
+    "-u",
+    "--onlyChanged",
+    "-o",
+    "--ci",
+)
+
+
+def run(job: Job, sandbox: Sandbox) -> Report:
+    def command(prepared: javascript.Prepared) -> list[str]:
+        options = [
+            "--reporters=default",
+            f"--reporters={sandbox.probe}/jest-reporter.cjs",
+            "--bail=0",
+            "--watchman=false",
+        ]
+        options += ["--watch=false", "--watchAll=false", "--updateSnapshot=false", "--ci=true"]
+        if not is_whole(job):
+            options += ["/" + re.escape(path) + "$" for path in prepared.wanted]
+        return javascript.with_options(without(job.suite.command, _SWITCHES, ("--reporters",)), options)
+
+    return javascript.run(job, sandbox, _TRAILER, command)

@@ -1,0 +1,52 @@
+"""Node's own runner, `node --test`."""
+
+import glob
+import re
+
+from telos.gate.testing.outcomes import Report
+from telos.languages.protocol import Job, Sandbox
+from telos.languages.running import is_whole, without
+
+from . import running as javascript
+from .running import owns
+
+__all__ = ["owns", "run"]
+
+# As a `todo`, the canary fails without changing the exit status.
+_TRAILER = "if (globalThis[Symbol.for('declare')]) CANARY(globalThis[Symbol.for('declare')](), null, { todo: true });"
+_SWITCHES = ("--watch", "--watch-preserve-output", "--test-update-snapshots")
+_VALUED = ("--test-reporter", "--test-reporter-destination", "--watch-path")
+_TAKES_VALUE = re.compile(
+    r"-[rC]|--(require|import|(experimental-)?loader|conditions|env-file|disable-warning|tsconfig"
+    r"|test-(concurrency|timeout|shard|global-setup|(name|skip)-pattern|coverage-\w+))"
+)
+
+
+def run(job: Job, sandbox: Sandbox) -> Report:
+    if "--test" not in job.suite.command:
+        return Report(fault="its command must hold `--test`, as `node --test` does")
+    words = without(job.suite.command, _SWITCHES, _VALUED)
+    start = words.index("--test") + 1
+    options: list[str] = []
+    patterns: list[str] = []
+    for index, word in enumerate(words[start:], start):
+        is_option = word.startswith("-") or _TAKES_VALUE.fullmatch(words[index - 1])
+        (options if is_option else patterns).append(word)
+
+    def command(prepared: javascript.Prepared) -> list[str]:
+        own = [f"--require={sandbox.probe}/node-preload.cjs", f"--test-reporter={sandbox.probe}/node-reporter.cjs"]
+        if any(word.startswith("--test-name-pattern") for word in words):
+            own.append(f"--test-name-pattern={prepared.canary}")
+        files = _expanded(patterns, sandbox, job) if is_whole(job) else prepared.wanted
+        return [*words[:start], *own, *options, *(f"./{file}" if file.startswith("-") else file for file in files)]
+
+    return javascript.run(job, sandbox, _TRAILER, command)
+
+
+def _expanded(patterns: list[str], sandbox: Sandbox, job: Job) -> list[str]:
+    """Node 20 leaves patterns to the shell, and there is none here."""
+    files = []
+    for pattern in patterns:
+        matches = glob.glob(pattern, root_dir=sandbox.tree / job.suite.cwd, recursive=True)
+        files += sorted(match for match in matches if "node_modules/" not in match) or [pattern]
+    return files

@@ -1,0 +1,28 @@
+"""Vitest."""
+
+from telos.gate.testing.outcomes import Report
+from telos.languages.protocol import Job, Sandbox
+from telos.languages.running import is_whole, without
+
+from . import running as javascript
+from .running import owns
+
+__all__ = ["owns", "run"]
+
+_TRAILER = """\
+import { test as __test, expect as __expect } from "vitest";
+CANARY([__test, globalThis.test, globalThis.it], __expect);
+MATCHERS(__expect);"""
+_SWITCHES = ("--watch", "-w", "--run", "--ui", "--update", "-u", "--changed", "--no-cache")
+
+
+def run(job: Job, sandbox: Sandbox) -> Report:
+    def command(prepared: javascript.Prepared) -> list[str]:
+        words = without(job.suite.command, _SWITCHES, ("--bail", "--reporter"))
+        options = [] if is_whole(job) else [f"./{path}" for path in prepared.wanted]
+        options += ["--run", "--bail=0", "--no-cache", f"--reporter={sandbox.probe}/vitest-reporter.mjs"]
+        return javascript.with_options(words, options)
+
+    preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{sandbox.probe}/vitest-preload.cjs"'
+    # `CI` is the only switch that stops vitest from writing a missing snapshot, and so passing its test.
+    return javascript.run(job, sandbox, _TRAILER, command, {"CI": "true", "NODE_OPTIONS": preload})

@@ -1,0 +1,1 @@
+"""Any other language: commands that are judged by a JUnit report or by their exit status."""

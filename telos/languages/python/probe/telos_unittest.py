@@ -1,0 +1,139 @@
+"""Runs unittest, reports each test by id, and adds one that must fail."""
+
+from __future__ import annotations
+
+import os
+import sys
+import unittest
+from typing import Any
+
+import telos_equality
+from telos_guard import (
+    Guard,
+    Skips,
+    has_unittest_marker,
+    patched_libraries,
+    skip_outcome,
+    trace_skips,
+    watch_assertions,
+)
+from telos_origin import JOB, collected, emit, examples_of, file_of, relative, share, wanted
+from telos_reads import Phase, watch_reads
+from telos_sources import watch_imports
+
+watch_imports()
+watch_reads()
+watch_assertions()
+trace_skips(unittest.SkipTest)
+_guard = Guard([unittest.TestSuite, unittest.TextTestResult, unittest.TestLoader])
+_planned: list[Any] = []
+# Only a marker that was there before any test ran can be in the test's source.
+_marked: set[int] = set()
+emit("started")
+
+
+def _id(test: Any) -> str:
+    if type(test).__module__ == "unittest.loader":
+        # What stands for a module that did not load is named after it.
+        tail = test._testMethodName.replace(".", "/") + ".py"
+        paths = (os.path.abspath(os.path.join(folder, tail)) for folder in sys.path)
+        return str(relative(next(filter(os.path.exists, paths), tail)))
+    if type(test).__module__ == "doctest" or not isinstance(test, unittest.TestCase):
+        return str(test.id())
+    return f"{relative(file_of(type(test)))}::{type(test).__name__}::{test._testMethodName}"
+
+
+def _is_marked(test: Any) -> bool:
+    return bool(has_unittest_marker(test, getattr(test, getattr(test, "_testMethodName", ""), None)))
+
+
+def _examples(test: Any) -> list[str]:
+    return list(examples_of(getattr(test, "_dt_test", None)))
+
+
+def _flat(suite: Any) -> list[Any]:
+    return [test for member in suite for test in _flat(member)] if isinstance(suite, unittest.TestSuite) else [suite]
+
+
+class Result(unittest.TextTestResult):
+    def startTest(self, test: Any) -> None:
+        Skips.by_project = ""
+        telos_equality.begin(file_of(type(test)), _id(test))
+        self.before = [len(entries) for entries in self._lists()]
+        super().startTest(test)
+
+    def addError(self, test: Any, err: Any) -> None:
+        super().addError(test, err)
+        self._outside_tests(test, "failed", self.errors[-1][1])
+
+    def addSkip(self, test: Any, reason: str) -> None:
+        super().addSkip(test, reason)
+        self._outside_tests(test, *skip_outcome(False, ""))
+
+    def _outside_tests(self, holder: Any, outcome: str, output: str) -> None:
+        """What happens in the fixture of a class or a module happens to each of its tests."""
+        if not isinstance(holder, unittest.TestCase):
+            owner = holder.description.partition("(")[2].rstrip(")")
+            for member in _planned:
+                if member.id().startswith(owner + "."):
+                    emit("case", id=_id(member), outcome=outcome, output=output)
+            Skips.by_project = ""
+
+    def _lists(self) -> list[list[Any]]:
+        return [self.failures, self.errors, self.unexpectedSuccesses, self.skipped, self.expectedFailures]
+
+    def stopTest(self, test: Any) -> None:
+        super().stopTest(test)
+        before = self.__dict__.pop("before", None) or [0, 0, 0, len(self.skipped) - 1, 0]
+        failures, errors, surprises, skips, expected = (e[n:] for e, n in zip(self._lists(), before))  # noqa: B905
+        replaced = _guard.replaced()
+        if failures or errors or surprises:
+            outcome, output = "failed", "\n".join(text for _, text in failures + errors)
+        elif expected or any(skipped is test for skipped, _ in skips):
+            outcome, output = skip_outcome(id(test) in _marked, file_of(type(test)))
+        elif replaced:
+            outcome, output = "suspect", f"the code under test replaced {', '.join(replaced)}"
+        else:
+            output = telos_equality.Current.suspicion
+            outcome = "suspect" if output else "passed"
+        if getattr(test, "_testMethodName", "") == JOB["canary"]:
+            emit("patched", names=patched_libraries())
+            emit("canary", outcome=outcome)
+            del self.failures[before[0] :]
+        else:
+            current = telos_equality.Current
+            details = {"examples": _examples(test), "is_loose": current.is_loose, "was_examined": current.trials > 0}
+            emit("case", id=_id(test), outcome=outcome, output=output, **details)
+
+
+class ReportingRunner(unittest.TextTestRunner):
+    resultclass: Any = Result
+
+    def run(self, test: Any) -> Any:
+        found = _flat(test)
+        for path in {file_of(type(member)) for member in found}:
+            emit("collected", path=relative(path))
+        collected.update(file_of(type(member)) for member in found)
+        tests = share([member for member in found if wanted(_id(member))], _id)
+        emit("patched", names=_guard.replaced() + patched_libraries())
+        if JOB["listing"]:
+            for member in tests:
+                emit(
+                    "case",
+                    id=_id(member),
+                    outcome="marked" if _is_marked(member) else "listed",
+                    examples=_examples(member),
+                )
+            tests = []
+        _planned.extend(tests)
+        _marked.update(id(member) for member in tests if _is_marked(member))
+        emit("planned", names=[_id(member) for member in tests])
+        last = type(found[-1]) if found else unittest.TestCase
+        canary = type(last.__name__, (unittest.TestCase,), {JOB["canary"]: lambda self: self.assertEqual(3, 4)})
+        self.failfast = False
+        return super().run(unittest.TestSuite([*tests, canary(JOB["canary"])]))
+
+
+def main() -> None:
+    Phase.is_configuring = False
+    unittest.main(module=None, argv=["python -m unittest", *sys.argv[1:]], testRunner=ReportingRunner)

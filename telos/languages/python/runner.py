@@ -1,0 +1,134 @@
+"""pytest and unittest, started by our own launcher and reporting through the probe."""
+
+import json
+import os
+import random
+from functools import partial
+
+import msgspec
+
+from telos.gate.layout import TEST_SIDE
+from telos.gate.testing.outcomes import BAD, WHOLE_RUN, Case, Outcome, Reads, Report
+from telos.languages.protocol import Finished, Job, Sandbox
+from telos.languages.running import faulted, place
+from telos.merkle_dag import limits
+from telos.merkle_dag.plan import file_of
+
+_VERBS = ("handles", "keeps", "accepts", "returns", "reads", "rejects", "ignores", "preserves")
+_NOUNS = ("default_value", "second_item", "plain_input", "last_entry", "mixed_case", "long_name", "nested_list")
+_PYTEST_OPTIONS = ("-p", "telos_pytest", "--maxfail=0", "--continue-on-collection-errors", "--color=no")
+_NO_TESTS_COLLECTED = 5
+
+
+class _ProbeEvent(msgspec.Struct):
+    event: str
+    id: str = ""
+    outcome: Outcome = "failed"
+    output: str = ""
+    values: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    is_loose: bool = False
+    was_examined: bool = False
+    path: str = ""
+    names: tuple[str, ...] = ()
+
+
+def owns(path: str) -> bool:
+    return path.endswith((".py", ".rst", ".txt", ".md")) or "." not in os.path.basename(path)
+
+
+def run(job: Job, sandbox: Sandbox) -> Report:
+    hidden = {}
+    for path, content in job.hidden.items():
+        is_kept = path.endswith(".py")
+        if not place(sandbox, path, b"" if is_kept else content):
+            return Report(fault=f"a link or a file is in the way of {path}")
+        if is_kept:
+            hidden[f"{sandbox.root}/{path}"] = content.decode("utf-8-sig", errors="replace")
+    if job.only and not any((sandbox.tree / file_of(selector)).exists() for selector in job.only):
+        return Report()
+    settings = {
+        "root": sandbox.root, "report": f"{sandbox.exchange}/events", "only": job.only, "listing": job.listing,
+        "describe": job.describe, "hidden": hidden, "test_side": TEST_SIDE, "shard": job.shard,
+        "watched": job.watched, "apart": job.apart, "bare": job.is_bare,
+        "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",
+    }  # fmt: skip
+    sandbox.put("job", msgspec.json.encode(settings))
+    own_path = job.suite.env.get("PYTHONPATH")
+    env = {
+        "TELOS_JOB": f"{sandbox.exchange}/job",
+        "TELOS_ROOT": sandbox.root,
+        "PYTHONPATH": os.pathsep.join([sandbox.probe, own_path] if own_path else [sandbox.probe]),
+        "PYTHONHASHSEED": job.suite.env.get("PYTHONHASHSEED", "0"),
+    }
+    finished = sandbox.run(_command(job, sandbox), env)
+    return _report(job, finished, sandbox.get("events") or b"")
+
+
+def _command(job: Job, sandbox: Sandbox) -> list[str]:
+    command, runner = list(job.suite.command), job.suite.runner
+    for index in range(len(command) - 1):
+        if command[index : index + 2] == ["-m", runner]:
+            command[index : index + 2] = [f"{sandbox.probe}/telos_start.py", runner]
+            break
+    if runner == "pytest":
+        command += [*_PYTEST_OPTIONS, *(["--collect-only", "--assert=plain"] if job.listing else [])]
+    return command
+
+
+def _report(job: Job, finished: Finished, log: bytes) -> Report:
+    try:
+        # Names and messages can hold half a surrogate pair, which only the standard decoder takes.
+        text = json.dumps(json.loads(b"[" + b",".join(log.splitlines()) + b"]"), ensure_ascii=False)
+        events = msgspec.json.decode(text.encode(errors="replace"), type=list[_ProbeEvent])
+    except (ValueError, RecursionError):
+        return faulted(finished, "its report was tampered with")
+    if fault := finished.stopped or _fault(finished, events):
+        return faulted(finished, fault)
+    cases = _cases(events)
+    failed = {test for test, case in cases.items() if case.outcome == "failed"}
+    is_whole = not job.only and not job.listing
+    if is_whole and finished.status not in (0, _NO_TESTS_COLLECTED) and not failed:
+        cases[WHOLE_RUN] = Case("failed", finished.output[-limits.FAILURE_CHARS :])
+    named = partial(_named, events)
+    return Report(
+        cases,
+        output=finished.output,
+        loaded=named("loaded"),
+        patched=named("patched"),
+        collected=named("collected"),
+        disturbed=tuple(sorted(failed.intersection(event.id for event in events if event.was_examined))),
+        reads=Reads(by_tests=named("read by tests"), by_code=named("read by code"), tools=named("tools")),
+    )
+
+
+def _fault(finished: Finished, events: list[_ProbeEvent]) -> str:
+    canaries = [event.outcome for event in events if event.event == "canary"]
+    if not events:
+        return "it did not start"
+    if not canaries:
+        return f"it ended (status {finished.status}) before all tests had run"
+    if "passed" in canaries:
+        return "its report is forged: it passes a test that always fails"
+    return ""
+
+
+def _named(events: list[_ProbeEvent], kind: str) -> tuple[str, ...]:
+    """The paths or names in the events of one kind."""
+    names = {name for event in events if event.event == kind for name in (event.path, *event.names)}
+    return tuple(sorted(names - {""}))
+
+
+def _cases(events: list[_ProbeEvent]) -> dict[str, Case]:
+    """A pass does not hide a failure under the same id, unless a plug-in ran that very test again."""
+    cases: dict[str, Case] = {}
+    for event in events:
+        if event.event == "again":
+            cases.pop(event.id, None)
+        elif event.event == "case" and (event.id not in cases or cases[event.id].outcome not in BAD):
+            output = event.output[-limits.FAILURE_CHARS :]
+            cases[event.id] = Case(event.outcome, output, event.values, event.examples, event.is_loose)
+    for test in _named(events, "planned"):
+        cases.setdefault(test, Case("failed", "it was collected, and never ran"))
+    dealt = (test for event in events if event.event == "dealt" for test in event.names)
+    return dict.fromkeys(dealt, Case("listed")) | cases

@@ -1,0 +1,120 @@
+"""A command judged by its exit status alone, and the steps that every runner of an outside command takes."""
+
+import os
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from telos.gate.testing.outcomes import WHOLE_RUN, Case, Outcome, Report
+from telos.merkle_dag import limits
+from telos.merkle_dag.plan import file_of
+
+from .protocol import Finished, Job, Sandbox
+
+FORGED = "its report passes or lacks a test that always fails, so the runner or its assertions were tampered with"
+NO_REPORT = "it ended without a complete report"
+
+
+def owns(path: str) -> bool:
+    return False
+
+
+def run(job: Job, sandbox: Sandbox) -> Report:
+    if fault := add_hidden(job, sandbox):
+        return Report(fault=fault)
+    finished = sandbox.run(list(job.suite.command), {})
+    if finished.stopped:
+        return faulted(finished, finished.stopped)
+    found = case("failed", finished.output) if finished.status else case("passed")
+    return Report({job.suite.label: found}, output=finished.output)
+
+
+def place(sandbox: Sandbox, path: str, data: bytes) -> bool:
+    """Writes a file in the tree, unless a link or another file is in the way: this process is not sandboxed."""
+    target = sandbox.tree.resolve() / path
+    if target.resolve() != target:
+        return False
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+    except OSError:
+        return False
+    return True
+
+
+def add_hidden(job: Job, sandbox: Sandbox) -> str:
+    """The fault, if a hidden file could not be added."""
+    refused = [path for path, data in job.hidden.items() if not place(sandbox, path, data)]
+    return f"a link or a file is in the way of {refused[0]}" if refused else ""
+
+
+def tree_files(sandbox: Sandbox, folder: str) -> Iterator[str]:
+    """The regular files under a folder of the tree, by their paths from its root."""
+    top = sandbox.tree.resolve()
+    if (top / folder).resolve() != top / folder:
+        return
+    for parent, folders, names in os.walk(top / folder):
+        folders[:] = sorted(name for name in folders if name not in (".git", "node_modules", ".venv"))
+        for name in sorted(names):
+            path = Path(parent, name)
+            if path.is_file() and not path.is_symlink():
+                yield str(path.relative_to(top))
+
+
+def is_whole(job: Job) -> bool:
+    return not job.only or WHOLE_RUN in job.only
+
+
+def is_wanted(job: Job, path: str) -> bool:
+    """Whether the job asks for a test in that file."""
+    return is_whole(job) or any(Path(path).is_relative_to(file_of(selector)) for selector in job.only)
+
+
+def without(words: Sequence[str], switches: Collection[str], valued: Collection[str] = ()) -> list[str]:
+    """A command less some options. A `valued` option takes the next word too, unless it has an `=`."""
+    kept = []
+    remaining = iter(words)
+    for word in remaining:
+        name, equals, _ = word.partition("=")
+        if name in valued and not equals:
+            next(remaining, None)
+        elif name not in switches and name not in valued:
+            kept.append(word)
+    return kept
+
+
+def canary_name() -> str:
+    verbs = ("reads", "keeps", "returns", "handles", "parses", "accepts", "builds", "sorts")
+    nouns = ("value", "input", "entry", "record", "field", "option", "item", "name")
+    return f"{secrets.choice(verbs)} {secrets.choice(nouns)} {secrets.randbelow(900_000) + 100_000}"
+
+
+def case(outcome: Outcome, output: str = "") -> Case:
+    """A long failure keeps both ends: some runners put the message first, and others last."""
+    if outcome != "failed":
+        return Case(outcome)
+    if len(output) > limits.FAILURE_CHARS:
+        half = limits.FAILURE_CHARS // 2 - 3
+        output = f"{output[:half]}\n...\n{output[-half:]}"
+    return Case(outcome, output)
+
+
+def faulted(finished: Finished, fault: str) -> Report:
+    return Report(fault=finished.stopped or fault, output=finished.output, timed_out=finished.timed_out)
+
+
+def conclude(job: Job, finished: Finished, found: Iterable[tuple[str, Case]]) -> Report:
+    """The report of a run. Tests that share an id are numbered in the order found."""
+    if finished.stopped:
+        return faulted(finished, finished.stopped)
+    cases: dict[str, Case] = {}
+    counts: dict[str, int] = {}
+    for name, result in found:
+        test = name
+        while test in cases:
+            counts[name] = counts.get(name, 1) + 1
+            test = f"{name}[{counts[name]}]"
+        cases[test] = result
+    if finished.status and is_whole(job) and all(result.outcome != "failed" for result in cases.values()):
+        cases[WHOLE_RUN] = case("failed", finished.output)
+    return Report(cases, output=finished.output)

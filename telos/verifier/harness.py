@@ -1,0 +1,69 @@
+"""Runs suites on git trees, through an executor. Checks and agents get their boxes here, on this machine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
+from telos.gate.policy import Port, SandboxSettings
+from telos.gate.testing.outcomes import Report
+from telos.languages.protocol import Job
+from telos.merkle_dag.hashing import digest
+from telos.workspace.git.objects import Objects
+from telos.workspace.sandbox.mounts import Mounts
+from telos.workspace.sandbox.sandboxes import Sandboxes, SetupFailed, network_variables
+
+from .executors import executor_for
+from .executors.shards import spread
+
+__all__ = ["Harness", "SetupFailed", "network_variables"]
+
+
+class Harness(Sandboxes):
+    """`executor` is the address of a Dask scheduler. With none, jobs run on this machine.
+
+    `host_ports` are opened beside those of the settings.
+    """
+
+    def __init__(
+        self,
+        objects: Objects,
+        scratch: Path,
+        settings: SandboxSettings,
+        trusted: str,
+        executor: str | None = None,
+        host_ports: Sequence[int] = (),
+    ) -> None:
+        settings = _with_ports(settings, host_ports)
+        super().__init__(objects, scratch, Mounts.of(objects.git, settings), trusted)
+        self.executor = executor_for(executor, self)
+        self._reports: dict[str, Report] = {}
+
+    def stop(self) -> None:
+        super().stop()
+        self.executor.close()
+
+    def run(self, job: Job, tree: str) -> Report:
+        """Like `rerun`, but one command runs the same job on the same tree only once."""
+        key = digest("cache", [tree, job])
+        if key not in self._reports:
+            self._reports[key] = self.rerun(job, tree)
+        return self._reports[key]
+
+    def rerun(self, job: Job, tree: str) -> Report:
+        report = spread(self.executor, job, tree)
+        if report.disturbed:
+            # Watching must not change the result, so these tests get another run in which it cannot.
+            return spread(self.executor, replace(job, apart=report.disturbed), tree)
+        return report
+
+
+def _with_ports(settings: SandboxSettings, host_ports: Sequence[int]) -> SandboxSettings:
+    try:
+        ports = msgspec.convert(host_ports, tuple[Port, ...])
+    except msgspec.ValidationError:
+        raise Invalid(Code.USAGE, "--host-port", ["a port is a number from 1 to 65535"], "give such a number") from None
+    return msgspec.structs.replace(settings, host_ports=(*settings.host_ports, *ports))

@@ -1,0 +1,1 @@
+"""Runs the tests as often as the gate needs."""

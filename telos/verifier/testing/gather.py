@@ -1,0 +1,158 @@
+"""Runs all that the gate needs run on the judged tree: the suites, the tasks' tests and their checks."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from telos.gate.done import binding_tests
+from telos.gate.facts import Tested
+from telos.gate.layout import is_test_side
+from telos.gate.ledger.evidence import Run
+from telos.gate.protection import Protection
+from telos.gate.testing.outcomes import Report, selected, selectors_of
+from telos.gate.testing.sides import Side
+from telos.gate.testing.suite_runs import SuiteRuns
+from telos.languages.manifests import declared, is_manifest
+from telos.languages.protocol import Job
+from telos.merkle_dag.paths import covers, matcher
+from telos.merkle_dag.plan import Suite, file_of
+from telos.verifier.checks import NO_SUITE, run_checks
+from telos.verifier.project import Project, by_suite
+from telos.workspace.git.objects import Changes, item_of
+from telos.workspace.threads import Background, together
+
+from .skips import with_skips_traced
+from .suites import SuiteJobs, edit_of, merged_cases
+from .unstarted import run_unstarted
+from .uses import Observed, Uses
+
+
+def tested(project: Project, tree: str, runs: Sequence[Run], base: str | None = None) -> Tested:
+    """`base` is the tree to compare with: the base's tip unless given."""
+    objects, base = project.objects, base or project.harness.trusted
+    suites = project.suites(tree, (run.plan for run in runs))
+    changes, binding = objects.changes(base, tree), binding_tests(runs)
+    routed = by_suite(suites, (selector for _, _, selectors in binding for selector in selectors))
+    inherited = _inherited(project, tree, suites, runs)
+    uses = Uses(objects, base, tree, changes | inherited, suites)
+    concerned = [suite for index, suite in enumerate(suites) if index in routed or _concerns(suite, changes)]
+    commands = [task.check for _, task, _ in binding if task.check]
+    checks = Background(partial(run_checks, project.harness, tree, lender(suites), commands))
+    try:
+        results = together(SuiteJobs(project.harness, suite, uses, frozenset(inherited)).run for suite in concerned)
+    finally:
+        checks.wait()
+    own_reports = _uncollected(project, tree, suites, routed, [result.change for result in results])
+    sides = uses.sides(Observed.of([report for each in results for report in (each.listing, each.change)]))
+    code = [path for path in changes if path not in sides or (sides[path] == "unsure" and not is_test_side(path))]
+    more, unstarted = run_unstarted(project, uses, code, suites, results, own_reports)
+    results += more
+    _trace_new_skips(results, uses, code)
+    cases = merged_cases(_frozen_skips_traced([*(result.change for result in results), *own_reports], uses, runs))
+    tools = {*uses.launch.tools, *(tool for result in results for tool in result.change.reads.tools)}
+    shown = _shown(project, uses, suites, results, tools)
+    return Tested(
+        suites,
+        results,
+        cases,
+        checks.result(),
+        edits={path: edit_of(objects, *pair) for path, pair in shown.items()},
+        uninstalled=_uninstalled(project, base, tree, concerned, changes),
+        sides=_confirmed(project, uses, sides),
+        tools=frozenset(tools),
+        unstarted=unstarted,
+    )
+
+
+def lender(suites: Sequence[Suite]) -> Suite:
+    """The suite whose tools and setup the checks and the workers get."""
+    with_setup = (suite for suite in suites if suite.setup)
+    return next(with_setup, next(iter(suites), NO_SUITE))
+
+
+def _concerns(suite: Suite, changes: Changes) -> bool:
+    return not suite.paths or any(map(matcher(suite.paths), changes))
+
+
+def _inherited(project: Project, tree: str, suites: list[Suite], runs: Sequence[Run]) -> Changes:
+    """An earlier run's frozen test counts as an existing one, so a later edit is measured from its frozen form."""
+    protection = Protection(project.policy, suites)
+    found: Changes = {}
+    for index, run in enumerate(runs):
+        for path, entry in run.plan.files.items():
+            frozen, now = item_of(entry), project.objects.find(tree, path)
+            if frozen != now and not protection.concerns(path) and _is_written(path, runs[index + 1 :]):
+                found[path] = (frozen, now)
+    return found
+
+
+def _is_written(path: str, runs: Sequence[Run]) -> bool:
+    return any(artifact.path == path for run in runs for artifact in run.artifacts)
+
+
+def _uncollected(
+    project: Project, tree: str, suites: list[Suite], routed: dict[int, list[str]], reports: list[Report]
+) -> list[Report]:
+    """Runs the tasks' tests that lie outside what their suite collects by itself."""
+    if any(report.fault for report in reports):
+        return []
+    known = merged_cases(reports)
+    jobs = []
+    for index, selectors in routed.items():
+        picked = selected(known, selectors)
+        missing = tuple(selector for selector in selectors if not picked[selector] and file_of(selector) not in known)
+        if missing:
+            jobs.append(Job(suites[index], missing))
+    return together(partial(project.harness.run, job, tree) for job in jobs)
+
+
+def _trace_new_skips(results: Iterable[SuiteRuns], uses: Uses, code: Iterable[str]) -> None:
+    is_changed = set(code).__contains__
+    for runs in results:
+        new = {test for test in runs.change.cases if file_of(test) in uses.changes} - runs.existing.keys()
+        runs.change = with_skips_traced(runs.change, uses.after, new.__contains__, is_changed, strict=False)
+
+
+def _frozen_skips_traced(reports: list[Report], uses: Uses, runs: Sequence[Run]) -> list[Report]:
+    """A worker must have no say in whether its own tests run, not even by telling them what machine they are on."""
+    binding = binding_tests(runs)
+    selectors = {selector for _, _, own in binding for selector in own}
+    writes = {path for _, task, own in binding if own for path in task.writes}
+
+    def is_frozen(test: str) -> bool:
+        return not selectors.isdisjoint(selectors_of(test))
+
+    return [with_skips_traced(each, uses.after, is_frozen, partial(covers, writes), strict=True) for each in reports]
+
+
+def _confirmed(project: Project, uses: Uses, sides: dict[str, Side]) -> dict[str, Side]:
+    """The tests' files need no proof, so under `require_proof` one that the new code imports is not theirs."""
+    needs_proof = matcher(project.policy.paths.require_proof)
+    adopted = uses.imported_by_new_code([path for path in sides if needs_proof(path)])
+    return {path: side for path, side in sides.items() if path not in adopted}
+
+
+def _shown(project: Project, uses: Uses, suites: list[Suite], results: list[SuiteRuns], tools: set[str]) -> Changes:
+    """The paths whose text the gate may need."""
+    loaded = [path for result in results for path in result.change.loaded]
+    protection = Protection(project.policy, suites, loaded, tools)
+    needs_proof = matcher(project.policy.paths.require_proof)
+    with_tests: set[str] = set()
+    for result in results:
+        with_tests.update(map(file_of, (*result.existing, *result.change.cases)), result.put_back)
+    shown: Changes = {}
+    for path, pair in uses.changes.items():
+        if path in with_tests or is_test_side(path) or protection.concerns(path) or needs_proof(path):
+            shown[path] = pair
+    doubted = {file_of(test) for result in results for test in result.doubts()}
+    for path in doubted - shown.keys():
+        if item := project.objects.find(uses.before.files.tree, path):
+            shown[path] = (item, item)
+    return shown
+
+
+def _uninstalled(project: Project, base: str, tree: str, suites: list[Suite], changes: Changes) -> dict[str, list[str]]:
+    if not any(map(is_manifest, changes)):
+        return {}
+    old, new = project.objects.files(base), project.objects.files(tree)
+    added = {suite.label: sorted(declared(new, suite) - declared(old, suite)) for suite in suites if not suite.setup}
+    return {label: requirements for label, requirements in added.items() if requirements}

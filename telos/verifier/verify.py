@@ -1,0 +1,81 @@
+"""`verify`: judges the evidence on a branch, with no secret and without writing to the repository."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from telos.gate.done import audit, done
+from telos.gate.errors import Unavailable
+from telos.gate.ledger.evidence import Evidence, in_order
+from telos.gate.requests import Answer, People
+from telos.gate.verdict import Verdict, finding_of
+from telos.gate.wording import some_of
+from telos.workspace.git import refs
+from telos.workspace.git.merging import tree_on_disk, uncommitted
+from telos.workspace.threads import Background
+
+from .change import Change
+from .opening import Where, open_project, silent
+from .outcome import as_verdict
+from .project import Progress, Project
+from .testing.gather import tested
+
+
+@as_verdict
+def verify(
+    where: Where = ".",
+    *,
+    base: str | None = None,
+    rev: str | None = None,
+    executor: str | None = None,
+    host_ports: Sequence[int] = (),
+    progress: Progress = silent,
+) -> Verdict:
+    """Judges the tracked files as they are on disk, or the commit `rev`, against `base`. Always runs the tests."""
+    with open_project(where, base, progress, writes=False, executor=executor, host_ports=host_ports) as project:
+        # The disk usually holds HEAD, so that is read while the files and the sandbox are being looked at.
+        head, ready = refs.revision(project.git, rev or "HEAD"), Background(project.harness.prove_sandbox)
+        on_disk = Background(lambda: head if rev else disk_commit(project))
+        reading = Background(lambda: _read(project, head))
+        untracked = Background(lambda: [] if rev else uncommitted(project.git)[1])
+        for background in (reading, on_disk, ready):
+            background.wait()
+        change, evidence = reading.result() if on_disk.result() == head else _read(project, on_disk.result())
+        verdict = judge(change, evidence)
+        if rev:
+            return verdict
+        notes = (*verdict.notes, *left_out([], untracked.result()))
+        return msgspec.structs.replace(verdict, branch=refs.current_branch(project.git), notes=notes)
+
+
+def left_out(edited: Sequence[str], untracked: Sequence[str]) -> Iterator[str]:
+    """Names what is on the disk and was not judged."""
+    for kind, paths in (("uncommitted edits", edited), ("untracked files", untracked)):
+        if paths:
+            yield f"{kind} were not judged, so commit them first if they belong to the change: {some_of(paths)}"
+
+
+def _read(project: Project, commit: str) -> tuple[Change, list[Evidence]]:
+    change = Change.of(project, commit)
+    return change, change.evidence
+
+
+def disk_commit(project: Project, *, with_untracked: bool = False) -> str:
+    """HEAD, or a commit on top of it that holds the edits on disk."""
+    head = refs.revision(project.git, "HEAD")
+    tree = tree_on_disk(project.objects, project.harness.folder(), head, with_untracked=with_untracked)
+    return head if tree == project.objects.tree_of(head) else project.objects.commit(tree, [head], "Uncommitted edits")
+
+
+def judge(change: Change, evidence: Sequence[Evidence], own_answers: Sequence[Answer] = ()) -> Verdict:
+    """Code whose evidence already fails is not run."""
+    project = change.project
+    facts = change.facts(evidence, own_answers)
+    if facts.files and not any(audit(People(project.policy, facts.answers), evidence, facts, quick=True)):
+        try:
+            project.progress("tests", "running on the merge with the base", False)
+            facts = replace(facts, tested=tested(project, change.judged, in_order(evidence)))
+        except Unavailable as error:
+            facts = replace(facts, faults=[finding_of(error)])
+    return done(project.policy, evidence, facts)

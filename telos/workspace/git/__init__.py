@@ -1,0 +1,1 @@
+"""Reads and writes the user's repository. Nothing else starts git."""

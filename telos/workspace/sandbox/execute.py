@@ -1,0 +1,100 @@
+"""Runs a command in a jail and holds it to its limits. There is no way to run one outside."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
+from telos.languages.protocol import Finished
+from telos.merkle_dag import limits
+from telos.workspace.storage.keys import redacted
+
+from .confinement import Backend, CannotStart, Confinement
+
+backend: Backend = seatbelt if sys.platform == "darwin" else bubblewrap
+SYSTEM = seatbelt.SYSTEM if sys.platform == "darwin" else bubblewrap.SYSTEM
+
+_TAIL = 64 * limits.KIB
+_WATCH_SECONDS = 0.2
+
+
+def unavailable(cause: str) -> Unavailable:
+    return Unavailable(Code.SANDBOX_UNAVAILABLE, f"the sandbox does not work here: {cause}", backend.REMEDY)
+
+
+def execute(
+    command: list[str], confinement: Confinement, scratch: Path, stdin: bytes, cancelled: threading.Event
+) -> Finished:
+    """`scratch` is a folder of this call's own, which the command cannot see."""
+    (scratch / "input").write_bytes(stdin)
+    with open(scratch / "input", "rb") as source, open(scratch / "output", "w+b") as sink:
+        ended, stopped = threading.Event(), list[str]()
+        try:
+            with backend.start(command, confinement, scratch, source, sink) as process:
+                watched = (process.pid, confinement, sink.fileno(), ended, cancelled, stopped)
+                threading.Thread(target=_watch, args=watched, daemon=True).start()
+                status = process.wait()
+        except CannotStart as error:
+            raise unavailable(str(error)) from None
+        finally:
+            ended.set()
+        size = os.fstat(sink.fileno()).st_size
+        output = os.pread(sink.fileno(), _TAIL, max(0, size - _TAIL)).decode(errors="replace")
+    if cancelled.is_set():
+        raise KeyboardInterrupt
+    cause = next(iter(stopped), "")
+    return Finished(status, redacted(output), cause, timed_out=cause == _timed_out(confinement))
+
+
+def _timed_out(confinement: Confinement) -> str:
+    return f"it timed out, and was stopped at its time limit of {confinement.seconds} s"
+
+
+def _watch(
+    pid: int,
+    confinement: Confinement,
+    output: int,
+    ended: threading.Event,
+    cancelled: threading.Event,
+    stopped: list[str],
+) -> None:
+    # Resource limits will not do: the one on processes does not bind root, and the one on memory breaks Node.
+    deadline = time.monotonic() + confinement.seconds
+    while not ended.wait(_WATCH_SECONDS):
+        import psutil
+
+        with suppress(psutil.Error, OSError):
+            top = psutil.Process(pid)
+            family = top.children(recursive=True)
+            if cancelled.is_set():
+                stopped.append("it was interrupted")
+            elif time.monotonic() > deadline:
+                stopped.append(_timed_out(confinement))
+            elif len(family) > confinement.processes:
+                stopped.append(f"it was stopped at its limit of {confinement.processes} processes")
+            elif _memory([member.pid for member in (top, *family)], confinement.memory_mb * limits.MIB):
+                stopped.append(f"it was stopped at its memory limit of {confinement.memory_mb} MB")
+            elif os.fstat(output).st_size > limits.OUTPUT_BYTES:
+                stopped.append(f"it was stopped at its output limit of {limits.OUTPUT_BYTES // limits.MIB} MB")
+            for member in (family if backend.RELOCATES and family else [*family, top]) if stopped else ():
+                with suppress(psutil.Error):
+                    member.kill()
+
+
+def _memory(pids: list[int], limit: int) -> bool:
+    """Whether these processes hold more than `limit`. Shared pages count once, which is slower to find out."""
+    import psutil
+
+    def total(exact: bool) -> int:
+        used = 0
+        for pid in pids:
+            with suppress(psutil.Error):
+                info = psutil.Process(pid).memory_full_info() if exact else psutil.Process(pid).memory_info()
+                used += getattr(info, "pss", info.rss)
+        return used
+
+    return total(exact=False) > limit and total(exact=True) > limit

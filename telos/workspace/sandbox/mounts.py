@@ -1,0 +1,97 @@
+"""Decides what of this machine a box is shown: the suite's tools, and the git-ignored paths of the checkout."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from telos.gate.codes import Code
+from telos.gate.errors import Refused, Unavailable
+from telos.gate.policy import SandboxSettings
+from telos.merkle_dag.plan import Suite
+from telos.workspace.git.repository import Git, names
+from telos.workspace.storage.home import keys_folder
+
+from .confinement import Mount
+from .sandbox import Sandbox
+from .toolchain import Toolchain, is_system, toolchain
+
+
+@dataclass(frozen=True)
+class Mounts:
+    """`root` is the repository's own path, at which every box shows its tree."""
+
+    root: Path
+    git_dir: Path
+    settings: SandboxSettings
+    is_untracked: Callable[[str], bool]
+
+    @staticmethod
+    def of(git: Git, settings: SandboxSettings) -> "Mounts":
+        @cache
+        def is_untracked(path: str) -> bool:
+            top = path.split("/")[0]
+            tracked = names(git.run("--literal-pathspecs", "ls-files", "-z", "--", top)) if top != ".." else []
+            return not any(Path(name).is_relative_to(path) or Path(path).is_relative_to(name) for name in tracked)
+
+        return Mounts(git.root, git.common_dir, settings, is_untracked)
+
+    def tools(self, suite: Suite, programs: Sequence[str] = ()) -> Toolchain:
+        first, lead = suite.command[0], []
+        if "/" in first and not os.path.isabs(first):
+            first = os.path.normpath(self.root / suite.cwd / first)
+            lead = [os.path.dirname(first)]
+            if suite.setup or not self.is_untracked(os.path.relpath(first, self.root)):
+                first = "python3"
+        tools = toolchain(
+            [first, *programs, *suite.setup.split()[:1]],
+            needs_pytest=suite.runner == "pytest" and not suite.setup and not lead,
+        )
+        return Toolchain(tools.shown, (*lead, *tools.search))
+
+    def show_tools(self, sandbox: Sandbox, programs: Sequence[str]) -> None:
+        root, tools = self.root, self.tools(sandbox.suite, programs)
+        mounts = [Path(path) for path in self.settings.mount if os.path.isabs(path)]
+        mounts += [Path(path) for path in programs if os.path.isabs(path) and not is_system(Path(path))]
+        for path in sorted({*mounts, *tools.shown}):
+            covered = any(path.is_relative_to(mount.target) for mount in sandbox.outside)
+            if path.exists() and not path.is_relative_to(root) and not covered:
+                sandbox.outside.append(Mount(self._harmless(path), str(path)))
+        sandbox.search = tuple(
+            sandbox.root + entry[len(str(root)) :] if Path(entry).is_relative_to(root) else entry
+            for entry in tools.search
+        )
+
+    def untracked(self, suite: Suite, programs: Sequence[str] = ()) -> list[str]:
+        """The git-ignored paths that the policy lists, and the environment that the suite's command is in."""
+        root, found = self.root, list[str]()
+        listed = [os.path.normpath(root / path) for path in self.settings.mount]
+        implied = [] if suite.setup else [*self.tools(suite, programs).shown]
+        if not suite.setup and suite.runner in ("node", "vitest", "jest"):
+            implied += [root / "node_modules", root / suite.cwd / "node_modules"]
+        for path in sorted({*map(Path, listed), *(path for path in implied if path.is_dir())}):
+            if not path.is_relative_to(root) or not path.exists():
+                continue
+            name = str(path.relative_to(root))
+            if self.is_untracked(name):
+                found.append(name)
+            elif str(path) in listed:
+                cause = f"the mount {name} holds tracked files, so the change supplies it"
+                raise Refused(Code.PATH_ESCAPE, cause, f"take {name} out of git, or out of `sandbox.mount`")
+        return found
+
+    def show_untracked(self, sandbox: Sandbox, programs: Sequence[str]) -> None:
+        for name in self.untracked(sandbox.suite, programs):
+            is_shown = any(Path(sandbox.root, name).is_relative_to(mount.target) for mount in sandbox.inside)
+            if not is_shown and not (sandbox.suite.setup and os.path.lexists(sandbox.tree / name)):
+                sandbox.show(self._harmless(self.root / name), name)
+
+    def _harmless(self, path: Path) -> Path:
+        real, keys = path.resolve(), keys_folder()
+        if any(secret.is_relative_to(real) for secret in (keys, Path.home())) or any(
+            real.is_relative_to(secret) for secret in (keys, self.git_dir)
+        ):
+            cause = f"the mount {path} would show telos's keys, the home folder or git's history to the tests"
+            raise Unavailable(Code.SANDBOX_UNAVAILABLE, cause, "list a narrower folder in `sandbox.mount`")
+        return real

@@ -1,0 +1,145 @@
+"""A throwaway copy of a tree, furnished for the sandbox."""
+
+import os
+import shutil
+import stat
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from telos.gate.codes import Code
+from telos.gate.errors import Refused
+from telos.gate.policy import SandboxSettings
+from telos.languages.protocol import Finished
+from telos.merkle_dag import limits
+from telos.merkle_dag.plan import Suite
+
+from .confinement import Confinement, Mount
+from .execute import backend, execute
+from .ports import own_ports
+from .setups import Installed, is_environment
+
+PROBE = Path(__file__).parent / "runners" / "probe"
+
+
+def _seen_at(source: Path, wanted: str) -> str:
+    return wanted if backend.RELOCATES else str(source)
+
+
+@dataclass
+class Sandbox:
+    """See `runners.protocol.Box` for what a runner may use."""
+
+    folder: Path
+    tree: Path
+    repository: Path
+    suite: Suite
+    limits: SandboxSettings
+    private: tuple[Path, ...]
+    cancelled: threading.Event
+    search: tuple[str, ...] = ()
+    outside: list[Mount] = field(default_factory=list)
+    inside: list[Mount] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for name in ("tmp", "home", "exchange", "control"):
+            (self.folder / name).mkdir()
+        self.root = _seen_at(self.tree, str(self.repository))
+        self.exchange = _seen_at(self.folder / "exchange", "/run/telos/exchange")
+        self.probe = _seen_at(PROBE, "/run/telos/probe")
+        self.home = _seen_at(self.folder / "home", "/home/telos")
+
+    def show(self, source: Path, path: str) -> None:
+        """Mounts `source` at `path` in the tree. Tools keep caches in an environment, so it gets a throwaway layer."""
+        target = self.tree / path
+        if os.path.lexists(target) or not self._is_plain_way(target):
+            raise Refused(
+                Code.PATH_ESCAPE,
+                f"{path} is mounted for the tests, but the tree supplies it",
+                f"take {path} out of git (`git rm -r --cached {path}`) and ignore it",
+            )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if backend.RELOCATES:
+            target.mkdir() if source.is_dir() else target.touch()
+        else:
+            target.symlink_to(source)
+        self.inside.append(Mount(source, f"{self.root}/{path}", layered=is_environment(source, target.name)))
+
+    def _is_plain_way(self, target: Path) -> bool:
+        return os.path.realpath(target.parent) == str(target.parent) and not any(map(Path.is_file, target.parents))
+
+    def install(self, result: Path, installed: Installed) -> None:
+        """Gives the box what `setup` made. Nothing that runs here can change the kept result."""
+        for path in installed.environments:
+            self.show(result / "tree" / path, path)
+        for path in installed.extras:
+            source, target = result / "tree" / path, self.tree / path
+            if not os.path.lexists(target) and self._is_plain_way(target) and target.parent.is_dir():
+                _copy(source, target)
+        for source in (result / "home").iterdir():
+            if source.name in (".cache", ".config") or source.is_symlink():
+                _copy(source, self.folder / "home" / source.name)
+            else:
+                self.inside.append(Mount(source, f"{self.home}/{source.name}"))
+
+    def shorten(self, seconds: int | None) -> None:
+        """Gives what runs from now on less time than the suite allows."""
+        if seconds:
+            self.suite = replace(self.suite, timeout=min(self.suite.timeout, seconds))
+
+    def put(self, name: str, data: bytes) -> None:
+        path = self.folder / "exchange" / name
+        path.unlink(missing_ok=True)
+        path.write_bytes(data)
+
+    def get(self, name: str) -> bytes | None:
+        path = self.folder / "exchange" / name
+        try:
+            status = path.lstat()
+            is_plain = stat.S_ISREG(status.st_mode) and path.resolve() == path
+            return path.read_bytes() if is_plain and status.st_size <= limits.REPORT_BYTES else None
+        except OSError:
+            return None
+
+    def run(
+        self,
+        command: list[str],
+        env: Mapping[str, str],
+        *,
+        cwd: str | None = None,
+        network: bool = False,
+        stdin: bytes = b"",
+    ) -> Finished:
+        """With `network`, the ports of this machine that `env` names are opened, so it must be the user's own."""
+        host_ports = frozenset[int]()
+        if network:
+            host_ports = frozenset({*self.limits.host_ports, *own_ports(env)})
+        temporary = _seen_at(self.folder / "tmp", "/tmp")
+        mounts = (
+            Mount(self.folder / "tmp", temporary, writable=True),
+            Mount(self.folder / "tmp", _seen_at(self.folder / "tmp", "/var/tmp"), writable=True),
+            Mount(self.folder / "home", self.home, writable=True),
+            Mount(self.folder / "exchange", self.exchange, writable=True),
+            Mount(PROBE, self.probe),
+            *self.outside,
+            Mount(self.tree, self.root, writable=True),
+            *self.inside,
+        )
+        variables = {"PATH": os.pathsep.join(self.search), "HOME": self.home, "TMPDIR": temporary, "LANG": "C.UTF-8"}
+        variables |= {"USER": "telos", "LOGNAME": "telos", **self.suite.env, **env}
+        folder = os.path.normpath(os.path.join(self.root, self.suite.cwd if cwd is None else cwd))
+        confinement = Confinement(
+            mounts, self.private, folder, variables, network,
+            self.suite.timeout, self.limits.memory_mb, self.limits.processes, host_ports,
+        )  # fmt: skip
+        return execute(command, confinement, self.folder / "control", stdin, self.cancelled)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)

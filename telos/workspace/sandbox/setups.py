@@ -1,0 +1,145 @@
+"""Keeps what a suite's `setup` made, for every tree in which the files that it depends on are the same."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from telos.merkle_dag.hashing import Shape, digest, short
+from telos.merkle_dag.plan import Suite
+from telos.workspace.git.objects import TREE, Objects
+from telos.workspace.storage.home import locked, remove, write_whole
+
+# What an install leaves in a tree without copying or compiling any of the tree's code.
+_BY_PRODUCT = re.compile(r"(^|/)([^/]*\.(egg|dist)-info|_?_?version_?_?\.py|[^/]*[.-]lock(\.[a-z]+)?|\.eggs)$")
+_DOWNLOADS = (".cache/pip", ".cache/uv", ".cache/yarn", ".npm")
+_KEPT = 12
+
+
+class Installed(Shape, frozen=True):
+    """`read` maps each path that the result depends on to what was there."""
+
+    environments: tuple[str, ...]
+    extras: tuple[str, ...]
+    read: dict[str, str]
+
+
+def inputs(objects: Objects, tree: str, suite: Suite) -> dict[str, str]:
+    """The files that say what `setup` installs: the manifests, and any that its line names."""
+    from telos.languages.manifests import is_manifest
+
+    named = {os.path.normpath(os.path.join(suite.cwd, word)) for word in re.findall(r"[\w./-]+", suite.setup)}
+    return {path: item.object for path, item in objects.listing(tree).items() if path in named or is_manifest(path)}
+
+
+def cached(folder: Path, objects: Objects, tree: str, make: Callable[[Path], Installed]) -> tuple[Path, Installed]:
+    """The result under `folder` that fits the tree. If none does, `make` fills a new folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        os.utime(folder)
+        for record in folder.glob("*/installed.json"):
+            installed = msgspec.json.decode(record.read_bytes(), type=Installed)
+            if all(_state(objects, tree, path) == state for path, state in installed.read.items()):
+                os.utime(record.parent)
+                return record.parent, installed
+        result = folder / tree
+        remove(result)
+        result.mkdir()
+        try:
+            installed = make(result)
+        except BaseException:
+            remove(result)
+            raise
+        write_whole(result / "installed.json", msgspec.json.encode(installed))
+        _evict(folder)
+        _evict(folder.parent)
+        return result, installed
+
+
+def _evict(folder: Path) -> None:
+    """Drops all but the latest results, sparing any that a running command may still be using."""
+    with suppress(OSError):
+        used = sorted(((child.stat().st_mtime, child) for child in folder.iterdir()), reverse=True)
+        for when, child in used[_KEPT:]:
+            if used[0][0] - when > 86_400:
+                remove(child)
+
+
+def _state(objects: Objects, tree: str, path: str) -> str:
+    """A file's content, a folder's names, or for `*` the whole tree."""
+    if path == "*":
+        return tree
+    item = objects.locate(tree, path) if path else None
+    if path and (item is None or item.mode != TREE):
+        return item.object if item else ""
+    return short(digest("cache", sorted(objects.folder(item.object if item else tree))))
+
+
+def forget_reads(copy: Path) -> bool:
+    """Clears the access times, so that they show what is read next. False where the disk does not keep them."""
+    for parent, folders, files in os.walk(copy, topdown=False):
+        for path in (*(os.path.join(parent, name) for name in (*files, *folders)), parent):
+            os.utime(path, ns=(0, os.lstat(path).st_mtime_ns), follow_symlinks=False)
+    witness = copy / ".git/HEAD"
+    witness.read_bytes()
+    return witness.stat().st_atime > 0
+
+
+def collect(
+    objects: Objects, tree: str, copy: Path, home: Path, result: Path, reads_show: bool, *, is_trusted: bool = False
+) -> Installed:
+    """Moves what `setup` made to `result`."""
+    tracked = objects.listing(tree)
+    folders = {"", *(str(parent) for path in tracked for parent in Path(path).parents[:-1])}
+    read = [path for path in (*tracked, *folders) if _was_read(copy / path)] if reads_show else ["*"]
+    made = list(_untracked(objects, tree, copy, ""))
+    environments = [path for path in made if is_environment(copy / path, Path(path).name)]
+    extras = [path for path in made if path not in environments]
+    holds_code = any(not _BY_PRODUCT.search(path) for path in extras) or any(
+        _holds_a_copy(copy / path) for path in environments
+    )
+    # Code that was copied or compiled goes stale with its source, so such a result depends on all that was read.
+    # So does one made from a change, whose code may have run and planted something in it.
+    is_shared = is_trusted and environments and not holds_code
+    depends = {} if is_shared else {path: _state(objects, tree, path) for path in read}
+    for path in made:
+        (result / "tree" / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(copy / path, result / "tree" / path)
+    for name in _DOWNLOADS:
+        if (home / name).resolve() == home / name:
+            remove(home / name)
+    shutil.move(home, result / "home")
+    return Installed(tuple(environments), tuple(extras), depends)
+
+
+def _was_read(path: Path) -> bool:
+    try:
+        return path.lstat().st_atime > 0
+    except OSError:
+        return True
+
+
+def _untracked(objects: Objects, tree: str, copy: Path, prefix: str) -> Iterator[str]:
+    items = objects.folder(tree)
+    for entry in list(os.scandir(copy / prefix)):
+        item = items.get(entry.name)
+        if item is None:
+            is_ordinary = entry.is_symlink() or entry.is_dir() or entry.is_file()
+            if is_ordinary and entry.name not in (".git", "__pycache__"):
+                yield prefix + entry.name
+        elif item.mode == TREE and entry.is_dir(follow_symlinks=False):
+            yield from _untracked(objects, item.object, copy, f"{prefix}{entry.name}/")
+
+
+def is_environment(path: Path, name: str) -> bool:
+    """Whether the folder, which has that name in the tree, holds installed packages."""
+    return not path.is_symlink() and path.is_dir() and (name == "node_modules" or (path / "pyvenv.cfg").exists())
+
+
+def _holds_a_copy(environment: Path) -> bool:
+    origins = (path.read_bytes() for path in environment.glob("lib/*/*/*.dist-info/direct_url.json") if path.is_file())
+    return any(b'"dir_info"' in origin and not re.search(rb'"editable":\s*true', origin) for origin in origins)

@@ -1,0 +1,1 @@
+"""What telos keeps on the disk: keys, runs in progress, answers and bundles."""

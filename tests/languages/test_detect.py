@@ -1,0 +1,244 @@
+"""What is detected in a repository, and what its manifests declare."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from telos.languages import detect
+from telos.languages.manifests import declared, is_manifest
+from telos.merkle_dag.paths import suite_problems
+from telos.merkle_dag.plan import Suite
+from telos.workspace.sandbox.sandbox import PROBE
+
+PYTEST = Suite("pytest", ("python3", "-m", "pytest"))
+TEST = {"tests/test_a.py": ""}
+SPEC = {"test/a.test.js": "require('node:test')"}
+
+
+@dataclass
+class Files:
+    texts: dict[str, str]
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self.texts)
+
+    def text(self, path: str) -> str:
+        return self.texts.get(path, "")
+
+
+def suites(texts: dict[str, str], root: Path = Path(os.devnull)) -> list[Suite]:
+    found = detect.suites(Files(texts), root)
+    assert not list(suite_problems(found))
+    return found
+
+
+def package(script: str = "", *needs: str, scripts: dict[str, str] | None = None, **more: object) -> str:
+    return json.dumps(
+        {"scripts": {"test": script, **(scripts or {})}, "devDependencies": dict.fromkeys(needs, "1")} | more
+    )
+
+
+@pytest.fixture
+def installs(tmp_path):
+    """Runs the detected setup with a pip that only notes its arguments, and the lines of any list made for it."""
+
+    def installs(texts: dict[str, str], *, builds: bool = True, then: dict[str, str] | None = None) -> list[str]:
+        [suite] = suites(texts | TEST)
+        assert suite.command == (".venv/bin/python", "-m", "pytest")
+        pip = 'shift 2; if [ "$2" = .venv/wanted.txt ]; then grep . "$2" || true; else echo "$*"; fi\n'
+        pip += "" if builds else '[ "$1" != -e ]'
+        tools = {".venv/bin/pip": pip, ".venv/bin/python": f'exec "{sys.executable}" "$@"', ".venv/bin/python3": ""}
+        for path, text in (texts | (then or {}) | {name: "#!/bin/sh\n" + line for name, line in tools.items()}).items():
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).write_text(text)
+            (tmp_path / path).chmod(0o755)
+        env = {"PATH": f"{tmp_path}/.venv/bin:{os.defpath}", "TELOS_PIP": str(PROBE / "telos_pip.py")}
+        return subprocess.check_output(["sh", "-ec", suite.setup], cwd=tmp_path, env=env, text=True).splitlines()
+
+    return installs
+
+
+def test_no_test_files_give_no_suite():
+    assert (
+        suites({"pyproject.toml": "[project]\nname='a'", "package.json": package("jest"), "go.mod": "", "test.py": ""})
+        == []
+    )
+
+
+def test_python_that_declares_nothing_needs_no_setup(tmp_path):
+    assert suites(TEST | {"pyproject.toml": "[tool.ruff]"}) == [PYTEST]
+    assert suites(TEST | {"src/a/__init__.py": ""})[0].env == {"PYTHONPATH": "src"}
+    (tmp_path / "venv/lib/python3.11/site-packages/pytest").mkdir(parents=True)
+    assert suites(TEST, tmp_path) == [Suite("pytest", ("venv/bin/python", "-m", "pytest"))]
+
+
+def test_pytest_is_told_of_files_that_it_would_miss():
+    [suite] = suites({"tests.py": "class T:\n    def test_a(self): pass"})
+    assert suite.command[3:] == ("-o", "python_files=test_*.py *_test.py tests.py")
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        ({"pyproject.toml": "[project.optional-dependencies]\ntests=['a']\ndev=['b']"}, ["pytest", "-e .[tests]"]),
+        ({"pyproject.toml": "[project.optional-dependencies]\ndocs=['a']\ndev=['b']"}, ["pytest", "-e .[dev]"]),
+        ({"pyproject.toml": "[dependency-groups]\ntest=['a']\ndev=['b']"}, ["pip>=25.1", "pytest --group test"]),
+        ({"setup.py": "setup(extras_require={'test': X}, tests_require=['a'])"}, ["pytest a", "-e .[test]"]),
+        ({"setup.cfg": "[metadata]\nname=a\n[options.extras_require]\ntesting=b"}, ["pytest", "-e .[testing]"]),
+        (
+            dict.fromkeys(("requirements.txt", "requirements-dev.txt", "docs/requirements.txt"), ""),
+            ["pytest -r requirements.txt -r requirements-dev.txt"],
+        ),
+        (dict.fromkeys(("requirements/tests.txt", "requirements/dev.txt"), ""), ["pytest -r requirements/tests.txt"]),
+        ({"requirements.txt": "a==1 --hash=sha256:0"}, ["-r requirements.txt", "pytest"]),
+        (
+            {"setup.py": "setup()", "tox.ini": "[testenv]\ndeps=\n a>1\n py27: b\n -r{toxinidir}/c.txt"},
+            ["pytest", "a>1", "-r ../c.txt", "-e ."],
+        ),
+        ({"pyproject.toml": "[tool.hatch.envs.default]\ndependencies=['a']"}, ["pytest", "a"]),
+        ({"Pipfile": "[packages]\na='*'\n[dev-packages]\nb='==2'"}, ["pytest", "a[]", "b[]==2"]),
+        (
+            {
+                "pyproject.toml": "[tool.poetry.dependencies]\npython='^3.9'\na='^0.2.1'\n"
+                "b={version='1.0',extras=['x']}\n"
+                "[tool.poetry.group.dev.dependencies]\nc='~1.2'\nd='~=2.1'\n[tool.poetry.group.docs.dependencies]\ne='*'"
+            },
+            ["pytest", "a[]>=0.2.1,==0.2.*", "b[x]==1.0", "c[]>=1.2,==1.2.*", "d[]~=2.1"],
+        ),
+    ],
+)
+def test_setup_installs_what_the_project_declares(installs, texts, expected):
+    assert installs(texts) == expected
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"pyproject.toml": "[tool.hatch.envs.default]\ndependencies=['a']"},
+        {"pyproject.toml": "[tool.poetry.group.dev.dependencies]\na='*'"},
+        {"Pipfile": "[packages]\na='*'"},
+        {"tox.ini": "[testenv]\ndeps=a"},
+    ],
+)
+def test_setup_outlives_a_list_that_the_change_removes(installs, texts):
+    assert installs(texts, then=dict.fromkeys(texts, "")) == ["pytest"]
+
+
+def test_project_that_cannot_be_built_gets_the_dependencies_it_has_by_then(installs):
+    before, after = (
+        {"pyproject.toml": f"[project]\nname='app'\ndependencies={names}"} for names in (["a"], ["a", "b"])
+    )
+    assert installs(before, builds=False, then=after) == ["pytest", "-e .", "a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "runner", "command", "env"),
+    [
+        (package("node --import tsx --test test/*.js"), "node", "node --import tsx --test test/*.js", {}),
+        (
+            package("eslint . && cross-env TZ=UTC jest -i --coverage"),
+            "jest",
+            "node_modules/.bin/jest -i",
+            {"TZ": "UTC"},
+        ),
+        (
+            package("npm run unit", scripts={"unit": "vitest --dir a"}),
+            "vitest",
+            "node_modules/.bin/vitest run --dir a",
+            {},
+        ),
+        (package("c8 --100 node --test"), "node", "node --test", {}),
+        (package("tsc && jest"), "jest", 'sh -c node_modules/.bin/tsc && exec "$@" sh node_modules/.bin/jest', {}),
+        (
+            package("nyc mocha -R spec --bail test/"),
+            "junit",
+            "node_modules/.bin/mocha test/ --no-bail --reporter xunit --reporter-option output={report}",
+            {},
+        ),
+        (package("xo && ava"), "command", "npm test", {}),
+        (package("", "vitest"), "vitest", "node_modules/.bin/vitest run", {}),
+        (package('echo "Error: no test specified" && exit 1'), "node", "node --test", {}),
+        ("{ not json", "node", "node --test", {}),
+    ],
+)
+def test_node_runner_comes_from_the_test_script(manifest, runner, command, env):
+    [suite] = suites(SPEC | {"package.json": manifest})
+    assert (suite.runner, " ".join(suite.command), suite.env) == (runner, command, env)
+
+
+@pytest.mark.parametrize(
+    ("lock", "words"),
+    [("package-lock.json", "npm ci"), ("pnpm-lock.yaml", "pnpm@"), ("yarn.lock", "yarn@1"), ("none", "npm install")],
+)
+def test_node_setup_follows_the_lock_file(lock, words):
+    assert words in suites(SPEC | {"package.json": package("jest", "jest"), lock: ""})[0].setup
+    assert suites(SPEC | {"package.json": package("node --test"), lock: ""})[0].setup == ""
+
+
+def test_workspaces_are_installed_from_the_root():
+    root = package("npm test --workspaces", workspaces=["packages/*"])
+    [suite] = suites(
+        {"package.json": root, "packages/a/package.json": package("jest", "jest"), "packages/a/a.test.js": ""}
+    )
+    assert (suite.cwd, suite.command, suite.paths) == ("packages/a", ("../../node_modules/.bin/jest",), ())
+    assert suite.setup.startswith("cd ../.. && npm install")
+
+
+def test_projects_in_subfolders_get_a_suite_each():
+    found = suites(
+        {"api/requirements.txt": "", "api/test_a.py": "", "examples/x/setup.py": "setup()", "examples/x/test_x.py": ""}
+        | {"apps/web/package.json": package("jest", "jest"), "apps/web/a.test.js": ""}
+        | {
+            "cli/go.mod": "module a\nrequire b.test/c v1.0.0",
+            "cli/a_test.go": "",
+            "lib/go.mod": "",
+            "lib/a_test.go": "",
+        }
+    )
+    assert [(suite.runner, suite.cwd, suite.paths, bool(suite.setup)) for suite in found] == [
+        ("pytest", "api", ("api/**",), True),
+        ("jest", "apps/web", ("apps/web/**",), True),
+        ("go", "cli", ("cli/**",), True),
+        ("go", "lib", ("lib/**",), False),
+    ]
+
+
+@pytest.mark.parametrize("imported", ["b.test/me/go-flag", "b.test/me/go-flag/inner"])
+def test_go_from_before_modules_is_given_its_own_import_path(imported):
+    test = f'package flag_test\nimport (\n\t"testing"\n\t"b.test/other/check"\n\tf "{imported}"\n)'
+    [suite] = suites({"a.go": "package flag", "inner/i.go": "package inner", "a_test.go": test})
+    assert "go mod init b.test/me/go-flag;" in suite.setup
+
+
+def test_manifests_are_told_from_other_files():
+    manifests = ["a/pyproject.toml", "requirements/dev.in", "test-requirements.txt", "uv.lock", ".npmrc", "go.sum"]
+    others = ["README.txt", "requirements.md", "MANIFEST.in", "src/lock.py", "tsconfig.json"]
+    assert [path for path in manifests + others if is_manifest(path)] == manifests
+
+
+def test_declared_is_normalised_and_leaves_out_docs_and_the_project_itself():
+    texts = {
+        "pyproject.toml": "[project]\nname='me'\ndependencies=['A_b >=1, <2']\n"
+        "[project.optional-dependencies]\nall=['me[x]']\ndocs=['sphinx']\n[dependency-groups]\ndev=['c',{include-group='x'}]",
+        "requirements.txt": "# note\n-r other.txt\nd==1 \\\n  --hash=sha256:0\ne  # why",
+        "docs/requirements.txt": "furo",
+        "setup.py": "NEEDS = ['f']\nsetup(install_requires=NEEDS)",
+        "package.json": json.dumps({"dependencies": {"g": "^1", "own": "workspace:*"}}),
+        "cli/go.mod": "module a\nrequire (\n\tb.test/c v1.0.0 // indirect\n)\nrequire d.test/e v2.0.0",
+    }
+    assert declared(Files(texts), PYTEST) == {"a-b<2,>=1", "c", "d==1", "e", "f"}
+    assert declared(Files(texts), Suite("jest", ("jest",))) == {"g@^1"}
+    assert declared(Files(texts), Suite("go", ("go",), cwd="cli")) == {"b.test/c v1.0.0", "d.test/e v2.0.0"}
+
+
+@pytest.mark.parametrize("text", ["\0", "[" * 100_000, "project = 1", "null", "[project]\ndependencies = [1]"], ids=len)
+def test_unreadable_manifests_declare_nothing(text):
+    texts = dict.fromkeys(("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "package.json", "go.mod"), text)
+    found = suites(texts | TEST | SPEC | {"a_test.go": ""})
+    assert [declared(Files(texts), suite) for suite in found] == [set(), set(), set()]
