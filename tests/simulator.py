@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from telos.gate.decide import decide
 from telos.gate.done import done
+from telos.gate.edits import Edit
 from telos.gate.facts import Facts, Tested
 from telos.gate.ledger.events import (
     Briefed,
@@ -30,7 +31,8 @@ from telos.gate.ledger.events import (
 from telos.gate.ledger.evidence import Evidence
 from telos.gate.ledger.history import History
 from telos.gate.policy import Policy
-from telos.gate.requests import Answer, Edit, People
+from telos.gate.protection import Steers
+from telos.gate.requests import Answer, People
 from telos.gate.review.breakout import breakout
 from telos.gate.review.judgment import Call, Judgment, Packet, Sent
 from telos.gate.review.packets import DOCUMENT, Council
@@ -224,7 +226,9 @@ class Simulator:
             a.path: Edit(a.before and a.before.hash, a.after and a.after.hash)
             for a in self.history.artifacts(self.plan)
         }
-        return with_fields(Tested(self.policy.suites, runs, cases, checks, edits, {}), **fields)
+        steering = {path: Steers("it steers the test runner") for path in edits if path == "conftest.py"}
+        sides = dict.fromkeys(self.plan.files, "tests")
+        return with_fields(Tested(self.policy.suites, runs, cases, checks, edits, {}, sides, steering), **fields)
 
     def facts(self, **fields):
         files = {artifact.path: artifact for artifact in self.history.artifacts(self.plan)}

@@ -39,7 +39,7 @@ def start(
     """`subject` is the plan, or the idea that one is to be drafted from."""
     plan = subject if isinstance(subject, Plan) else None
     title = redacted(subject if isinstance(subject, str) else subject.goal).strip().partition("\n")[0][:200]
-    kind: RunKind = "idea" if plan is None else "certify" if plan.change else "plan"
+    kind: RunKind = "idea" if plan is None else "certify" if plan.is_from_diff else "plan"
     project, earlier = change.project, in_order(change.evidence)
     hashes = {name: content_hash(data) for name, data in inputs.items()}
     hashes["policy"] = content_hash(project.objects.files(project.harness.trusted).data(FILE) or b"")

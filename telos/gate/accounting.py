@@ -20,7 +20,7 @@ def signed_steps(runs: Sequence[Run]) -> dict[str, list[Artifact]]:
     steps: dict[str, list[Artifact]] = {}
     for run in runs:
         for artifact in run.artifacts:
-            earlier = [] if run.plan.change else steps.get(artifact.path, [])
+            earlier = [] if run.plan.is_from_diff else steps.get(artifact.path, [])
             if earlier and bound(earlier[-1].after) == bound(artifact.before):
                 steps[artifact.path] = [*earlier[:-1], replace(earlier[-1], after=artifact.after)]
             else:
@@ -90,7 +90,7 @@ def settlement_findings(run: Run) -> Iterator[Finding]:
             continue
         if task.proof == "new" and not settled.failed_before:
             yield Finding(Code.VACUOUS_TEST, "none of its tests failed before the work", "mend the plan", task.id)
-        if plan.change and plan.change != tree_hash(settled.artifacts):
+        if plan.is_from_diff and plan.change != tree_hash(settled.artifacts):
             yield Finding(Code.ARTIFACT_MISMATCH, "what was settled is not what was reviewed", CERTIFY, task.id)
         declared = set(task.writes)
         for artifact in settled.artifacts:

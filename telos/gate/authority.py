@@ -64,7 +64,7 @@ def grant_findings(council: Council) -> Iterator[Finding]:
 
 
 def builder_findings(policy: Policy, run: Run) -> Iterator[Finding]:
-    for settled in run.settlements.values() if policy.grants and not run.plan.change else ():
+    for settled in run.settlements.values() if policy.grants and not run.plan.is_from_diff else ():
         at = run.history.records[run.history.settled[settled.effective][0]].at
         if cause := denial(policy, settled.worker, "build", (artifact.path for artifact in settled.artifacts), at):
             yield Finding(Code.NOT_AUTHORIZED, cause, "have a seat with that grant build it", settled.task)

@@ -15,7 +15,7 @@ from .facts import Facts, Tested
 from .ledger.evidence import RUNS, Evidence, Run, in_order, stray_files
 from .market import market_findings
 from .policy import FILE, Policy
-from .protection import Protection
+from .protection import protection_findings
 from .requests import People, Request, screen_findings
 from .review.breakout import breakout
 from .review.packets import Council
@@ -119,11 +119,8 @@ def judge_tests(
     #    screens found and any merge of high risk.
     yield from screen_findings(people, facts.marks)
     yield from merge_findings(people, runs)
-    protection = Protection(
-        policy, tested.suites, (path for r in tested.runs for path in r.change.loaded), tested.tools
-    )
-    steered = any(map(protection.concerns, tested.edits.keys() & facts.files.keys()))
-    yield from protection.findings(people, tested.edits)
+    yield from protection_findings(people, tested.edits, tested.steering)
+    steered = not tested.steering.keys().isdisjoint(facts.files)
     # 10. The existing tests hold, or a person approved their amendment.
     retired = [test for run in runs for test in run.plan.retires]
     comparisons = [compare(suite, tested.edits, retired, people, steered=steered) for suite in tested.runs]
@@ -147,7 +144,7 @@ def binding_tests(runs: Sequence[Run]) -> list[tuple[Run, Task, list[str]]]:
     binding, rewritten, retired = [], set[str](), set[str]()
     for run in reversed(runs):
         for task in run.plan.tasks:
-            own = () if run.plan.change else (*task.tests, *task.held_out)
+            own = () if run.plan.is_from_diff else (*task.tests, *task.held_out)
             binding.append(
                 (run, task, [s for s in own if file_of(s) not in rewritten and not selectors_of(s) & retired])
             )
@@ -180,8 +177,8 @@ def _unproven(policy: Policy, runs: Sequence[Run], tested: Tested, people: Peopl
                 cases = picked_cases(tested.cases, settled.failed_before).values()
                 holds = bool(task.check) or any(case.outcome == "passed" for own in cases for case in own.values())
                 paths = {artifact.path for artifact in settled.artifacts}
-                certified = certified | paths if run.plan.change else certified - paths
-                proven |= dict.fromkeys(certified if run.plan.change else paths, task.proof == "new" and holds)
+                certified = certified | paths if run.plan.is_from_diff else certified - paths
+                proven |= dict.fromkeys(certified if run.plan.is_from_diff else paths, task.proof == "new" and holds)
     for path, edit in tested.edits.items():
         is_changed = edit.before != edit.after or edit.modes[0] != edit.modes[1]
         if is_changed and needs_proof(path) and not proven.get(path) and tested.sides.get(path) != "tests":
@@ -216,7 +213,7 @@ def _assurance(policy: Policy, runs: Sequence[Run], people: People, tested: Test
     reviewers = [council.model_reviewers() for council in councils]
     return Assurance(
         proof="new" if any(task.proof == "new" for run in runs for task in run.plan.tasks) else "preserve",
-        tests_by_author=any(run.plan.change for run in runs),
+        tests_by_author=any(run.plan.is_from_diff for run in runs),
         model_reviewers=tuple(seat for seat in reviewers[0] if all(seat in others for others in reviewers)),
         hmac_checked=all(r.packet.call.seat in run.secrets for run in runs for _, r in run.history.reviews),
         breakout=breakout(councils[-1], people).seat,

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from telos.merkle_dag.plan import Suite
 from telos.merkle_dag.tree import Artifact, Entry
 
-from .requests import Answer, Edit
+from .edits import Edit
+from .protection import Steers
+from .requests import Answer
 from .screens import Mark
 from .testing.outcomes import Case
 from .testing.sides import Side
@@ -31,8 +33,8 @@ class Tested:
     uninstalled: Mapping[str, Sequence[str]]
     # The changed files that are the tests', or may be. All others are code.
     sides: Mapping[str, Side] = field(default_factory=dict)
-    # The tools that a run was seen to take its settings for.
-    tools: frozenset[str] = frozenset()
+    # How each changed file that may need an owner steers the tests.
+    steering: Mapping[str, Steers] = field(default_factory=dict)
     unstarted: Sequence[Unstarted] = ()
 
 

@@ -124,23 +124,3 @@ def screen_findings(people: People, found: Mapping[str, Sequence[Mark]]) -> Iter
             mending = "remove it from the branch's history, and revoke it" if code == Code.SECRET_FOUND else "remove it"
             for finding in people.ask(request, f"line {own[0].line} holds {own[0].what}", path=path, code=code):
                 yield replace(finding, remedy=f"{mending}; or if it is meant, {finding.remedy}", output=lines)
-
-
-class Edit(Shape, frozen=True):
-    """A file's text on the base and in the judged tree. A binary file or a link is a line that holds its hash."""
-
-    before: str | None
-    after: str | None
-    modes: tuple[str, str] = ("", "")
-
-    def lines(self, context: int = 3) -> tuple[str, str]:
-        """The changed lines with their context, before and after. Line numbers are left out, since they drift."""
-        from difflib import SequenceMatcher
-
-        old, new = ((text or "").splitlines(keepends=True) for text in (self.before, self.after))
-        groups = list(SequenceMatcher(None, old, new).get_grouped_opcodes(context))
-        before = "…\n".join("".join(old[group[0][1] : group[-1][2]]) for group in groups)
-        after = "…\n".join("".join(new[group[0][3] : group[-1][4]]) for group in groups)
-        if self.modes[0] != self.modes[1] and ((not before and not after) or set(self.modes) != {"", "100644"}):
-            return f"(mode {self.modes[0] or 'none'})\n{before}", f"(mode {self.modes[1] or 'none'})\n{after}"
-        return before, after

@@ -4,11 +4,11 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
-from telos.gate.layout import is_source, is_test_file
 from telos.merkle_dag.plan import Suite
-from telos.workspace.git.repository import Files
+from telos.workspace.git.objects import Files
 
-from .manifests import is_manifest, read, table, within
+from .layout import is_manifest, is_source, is_test_file
+from .manifests import read, table, within
 
 # The files from which each task runner takes its recipes.
 _RECIPES = {

@@ -2,43 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Protocol
 
 from telos.gate.testing.outcomes import Report
 from telos.merkle_dag.plan import Suite
-
-
-@dataclass(frozen=True)
-class Finished:
-    """How a sandboxed command ended. `stopped` names the limit that ended it, if one did."""
-
-    status: int
-    output: str
-    stopped: str = ""
-    timed_out: bool = False
-
-
-class Sandbox(Protocol):
-    """A throwaway copy of a tree, and the sandbox to run commands on it."""
-
-    tree: Path
-    """The copy, as this process sees it. Write to it only before `run`, and never read it afterwards."""
-    root: str
-    """Where commands see the copy: the repository's own path."""
-    exchange: str
-    """Where commands see a writable folder outside the tree, for reports."""
-    probe: str
-    """Where commands see the `probe` folder beside this file, read-only."""
-
-    def put(self, name: str, data: bytes) -> None:
-        """Write a file to the exchange folder."""
-
-    def get(self, name: str) -> bytes | None:
-        """A regular file from the exchange folder, or None if there is none or it is too large."""
-
-    def run(self, command: list[str], env: Mapping[str, str]) -> Finished:
-        """Run in the suite's `cwd`, with the suite's `env` and then `env`. `output` is the end of what it printed."""
+from telos.workspace.sandbox.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -66,7 +34,7 @@ class Job:
     is_bare: bool = False
 
 
-class Runner(Protocol):
+class RunnerModule(Protocol):
     def owns(self, path: str) -> bool:
         """Whether this kind of runner could run the tests in that file."""
 

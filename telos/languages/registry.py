@@ -1,22 +1,43 @@
-"""The languages that telos knows."""
+"""The languages that telos knows. Their heavier modules are imported only when they are needed."""
 
 import posixpath
+from collections.abc import Iterable, Iterator
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
+from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
+from telos.merkle_dag.plan import Suite
+
+from .language import Language, Runner
+
 if TYPE_CHECKING:
+    from .protocol import RunnerModule
     from .syntax import Reader
 
-# Each language's folder, with the suffixes of its source files.
-LANGUAGES = {
-    "python": (".py",),
-    "node": (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
-    "go": (".go",),
-}
-_BY_SUFFIX = {suffix: language for language, suffixes in LANGUAGES.items() for suffix in suffixes}
+# Each name is a folder beside this file. Their suites are detected in this order.
+NAMES = (
+    "python",
+    "node",
+    "go",
+)
+# This folder serves every language that has none of its own. It has runners and names, and reads no source.
+OTHER = "other"
+
+
+def module_of(language: str, name: str) -> ModuleType:
+    return import_module(f"{__package__}.{language}.{name}")
+
+
+LANGUAGES: dict[str, Language] = {name: module_of(name, "rules").LANGUAGE for name in (*NAMES, OTHER)}
+# The language of each runner.
+RUNNERS = {runner: name for name, language in LANGUAGES.items() for runner in language.runners}
+_BY_SUFFIX = {suffix: name for name in NAMES for suffix in LANGUAGES[name].suffixes}
 
 
 def language_of(path: str) -> str | None:
+    """The language in which telos can read this file, if there is one."""
     return _BY_SUFFIX.get(posixpath.splitext(path)[1])
 
 
@@ -24,4 +45,30 @@ def reader_for(path: str) -> "Reader | None":
     language = language_of(path)
     if language is None:
         return None
-    return cast("Reader", import_module(f"{__package__}.{language}.source"))
+    return cast("Reader", module_of(language, "source"))
+
+
+def traits_of(suite: Suite) -> Runner:
+    if suite.runner not in RUNNERS:
+        cause = f"the suite {suite.label} has the runner {suite.runner!r}, which this version of telos does not know"
+        raise Unavailable(Code.TESTS_UNAVAILABLE, cause, "upgrade telos")
+    return LANGUAGES[RUNNERS[suite.runner]].runners[suite.runner]
+
+
+def runner_for(suite: Suite) -> "RunnerModule":
+    module = traits_of(suite).module
+    return cast("RunnerModule", module_of(RUNNERS[suite.runner], module))
+
+
+def runner_problems(suites: Iterable[Suite]) -> Iterator[str]:
+    """What is wrong with these suites, given their runners."""
+    for suite in suites:
+        if suite.runner not in RUNNERS:
+            yield f"suite {suite.label}: the runner {suite.runner!r} is not one of {', '.join(RUNNERS)}"
+            continue
+        runner = traits_of(suite)
+        if not any(runner.requires in word for word in (*suite.command, *suite.env.values())):
+            yield f"suite {suite.label}: its command must write to {runner.requires}"
+        if suite.split and not runner.can_split:
+            able = " and ".join(name for name, own in RUNNERS.items() if LANGUAGES[own].runners[name].can_split)
+            yield f"suite {suite.label}: only {able} can be split, not {suite.runner}; take `split` out"

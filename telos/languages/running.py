@@ -1,4 +1,4 @@
-"""A command judged by its exit status alone, and the steps that every runner of an outside command takes."""
+"""The steps that every runner takes."""
 
 import os
 import secrets
@@ -8,25 +8,13 @@ from pathlib import Path
 from telos.gate.testing.outcomes import WHOLE_RUN, Case, Outcome, Report
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import file_of
+from telos.workspace.sandbox.execute import Finished
+from telos.workspace.sandbox.sandbox import Sandbox
 
-from .protocol import Finished, Job, Sandbox
+from .protocol import Job
 
 FORGED = "its report passes or lacks a test that always fails, so the runner or its assertions were tampered with"
 NO_REPORT = "it ended without a complete report"
-
-
-def owns(path: str) -> bool:
-    return False
-
-
-def run(job: Job, sandbox: Sandbox) -> Report:
-    if fault := add_hidden(job, sandbox):
-        return Report(fault=fault)
-    finished = sandbox.run(list(job.suite.command), {})
-    if finished.stopped:
-        return faulted(finished, finished.stopped)
-    found = case("failed", finished.output) if finished.status else case("passed")
-    return Report({job.suite.label: found}, output=finished.output)
 
 
 def place(sandbox: Sandbox, path: str, data: bytes) -> bool:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from telos.gate.layout import is_test_side
 from telos.merkle_dag.plan import file_of
 
+from .layout import is_test_side
 from .registry import reader_for
 from .sources import Sources
 from .syntax import Import, ancestors, field_text, text_of, walk

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from telos.gate.layout import is_source
-from telos.workspace.git.repository import Files
+from telos.workspace.git.objects import Files
 
+from .layout import is_source
 from .registry import language_of, reader_for
 
 if TYPE_CHECKING:

@@ -49,6 +49,9 @@ class Reader(Protocol):
     def tests(self, root: Node) -> Iterator[Definition]:
         """The tests that the file defines."""
 
+    def asserts(self, text: str, name: str, body: str) -> bool:
+        """Whether the test `name`, which has that `body`, checks a result. With no name, any test in `text` will do."""
+
     def with_old_tests(self, path: str, old: str, new: str, *, with_functions: bool) -> str:
         """The `new` code, with the tests that live among it as they are in `old`.
 

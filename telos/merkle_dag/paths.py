@@ -86,10 +86,6 @@ def suite_problems(suites: Iterable[Suite]) -> Iterator[str]:
         yield from pattern_problems(suite.paths)
         if suite.cwd not in ("", ".") and (problem := path_problem(suite.cwd)):
             yield f"suite {suite.label}: cwd {suite.cwd!r} {problem}"
-        if suite.runner == "junit" and not any("{report}" in word for word in (*suite.command, *suite.env.values())):
-            yield f"suite {suite.label}: its command must write to {{report}}"
-        if suite.split and suite.runner not in ("pytest", "unittest"):
-            yield f"suite {suite.label}: only pytest and unittest can be split, not {suite.runner}; take `split` out"
         if any("\0" in word for word in (*suite.command, suite.setup, *suite.env, *suite.env.values())):
             yield f"suite {suite.label}: it holds a NUL character"
 

@@ -11,13 +11,12 @@ Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=8
 Text = Annotated[str, Meta(min_length=1)]
 Command = Annotated[tuple[str, ...], Meta(min_length=1)]
 Proof = Literal["new", "preserve"]
-Runner = Literal["pytest", "unittest", "node", "vitest", "jest", "go", "junit", "command"]
 
 
 class Suite(Shape, frozen=True):
     """One way to run a project's tests."""
 
-    runner: Runner
+    runner: str
     command: Command
     name: str = ""
     setup: str = ""
@@ -26,16 +25,6 @@ class Suite(Shape, frozen=True):
     env: dict[str, str] = field(default_factory=dict)
     timeout: Annotated[int, Meta(ge=1, le=86_400)] = 3600
     split: bool = False
-
-    @property
-    def is_opaque(self) -> bool:
-        """Whether it is a command of the project's own, of which telos sees only the outcome."""
-        return self.runner in ("command", "junit")
-
-    @property
-    def is_instrumented(self) -> bool:
-        """Whether telos compiles its tests, to watch their comparisons and to keep held-out ones off the disk."""
-        return self.runner in ("pytest", "unittest")
 
     @property
     def label(self) -> str:
@@ -108,6 +97,11 @@ class Plan(Shape, frozen=True):
     obligations: tuple[Obligation, ...] = ()
     # The tree hash of the work, where the work came before the plan.
     change: str = ""
+
+    @property
+    def is_from_diff(self) -> bool:
+        """Whether it describes work that was already there, as the plan of `certify` or `check` does."""
+        return bool(self.change)
 
     @property
     def tasks(self) -> list[Task]:

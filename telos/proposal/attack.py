@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from telos.council import teams
 from telos.council.asking import unavailable, understood
-from telos.gate.assertions import asserts_something
 from telos.gate.decide import refusal
 from telos.gate.errors import Unavailable
 from telos.gate.review.breakout import Breakout, breakout
 from telos.gate.review.judgment import Packet
+from telos.languages.outlines import asserts_something
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.lineage import hashed
@@ -84,7 +84,7 @@ def with_tests(run: OpenRun, offers: Sequence[OfferedTest]) -> Plan | None:
         )
         for task in plan.tasks
     ]
-    if plan.change:
+    if plan.is_from_diff:
         return hashed(replace(plan, files=files), tasks)
     source = replace(
         source_of(objects, plan, contents=False), tasks=tuple(tasks), files=tuple(FileSource(p, "") for p in files)

@@ -1,7 +1,7 @@
 """The planning team: a draft, the workshop on it, and revisions."""
 
 from collections.abc import Collection, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -17,11 +17,12 @@ from telos.gate.review import workshop
 from telos.gate.review.judgment import Call
 from telos.gate.review.packets import DOCUMENT
 from telos.gate.verdict import Finding
+from telos.languages.registry import RUNNERS
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import Shape, short
 from telos.merkle_dag.paths import matcher
-from telos.merkle_dag.plan import Command, Obligation, Plan, PlanSource, Runner, Task
+from telos.merkle_dag.plan import Command, Obligation, Plan, PlanSource, Task
 
 from . import held_out
 from .plans import as_toml, compiled, rule_findings, rule_findings_despite, source_of
@@ -40,7 +41,7 @@ class DraftFile(Shape, frozen=True):
 
 
 class DraftSuite(Shape, frozen=True):
-    runner: Runner
+    runner: Annotated[str, msgspec.Meta(extra_json_schema={"enum": sorted(RUNNERS)})]
     command: Command
     cwd: str = ""
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from telos.gate.errors import Refused
 from telos.gate.ledger.history import History
-from telos.gate.protection import Protection
 from telos.gate.review.judgment import ConcernEvidence, EvidenceKind, Stage
 from telos.gate.testing.outcomes import selectors_of
 from telos.gate.testing.proof import picked_cases
 from telos.languages.protocol import Job
+from telos.languages.steering import SteeringFiles
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed, parse
 from telos.merkle_dag.lineage import hashed
@@ -43,7 +43,9 @@ class EvidenceCheck:
         """Whether the file is one that a task has yet to write, so that its present state is no fault."""
         plan = self.run.plan
         return (
-            self.stage == "review" and not plan.change and any(covers(t.writes, self.evidence.path) for t in plan.tasks)
+            self.stage == "review"
+            and not plan.is_from_diff
+            and any(covers(t.writes, self.evidence.path) for t in plan.tasks)
         )
 
 
@@ -51,7 +53,7 @@ def _test_fails(claim: EvidenceCheck) -> bool | None:
     plan, project, test = claim.run.plan, claim.run.project, claim.evidence.path
     tasks = [task for task in plan.tasks if selectors_of(test).intersection((*task.tests, *task.held_out))]
     # Before the work, a task's new tests are meant to fail.
-    if not tasks or (claim.stage == "review" and not plan.change and any(task.proof == "new" for task in tasks)):
+    if not tasks or (claim.stage == "review" and not plan.is_from_diff and any(task.proof == "new" for task in tasks)):
         return False
     suites = project.suites(claim.tree, [plan])
     for index in by_suite(suites, [test]):
@@ -109,8 +111,8 @@ def _schema(claim: EvidenceCheck) -> bool | None:
 
 def _path_policy(claim: EvidenceCheck) -> bool:
     run, path = claim.run, claim.evidence.path
-    protection = Protection(run.project.policy, run.project.suites(claim.tree, [run.plan]))
-    is_barred = path_problem(path) or protection.reason(path) or matcher(run.history.opened.protected)(path)
+    steering = SteeringFiles(run.project.policy, run.project.suites(claim.tree, [run.plan]))
+    is_barred = path_problem(path) or steering.needs_an_owner(path) or matcher(run.history.opened.protected)(path)
     return bool(is_barred) and covers(set(run.plan.paths), path)
 
 

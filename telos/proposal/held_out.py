@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from telos.languages.registry import traits_of
 from telos.merkle_dag.plan import Plan, file_of
 from telos.verifier.project import Project, by_suite
 
-from .plans import test_sources
+from .plans import tests_of
 
 REMEDY = (
     "hold out only `.py` files that pytest or unittest runs, with their data inside them; list others under `tests`"
@@ -17,11 +18,11 @@ def held_out_problems(project: Project, tree: str, plan: Plan) -> Iterator[str]:
     tasks = [task for task in plan.tasks if task.held_out]
     if not tasks:
         return
-    suites, sources = project.suites(tree, [plan]), test_sources(project.objects, tree, plan.files, tasks)
+    suites, sources = project.suites(tree, [plan]), tests_of(project.objects, tree, plan.files, tasks)
     for task in tasks:
-        texts = {path: text for selector in task.held_out for path, text in sources[file_of(selector)].items()}
+        texts = {path: text for selector in task.held_out for path, text in sources.files[file_of(selector)].items()}
         for path, text in texts.items():
             runners = [suites[index] for index in by_suite(suites, [path])]
-            is_in_memory = path.endswith(".py") and all(suite.is_instrumented for suite in runners)
+            is_in_memory = path.endswith(".py") and all(traits_of(suite).is_instrumented for suite in runners)
             if text and not is_in_memory:
                 yield f"task {task.id}: {path} cannot be held out, since the code under test could read that file"

@@ -31,7 +31,9 @@ def carry(run: OpenRun) -> None:
         standing = [p for p in against if p.plan == plan.hash]
         with suppress(Refused, OSError):
             # For finished work, the goal is only a label: other words for the same bytes do not undo a rejection.
-            final = (p for p in against if plan.change and (p.judgment.decision == "reject" or p.stage == "breakout"))
+            final = (
+                p for p in against if plan.is_from_diff and (p.judgment.decision == "reject" or p.stage == "breakout")
+            )
             standing += [
                 replace(p, plan=plan.hash)
                 for p in final

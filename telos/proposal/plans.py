@@ -8,8 +8,10 @@ import msgspec
 
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
-from telos.gate.review.rules import apply_rules
+from telos.gate.review.rules import PlanTests, apply_rules
 from telos.gate.verdict import Finding
+from telos.languages.outlines import asserts_something
+from telos.languages.registry import runner_problems
 from telos.merkle_dag import limits
 from telos.merkle_dag.compiler import compile_plan, problems_of
 from telos.merkle_dag.documents import Malformed, checked, parse
@@ -43,6 +45,8 @@ def load_plan(objects: Objects, tree: str, path: Path) -> Plan:
 
 def compiled(objects: Objects, tree: str, source: PlanSource, beside: Path | None = None) -> Plan:
     """Stores the frozen files and compiles. Raises `Malformed`."""
+    if problems := list(runner_problems(source.suites)):
+        raise Malformed(*problems_of(source), *problems)
     if any(problems_of(source)):
         return compile_plan(source, {})
     if clashes := list(_clashes(objects, tree, source)):
@@ -95,24 +99,29 @@ def as_toml(source: PlanSource) -> str:
     return text if tomllib.loads(text) == msgspec.json.decode(msgspec.json.encode(plain)) else tomli_w.dumps(plain)
 
 
-def test_sources(
-    objects: Objects, tree: str, frozen: Mapping[str, Entry], tasks: Iterable[Task]
-) -> dict[str, dict[str, str]]:
-    """The text of the files under each path that a task names as a test, with the frozen files in place."""
-    found: dict[str, dict[str, str]] = {}
-    for path in {file_of(selector) for task in tasks for selector in (*task.tests, *task.held_out)}:
-        own = [path] if path in frozen else Frozen([], frozen).picked([path])
-        items = objects.below(tree, path) | {name: Item(frozen[name].mode, frozen[name].object) for name in own}
-        found[path] = {name: objects.text(item).removeprefix("\ufeff") for name, item in items.items()}
-    return found
+def tests_of(objects: Objects, tree: str, frozen: Mapping[str, Entry], tasks: Iterable[Task]) -> PlanTests:
+    """What lies under each path that a task names as a test, with the frozen files in place."""
+    selectors = {selector for task in tasks for selector in (*task.tests, *task.held_out)}
+    by_folder = Frozen([], frozen)
+    files: dict[str, dict[str, str]] = {}
+    for path in set(map(file_of, selectors)):
+        items = objects.below(tree, path)
+        items |= {name: Item(frozen[name].mode, frozen[name].object) for name in by_folder.picked([path])}
+        files[path] = {name: objects.text(item).removeprefix("\ufeff") for name, item in items.items()}
+    asserting = (selector for selector in selectors if _asserts(selector, files[file_of(selector)]))
+    return PlanTests(files, frozenset(asserting))
+
+
+def _asserts(selector: str, texts: Mapping[str, str]) -> bool:
+    return any(asserts_something(path, text, selector.partition("::")[2]) for path, text in texts.items())
 
 
 def rule_findings(objects: Objects, tree: str, plan: Plan) -> list[Finding]:
-    if plan.change:
-        return apply_rules(plan, {}, frozenset())
+    if plan.is_from_diff:
+        return apply_rules(plan, PlanTests(), frozenset())
     named = (path for path in plan.paths if not path.endswith("/"))
     folders = frozenset(path for path in named if (item := objects.locate(tree, path)) and item.mode == TREE)
-    return apply_rules(plan, test_sources(objects, tree, plan.files, plan.tasks), folders)
+    return apply_rules(plan, tests_of(objects, tree, plan.files, plan.tasks), folders)
 
 
 def rule_findings_despite(objects: Objects, tree: str, source: PlanSource) -> list[Finding]:

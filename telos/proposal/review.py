@@ -72,7 +72,7 @@ def review(run: OpenRun) -> Ruling:
             raise missed[0]
     if ruling.decision and ruling.decision != run.history.decision:
         run.append(Decided(plan.hash, ruling.decision))
-    if ruling.decision == "revise" and not plan.change:
+    if ruling.decision == "revise" and not plan.is_from_diff:
         ruling = replace(
             ruling, findings=[*(broken_rules or rule_findings(run.project.objects, run.start, plan)), *ruling.findings]
         )

@@ -71,4 +71,4 @@ def planned(objects: Objects, start: str, plan: Plan, fallback: str = "") -> Pla
     proofs = {test for task in plan.tasks for test in (*task.tests, *task.held_out)}
     for check in (canonical(task.check).decode() for task in plan.tasks if task.check):
         proofs.add(f"check {check[:60]} {short(digest('cache', check))}")
-    return Planned(plan.hash, frozen, () if plan.change else tuple(sorted(proofs)), fallback)
+    return Planned(plan.hash, frozen, () if plan.is_from_diff else tuple(sorted(proofs)), fallback)

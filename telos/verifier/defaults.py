@@ -6,7 +6,8 @@ from pathlib import Path
 from telos.gate.policy import Policy, Risk, RiskClass, SandboxSettings
 from telos.languages import detect
 from telos.merkle_dag.paths import matcher
-from telos.workspace.git.repository import Files, names
+from telos.workspace.git.objects import Files
+from telos.workspace.git.repository import names
 
 # The patterns of each class. Only those that match a file of the repository are written.
 _RISKY: dict[RiskClass, tuple[str, ...]] = {

@@ -10,6 +10,7 @@ from telos.gate.codes import Code
 from telos.gate.errors import Invalid
 from telos.gate.policy import Port, SandboxSettings
 from telos.gate.testing.outcomes import Report
+from telos.languages.needs import NEEDS
 from telos.languages.protocol import Job
 from telos.merkle_dag.hashing import digest
 from telos.workspace.git.objects import Objects
@@ -38,7 +39,7 @@ class Harness(Sandboxes):
         host_ports: Sequence[int] = (),
     ) -> None:
         settings = _with_ports(settings, host_ports)
-        super().__init__(objects, scratch, Mounts.of(objects.git, settings), trusted)
+        super().__init__(objects, scratch, Mounts.of(objects.git, settings, NEEDS), trusted)
         self.executor = executor_for(executor, self)
         self._reports: dict[str, Report] = {}
 

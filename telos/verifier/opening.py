@@ -12,6 +12,7 @@ from telos.gate.errors import Refused, Unavailable
 from telos.gate.ledger.evidence import ANSWERS
 from telos.gate.policy import Policy, read_policy
 from telos.gate.requests import Answer
+from telos.languages.registry import runner_problems
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import public_key
@@ -61,10 +62,20 @@ def open_project(
         yield Project(objects, harness, store, name, tip, policy, progress)
 
 
+def runnable_policy(data: bytes, *, checks_days: bool = True) -> Policy:
+    """A policy whose suites telos can run. Raises `Malformed`."""
+    policy = read_policy(data, checks_days=checks_days)
+    if problems := list(runner_problems(policy.suites)):
+        raise Malformed(*problems)
+    return policy
+
+
 def policy_at(objects: Objects, tree: str, base: str, *, checks_days: bool = True) -> Policy | None:
     try:
         data = stored_file(objects, tree, policies.FILE, limits.POLICY_BYTES, Code.NO_POLICY)
-        return None if data is None else read_policy(data, checks_days=checks_days)
+        if data is None:
+            return None
+        return runnable_policy(data, checks_days=checks_days)
     except (Malformed, Refused) as error:
         raise Unavailable(
             Code.NO_POLICY, f"{policies.FILE} on {base} is invalid: {error}", f"mend it, straight on {base}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from telos.gate.codes import Code
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.policy import FILE, Policy
-from telos.languages.runners import runner_for
+from telos.languages.registry import runner_for, traits_of
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import Plan, Suite, file_of
@@ -112,7 +112,7 @@ def by_suite(suites: list[Suite], selectors: Iterable[str]) -> dict[int, list[st
                 index,
             )
             for index, suite in enumerate(suites)
-            if runner_for(suite).owns(path) or (suite.runner != "command" and "." not in path.rpartition("/")[2])
+            if runner_for(suite).owns(path) or (traits_of(suite).names_tests and "." not in path.rpartition("/")[2])
             if suite.cwd in ("", ".") or f"{path}/".startswith(suite.cwd.removesuffix("/") + "/")
         ]
         if able:

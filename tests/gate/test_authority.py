@@ -13,8 +13,9 @@ from simulator import REVIEWER, Simulator, codes, entry, plan_of, policy_of
 import telos
 from telos.gate.authority import denial, in_quorum
 from telos.gate.decide import BUILT_IN_SUITE
+from telos.gate.edits import Edit
 from telos.gate.policy import is_current
-from telos.gate.requests import Edit, People
+from telos.gate.requests import People
 from telos.merkle_dag.hashing import canonical, content_hash
 from telos.merkle_dag.plan import Suite, Task
 from telos.merkle_dag.tree import Artifact, tree_hash

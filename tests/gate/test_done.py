@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from simulator import EXISTING_TEST, REVIEWER, SEED, SLUG, Simulator, codes, entry, plan_of, policy_of
 
 from telos.gate.accounting import signed_steps
+from telos.gate.edits import Edit
 from telos.gate.ledger.events import Closed
 from telos.gate.ledger.evidence import ATTRIBUTES, ATTRIBUTES_PATH, in_order, stray_files
-from telos.gate.requests import Edit
 from telos.gate.testing.outcomes import Case, Report
 from telos.gate.testing.suite_runs import SuiteRuns
 from telos.gate.verdict import Finding

@@ -3,7 +3,8 @@
 import pytest
 from simulator import OWNER, REVIEWER, policy_of
 
-from telos.gate.requests import Answer, Edit, People, Request, screen_findings
+from telos.gate.edits import Edit
+from telos.gate.requests import Answer, People, Request, screen_findings
 from telos.gate.screens import Mark
 
 REQUEST = Request("tests", "a.py", "old", "new")

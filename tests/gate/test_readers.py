@@ -152,7 +152,6 @@ def policy(**tables):
         ({"seats": {"a": {"provider": "openai-compatible", "model": "m"}}}, "`base_url`"),
         ({"seats": {"claude": {"env": ["TELOS_SIGNING_KEY"]}}}, "never handed"),
         ({"seats": {"claude": {"api_key_env": "TELOS_SIGNING_KEY"}}}, "never handed"),
-        ({"suites": [{"runner": "junit", "command": ["x"]}]}, "{report}"),
         ({"paths": {"protected": ["!"]}}, "pattern"),
         ({"risk": {"hold_minutes": {"data": 0}}}, "hold_minutes"),
     ],

@@ -4,7 +4,7 @@ from textwrap import indent
 
 import pytest
 
-from telos.gate.assertions import asserts_something
+from telos.languages.outlines import asserts_something
 
 HELPERS = "def same(a, b):\n    assert a == b\ndef check_nothing():\n    check_nothing()\n"
 

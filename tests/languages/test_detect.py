@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 from telos.languages import detect
-from telos.languages.manifests import declared, is_manifest
+from telos.languages.detect import declared
+from telos.languages.layout import is_manifest
+from telos.languages.needs import NEEDS
 from telos.merkle_dag.paths import suite_problems
 from telos.merkle_dag.plan import Suite
-from telos.workspace.sandbox.sandbox import PROBE
 
 PYTEST = Suite("pytest", ("python3", "-m", "pytest"))
 TEST = {"tests/test_a.py": ""}
@@ -58,7 +59,7 @@ def installs(tmp_path):
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
             (tmp_path / path).chmod(0o755)
-        env = {"PATH": f"{tmp_path}/.venv/bin:{os.defpath}", "TELOS_PIP": str(PROBE / "telos_pip.py")}
+        env = {"PATH": f"{tmp_path}/.venv/bin:{os.defpath}", "TELOS_PIP": str(NEEDS.probes["python"] / "telos_pip.py")}
         return subprocess.check_output(["sh", "-ec", suite.setup], cwd=tmp_path, env=env, text=True).splitlines()
 
     return installs

@@ -11,6 +11,7 @@ import pytest
 
 from telos.gate.policy import SandboxSettings
 from telos.gate.testing.outcomes import WHOLE_RUN, Report
+from telos.languages.needs import NEEDS
 from telos.languages.protocol import Job
 from telos.languages.running import FORGED
 from telos.merkle_dag import limits
@@ -18,7 +19,6 @@ from telos.merkle_dag.plan import Suite
 from telos.verifier.harness import Harness
 from telos.workspace.git.objects import Item, Objects
 from telos.workspace.git.repository import Git
-from telos.workspace.sandbox.sandbox import PROBE
 
 needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="node is not installed")
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
@@ -251,7 +251,7 @@ def test_node_reporter_reads_the_events_of_node_24(tmp_path):
         {"type": "test:pass", "data": {"name": "t", "nesting": 0, "details": {"type": "test"}} | mark} for mark in marks
     ]
     program = f"require(process.argv[1])({json.dumps(events)}).next()"
-    command = [shutil.which("node"), "-e", program, PROBE / "node-reporter.cjs"]
+    command = [shutil.which("node"), "-e", program, NEEDS.probes["node"] / "node-reporter.cjs"]
     subprocess.run(command, env={"TELOS_REPORT": str(tmp_path / "report")}, check=True)
     states = [entry["state"] for entry in json.loads((tmp_path / "report").read_text())]
     assert states == ["declared", "declared", "declared", "passed"]

@@ -169,7 +169,6 @@ def test_an_obligation_is_listed_by_its_meaning():
         ([task("a", tests=("f",), held_out=("f",))], {"files": (FileSource("f", ""),)}, "both shown and held out"),
         ([task("a")], {"retires": ("../t",)}, "retires"),
         ([task("a")], {"suites": (Suite("go", ("go",), cwd="../x"),)}, "cwd"),
-        ([task("a")], {"suites": (Suite("junit", ("mvn",)),)}, "{report}"),
         ([task("a")], {"suites": (Suite("go", ("go",), setup="\0"),)}, "NUL"),
         ([task("a")], {"suites": (Suite("go", ("\0",)),)}, "suite go: it holds a NUL"),
         (
@@ -178,7 +177,6 @@ def test_an_obligation_is_listed_by_its_meaning():
             "suite go in web: it holds a NUL",
         ),
         ([task("a")], {"suites": (Suite("go", ("go",), "api", env={"A": "\0"}),)}, "suite api: it holds a NUL"),
-        ([task("a")], {"suites": (Suite("go", ("go",), split=True),)}, "can be split"),
         ([task("a")], {"suites": (Suite("go", ("go",), paths=("!",)),)}, "pattern"),
         ([task("a", tests=("t/a.py",))], {"obligations": (OBLIGATION,)}, "no task both"),
         ([task("a", tests=("t/a",), verifies=("leak",))], {"obligations": (OBLIGATION,)}, "no task both"),
@@ -303,11 +301,6 @@ def test_what_is_a_set_is_stored_sorted():
 def test_a_plan_may_have_as_many_tasks_as_the_limit(monkeypatch):
     monkeypatch.setattr(limits, "TASKS", 2)
     assert len(compiled(task("a"), task("b")).nodes) == 2
-
-
-def test_a_junit_suite_may_name_its_report_in_its_command_or_a_variable():
-    suites = Suite("junit", ("mvn", "-o={report}")), Suite("junit", ("mvn",), env={"OUT": "{report}"})
-    assert compiled(task("a"), suites=suites).suites == suites
 
 
 def test_a_folder_does_not_hold_itself():

@@ -62,7 +62,7 @@ def list_tasks(run: str | None = None, *, where: Where = ".") -> list[Listed]:
             continue
         plan = journal.plan(history.planned.plan)
         states = {task.id: task.state for task in history.task_states(plan)}
-        for node in () if plan.change else plan.nodes:
+        for node in () if plan.is_from_diff else plan.nodes:
             task, lease = node.task, live_lease(journal, node.task.id)
             is_open = history.decision == "authorized" and all(states[parent] == "settled" for parent in node.parents)
             row = Listed(
@@ -89,7 +89,7 @@ def joined(where: Where, run: str, holder: str, host_ports: Sequence[int] = ()) 
         history = opened.history
         if (
             history.planned is None
-            or opened.plan.change
+            or opened.plan.is_from_diff
             or decide(opened.council, opened.people).decision != "authorized"
         ):
             raise Refused(

@@ -16,12 +16,12 @@ from telos.council.reading import diff_of
 from telos.council.situation import situation
 from telos.gate.codes import Code
 from telos.gate.errors import Refused
-from telos.gate.layout import is_test_side
 from telos.gate.ledger.events import Failed, Planned, Settled
 from telos.gate.ledger.history import History
 from telos.gate.review.judgment import Call
 from telos.gate.review.packets import DOCUMENT
 from telos.gate.verdict import Finding
+from telos.languages.layout import is_test_side
 from telos.merkle_dag.hashing import Shape, canonical
 from telos.merkle_dag.lineage import Frozen, ancestors
 from telos.merkle_dag.plan import Node, Task, file_of

@@ -41,6 +41,6 @@ def proposal_of(where: Path, run: str, out: Path | None) -> Proposal:
         earlier = other.history
         if earlier.planned and not earlier.closed and earlier.records[0].at < history.records[0].at:
             old = other.plan(earlier.planned.plan)
-            if not old.change and overlap(old.paths, plan.paths):
+            if not old.is_from_diff and overlap(old.paths, plan.paths):
                 return Proposal(history, plan, [f"since run {earlier.run}, {row}" for row in differences(old, plan)])
     return Proposal(history, plan, [])

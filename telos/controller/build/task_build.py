@@ -8,7 +8,6 @@ from itertools import starmap
 from msgspec.structs import replace
 
 from telos.controller.before import confirmed, patience
-from telos.gate.assertions import asserts_something
 from telos.gate.codes import Code
 from telos.gate.done import tree_findings
 from telos.gate.errors import Unavailable
@@ -16,18 +15,19 @@ from telos.gate.facts import Facts
 from telos.gate.ledger.events import Failed, Settled
 from telos.gate.requests import screen_findings
 from telos.gate.review.judgment import Call
-from telos.gate.review.rules import proof_faults
+from telos.gate.review.rules import PlanTests, proof_faults
 from telos.gate.testing.existing import compare
 from telos.gate.testing.outcomes import Case, Report, selected
 from telos.gate.testing.proof import CHECK, picked_cases, task_findings
 from telos.gate.verdict import Finding
+from telos.languages.outlines import asserts_something
 from telos.languages.protocol import Job
 from telos.languages.sources import Sources
 from telos.merkle_dag import limits
 from telos.merkle_dag.paths import covers, matcher
 from telos.merkle_dag.plan import Node, Task
 from telos.merkle_dag.tree import SYMLINK, Artifact
-from telos.proposal.plans import test_sources
+from telos.proposal.plans import tests_of
 from telos.verifier.checks import run_checks
 from telos.verifier.project import by_suite
 from telos.verifier.testing.gather import lender, tested
@@ -127,13 +127,15 @@ class TaskBuild:
         self._confirmed = _Results([*starmap(again, before.shown)], [*starmap(again, before.hidden)], check)
 
     @cached_property
-    def _sources(self) -> dict[str, dict[str, str]]:
-        return test_sources(self.project.objects, self.plan_build.run.start, self.plan_build.plan.files, [self.task])
+    def _sources(self) -> PlanTests:
+        return tests_of(self.project.objects, self.plan_build.run.start, self.plan_build.plan.files, [self.task])
 
     def _asserts(self, test: str) -> bool:
         """A test that checks nothing still fails before the work, just by importing what is not there."""
         path, _, name = test.partition("::")
-        files = {p: text for own in self._sources.values() for p, text in own.items() if covers({path, path + "/"}, p)}
+        files = {
+            p: text for own in self._sources.files.values() for p, text in own.items() if covers({path, path + "/"}, p)
+        }
         return not files or any(asserts_something(p, text, name) for p, text in files.items())
 
     def vacuous(self) -> list[Finding]:

@@ -5,13 +5,13 @@ from functools import partial
 from itertools import islice
 
 from telos.controller.before import confirmed
-from telos.gate.assertions import asserts_something
 from telos.gate.facts import Tested
-from telos.gate.layout import is_source, is_test_file, is_test_side
 from telos.gate.ledger.evidence import Run
 from telos.gate.ledger.history import History
 from telos.gate.testing.outcomes import Report
 from telos.gate.testing.sides import Side
+from telos.languages.layout import is_source, is_test_file, is_test_side
+from telos.languages.outlines import asserts_something
 from telos.languages.protocol import Job
 from telos.merkle_dag import limits
 from telos.merkle_dag.lineage import hashed
@@ -36,7 +36,7 @@ def try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Artif
     project = change.project
     suites = project.suites(change.judged, (run.plan for run in earlier))
     # A test and the code that it proves may come in different commits, each certified as it came.
-    certified = [artifact for run in earlier if run.plan.change for artifact in run.artifacts]
+    certified = [artifact for run in earlier if run.plan.is_from_diff for artifact in run.artifacts]
     authored = list(dict.fromkeys(artifact.path for artifact in (*certified, *work)))
     files = [path for path in authored if is_test_file(path) and project.objects.find(change.judged, path)]
     routed = by_suite(suites, files)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from telos.gate.verdict import Finding
+from telos.languages.needs import NEEDS
 from telos.languages.protocol import Job
 from telos.proposal.run import OpenRun
 from telos.verifier.project import by_suite
@@ -43,7 +44,7 @@ def missing_tools(run: OpenRun, tree: str, findings: Sequence[Finding]) -> list[
         *_matches(_PROGRAMS, printed + _output_of(run, tree, findings)),
         *re.findall(_LOOKED_FOR, printed + sources),
     }
-    search = os.pathsep.join(toolchain(["sh"], needs_pytest=False).search)
+    search = os.pathsep.join(toolchain(["sh"], NEEDS).search)
     absent = {name for name in programs if not locate(name, search)}
     absent.update(_matches(_LIBRARIES, printed))
     missing = [f"`{name}`" for name in sorted(absent - _own_names(run, tree))]

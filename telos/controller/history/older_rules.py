@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from telos.gate.codes import Code
-from telos.gate.layout import is_test_side
 from telos.gate.policy import FILE, Policy
 from telos.gate.testing.outcomes import Report
 from telos.gate.testing.proof import CHECK
 from telos.gate.verdict import Finding
+from telos.languages.layout import is_test_side
 from telos.languages.protocol import Job
 from telos.merkle_dag import limits
 from telos.merkle_dag.paths import matcher
@@ -20,10 +20,25 @@ from .missing_tools import missing_tools
 
 # Every version of the rules finds these alike. They rest on signatures, hashes, authority and the screens.
 _LASTING = (
-    Code.ARTIFACT_MISMATCH, Code.BAD_SIGNATURE, Code.HALTED, Code.HIDDEN_TEXT, Code.LEDGER_BROKEN, Code.MERGE_CONFLICT, Code.MISSING_LEDGER,
-    Code.NOT_AUTHORIZED, Code.PATH_ESCAPE, Code.PLAN_INVALID, Code.PLAN_TAMPERED, Code.REVIEWER_ADDRESSED, Code.SECRET_FOUND,
-    Code.STALE_LINEAGE, Code.UNDECLARED_CHANGE, Code.UNDISCHARGED_OBLIGATION, Code.UNKNOWN_SIGNER, Code.VACUOUS_TEST,
-)  # fmt: skip
+    Code.ARTIFACT_MISMATCH,
+    Code.BAD_SIGNATURE,
+    Code.HALTED,
+    Code.HIDDEN_TEXT,
+    Code.LEDGER_BROKEN,
+    Code.MERGE_CONFLICT,
+    Code.MISSING_LEDGER,
+    Code.NOT_AUTHORIZED,
+    Code.PATH_ESCAPE,
+    Code.PLAN_INVALID,
+    Code.PLAN_TAMPERED,
+    Code.REVIEWER_ADDRESSED,
+    Code.SECRET_FOUND,
+    Code.STALE_LINEAGE,
+    Code.UNDECLARED_CHANGE,
+    Code.UNDISCHARGED_OBLIGATION,
+    Code.UNKNOWN_SIGNER,
+    Code.VACUOUS_TEST,
+)
 
 
 def is_lasting(run: OpenRun, tree: str, finding: Finding) -> bool:

@@ -42,7 +42,7 @@ def check_opened(run: OpenRun, event: Opened, whole: History) -> str:
     kind = "plan"
     if "idea" in event.inputs:
         kind = "idea"
-    elif whole.plans and run.journal.plan(whole.plans[0][1].plan).change:
+    elif whole.plans and run.journal.plan(whole.plans[0][1].plan).is_from_diff:
         kind = "certify"
     if kind != event.kind:
         return f"it says {event.kind}, and its inputs and its plan give {kind}"

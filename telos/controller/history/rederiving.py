@@ -60,7 +60,7 @@ _WITHOUT_WORK = (Code.WORKER_GAVE_UP, Code.PATH_ESCAPE, Code.UNDECLARED_CHANGE, 
 def without_keys(project: Project, journal: Journal, answers: Sequence[Answer]) -> OpenRun:
     """The run as the journal has it so far."""
     run = OpenRun(project, journal, Keyring(b"", throwaway=True), People(project.policy, answers))
-    if run.history.planned and run.plan.change:
+    if run.history.planned and run.plan.is_from_diff:
         objects, old = project.objects, project.code_of(run.history.opened.base)
         pairs = ((path, objects.find(old, path), objects.find(run.start, path)) for path in run.plan.tasks[0].writes)
         run.finished_work = tuple(Artifact(path, objects.entry(a), objects.entry(b)) for path, a, b in pairs)
@@ -170,7 +170,7 @@ def _outcome(
             return _disposed(rerun.run, event)
         case Decided():
             return _decided(rerun.run, event)
-        case Settled() if rerun.run.plan.change:
+        case Settled() if rerun.run.plan.is_from_diff:
             return _certified(rerun, event)
         case Settled() | Failed():
             return _attempt(rerun, event)
@@ -296,11 +296,11 @@ def _judged(rerun: _Rerun, event: Judged, ledger: bytes, *, is_last: bool) -> st
     return f"it says {event.status or 'authorized'}, and it comes out {status or 'authorized'}{causes}"
 
 
-def _stopped_by(rerun: _Rerun, event: Judged, recorded: set[str]) -> list[Finding]:
+def _stopped_by(rerun: _Rerun, event: Judged, recorded: set[Code]) -> list[Finding]:
     run = rerun.run
     if run.history.planned is None:
         return []
-    if run.plan.change and _ends_run(of_tests := rerun.of_whole(recorded), recorded):
+    if run.plan.is_from_diff and _ends_run(of_tests := rerun.of_whole(recorded), recorded):
         return of_tests
     ruling = decide(run.council, run.people)
     if ruling.decision != "authorized" or event.status is None:
@@ -314,7 +314,7 @@ def _stopped_by(rerun: _Rerun, event: Judged, recorded: set[str]) -> list[Findin
     return _objections(run, of_tests) or _market(run)
 
 
-def _ends_run(findings: Sequence[Finding], recorded: set[str]) -> bool:
+def _ends_run(findings: Sequence[Finding], recorded: set[Code]) -> bool:
     """Under the first rules a screen's request ended a run too."""
     return not runs.can_close(findings) or any(f.code in recorded and not f.awaits_person for f in findings)
 

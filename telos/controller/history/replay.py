@@ -45,7 +45,7 @@ def replay(path: Where, *, host_ports: Sequence[int] = (), where: Where = ".", p
         raise broken(f"record {len(history.records) + 1} is missing, or it is not the ledger that was exported")
     if history.opened.rules > RULES:
         cause = f"the run was judged by version {history.opened.rules} of the rules, and this telos has {RULES}"
-        raise Unavailable("RULES_UNAVAILABLE", cause, "upgrade telos")
+        raise Unavailable(Code.RULES_UNAVAILABLE, cause, "upgrade telos")
     kept = _texts(bundle, history)
     with ExitStack() as stack:
         folder = stack.enter_context(scratch())

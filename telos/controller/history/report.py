@@ -159,7 +159,7 @@ def _tasks(history: History, plan: Plan, described: RunStatus, store: Store, dif
             attempts.append((failure, log))
         if settled := settlements.get(task.id):
             artifacts: Sequence[Artifact] = settled.artifacts
-        elif plan.change:
+        elif plan.is_from_diff:
             artifacts = _submitted(differ.objects, history, node)
         else:
             artifacts = last.artifacts if attempts and (last := attempts[-1][1]) else ()

@@ -22,7 +22,7 @@ from telos.gate.policy import FILE, USUAL_SEATS, Policy, Role, Signer, read_poli
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import public_key
 from telos.verifier.defaults import default_policy, risk_rules
-from telos.verifier.opening import Where
+from telos.verifier.opening import Where, runnable_policy
 from telos.workspace.git.merging import tree_on_disk
 from telos.workspace.git.objects import Objects
 from telos.workspace.git.repository import Git
@@ -94,7 +94,7 @@ def _inline(values: Mapping[str, Any]) -> Item:
 
 def policy_in(path: Path) -> Policy:
     try:
-        return read_policy(path.read_bytes())
+        return runnable_policy(path.read_bytes())
     except FileNotFoundError:
         raise Invalid(Code.NO_POLICY, FILE, ["there is none in this checkout"], "run `telos init`") from None
     except Malformed as error:

@@ -55,7 +55,7 @@ def demands(council: Council, people: People, stage: Stage, subject: str) -> Dem
             continue
         said = f"{tracked.seat} on {concern.scope}: {concern.claim}"
         if concern.prove and stage == "review" and not is_anchored(council.plan, identity):
-            anchor = "" if council.plan.change else f", and an obligation with the concern {short(identity)}"
+            anchor = "" if council.plan.is_from_diff else f", and an obligation with the concern {short(identity)}"
             found.proofs += _waivable(
                 people, tracked, f"{said} (to prove: {concern.prove})", f"add a test for it{anchor}"
             )

@@ -89,7 +89,7 @@ class Council:
         return needed <= whole and set(changed) <= {name for kind, name, _ in whole if kind == "diff"}
 
     def has_answered(self, seat: str, after: int = 0) -> bool:
-        changed = [path for task in self.plan.tasks for path in task.writes] if self.plan.change else []
+        changed = [path for task in self.plan.tasks for path in task.writes] if self.plan.is_from_diff else []
         return self.has_covered(seat, self.valid(seat, "review", after=after), changed)
 
     def model_reviewers(self) -> tuple[str, ...]:

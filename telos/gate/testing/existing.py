@@ -5,19 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from telos.gate.codes import Code
-from telos.gate.requests import Edit, People, Request
+from telos.gate.edits import UNCHANGED, Edit
+from telos.gate.requests import People, Request
 from telos.gate.verdict import Finding
 from telos.gate.wording import some_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import file_of
 
-from .amendments import Successors, amendment, function_of, leaf_of, source_of
+from .amendments import Successors, amendment
 from .failures import failure_findings
 from .outcomes import BAD, WHOLE_RUN, Case, Outcome, Report, selectors_of
+from .outline import function_of, leaf_of
 from .suite_runs import SuiteRuns
 
 _NAMED = 5
-_UNCHANGED = Edit(None, None)
 
 
 @dataclass
@@ -85,7 +86,7 @@ class _Sorting:
         self.amended[file_of(test)][test] = cause
 
     def _is_edited(self, test: str) -> bool:
-        edit = self._edits.get(file_of(test), _UNCHANGED)
+        edit = self._edits.get(file_of(test), UNCHANGED)
         return edit.before != edit.after
 
     def _is_kept(self, test: str) -> bool:
@@ -244,7 +245,7 @@ def _amended(
     runs: SuiteRuns, amended: Mapping[str, Mapping[str, str]], edits: Mapping[str, Edit], people: People
 ) -> Iterator[Finding]:
     for path, causes in sorted(amended.items()):
-        helped = _is_helped(runs, causes, edits.get(path, _UNCHANGED))
+        helped = _is_helped(runs, causes, edits.get(path, UNCHANGED))
         if helped:
             request = amendment(path, causes, edits, runs.put_back, with_tests=True)
             why = "existing tests pass only with the change's edits to other tests, or to what they read"
@@ -259,8 +260,8 @@ def _amended(
 def _is_helped(runs: SuiteRuns, tests: Iterable[str], edit: Edit) -> bool:
     """Whether one of these tests is as it was, and yet fails without the rest of the tests' changes."""
     for test in tests:
-        is_same = source_of(test, edit.before, whole=True) == source_of(test, edit.after, whole=True)
-        if is_same and runs.change.outcome(test) == "passed" and runs.as_it_was(test) != "passed":
+        old, new = edit.forms_of(test)
+        if old.whole == new.whole and runs.change.outcome(test) == "passed" and runs.as_it_was(test) != "passed":
             return True
     return False
 
@@ -273,8 +274,8 @@ def _skipped_by_the_code(runs: SuiteRuns, edits: Mapping[str, Edit], people: Peo
         if case.skipped_by and test not in runs.existing and leaf_of(test) not in moved:
             skipped[file_of(test)][function_of(test)] = case.output
     for path, causes in sorted(skipped.items()):
-        text = edits.get(path, _UNCHANGED).after
-        sources = [source_of(test, text, whole=True) or test for test in causes]
+        _, outline = edits.get(path, UNCHANGED).outlines
+        sources = [outline.find(test).whole or test for test in causes]
         why = f"new tests are skipped on the word of the changed code: {some_of(map(leaf_of, causes))}"
         failure = "\n".join(dict.fromkeys(causes.values()))
         yield from people.ask(Request("tests", path, "", "\n\n".join(sources)), why, path=path, failure=failure)

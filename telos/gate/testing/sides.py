@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from telos.gate.layout import is_plainly_test_side, is_source, is_test_side
-
 Side = Literal["tests", "code", "unsure"]
 
 
@@ -26,7 +24,10 @@ class Naming(IntEnum):
 class Use:
     """What is known of one changed file. Each field is left at its default where it would decide nothing."""
 
-    path: str
+    is_source: bool
+    # Its name or its folder's is one that tests use, and then whether code never uses that name.
+    has_a_tests_name: bool = False
+    has_only_a_tests_name: bool = False
     # The suite's command leads to it, as `npm test` leads to a Makefile.
     launches_tests: bool = False
     # A runner collected tests from it, doctests aside.
@@ -45,11 +46,11 @@ class Use:
 def side_of(use: Use) -> Side:
     if use.launches_tests:
         return "tests"
-    if is_source(use.path):
+    if use.is_source:
         return _side_of_source(use)
     if use.holds_tests:
         return "tests"
-    if is_test_side(use.path):
+    if use.has_a_tests_name:
         return _side_of_test_data(use)
     return _side_of_other_data(use)
 
@@ -57,9 +58,9 @@ def side_of(use: Use) -> Side:
 def _side_of_source(use: Use) -> Side:
     if use.imported_by_code:
         return "code"
-    if is_plainly_test_side(use.path) and not use.read_by_code:
+    if use.has_only_a_tests_name and not use.read_by_code:
         return "tests"
-    if is_test_side(use.path) or use.holds_tests or use.is_like_a_helper:
+    if use.has_a_tests_name or use.holds_tests or use.is_like_a_helper:
         return "unsure"
     return "code"
 
@@ -68,7 +69,7 @@ def _side_of_test_data(use: Use) -> Side:
     """A file whose name or folder says that it is the tests'."""
     if use.named_by_code == Naming.FOLDER_AND_NAME:
         return _contested(use)
-    if is_plainly_test_side(use.path) or (use.named_by_tests and not use.named_by_code):
+    if use.has_only_a_tests_name or (use.named_by_tests and not use.named_by_code):
         return "tests"
     return "unsure"
 

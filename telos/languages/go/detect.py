@@ -4,14 +4,15 @@ import posixpath
 import re
 import shlex
 from collections import Counter
+from pathlib import Path
 
-from telos.languages.manifests import go_requirements, under, within
+from telos.languages.manifests import under, within
 from telos.languages.projects import confined, folders_with
 from telos.merkle_dag.plan import Suite
-from telos.workspace.git.repository import Files
+from telos.workspace.git.objects import Files
 
 
-def suites(files: Files) -> list[Suite]:
+def suites(files: Files, root: Path) -> list[Suite]:
     """`./...` stops at a nested module, so each module has a suite."""
     paths = files.paths
     modules = [""] * ("go.mod" in paths) + folders_with(paths, "go.mod".__eq__)
@@ -29,7 +30,7 @@ def _suite(files: Files, folder: str) -> Suite | None:
         # Such a project was written for a Go whose `test` ran no vet, or a far milder one.
         setup = f"{{ test -e go.mod || go mod init {shlex.quote(_import_path(files))}; }} && go mod tidy"
         return Suite("go", ("go", "test", "-vet=off", "./..."), setup=setup)
-    downloads = go_requirements(files.text(within(folder, "go.mod"))) and "vendor/modules.txt" not in paths
+    downloads = declared(files, folder) and "vendor/modules.txt" not in paths
     return confined(Suite("go", ("go", "test", "./..."), setup="go mod download" if downloads else ""), folder)
 
 
@@ -47,3 +48,15 @@ def _import_path(files: Files) -> str:
         if names.intersection(re.split(r"[.-]", posixpath.basename(imported))):
             votes[imported] += 1
     return min(votes, key=lambda path: (-votes[path], path), default="project")
+
+
+def declared(files: Files, folder: str) -> set[str]:
+    return _requirements(files.text(within(folder, "go.mod")))
+
+
+def _requirements(source: str) -> set[str]:
+    source = re.sub(r"//.*", "", source)
+    blocks = re.findall(r"(?m)^\s*require\s*(\([^)]*\)|.*)", source)
+    return {
+        f"{name} {version}" for block in blocks for name, version in re.findall(r'([^\s("]+)"?\s+(v[^\s)]+)', block)
+    }

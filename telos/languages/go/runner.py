@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from telos.gate.testing.outcomes import Case, Report
-from telos.languages import running as command
-from telos.languages.protocol import Finished, Job, Sandbox
+from telos.languages import running
+from telos.languages.protocol import Job
 from telos.languages.running import case
+from telos.workspace.sandbox.execute import Finished
+from telos.workspace.sandbox.sandbox import Sandbox
 
 _IGNORED = re.compile(r"(^|/)(testdata/|vendor/|[._])")
 _FUNCTION = re.compile(r"(?m)^func\s+((?:Test|Example|Fuzz)\w*)\s*\(")
@@ -67,22 +69,22 @@ def owns(path: str) -> bool:
 
 
 def run(job: Job, sandbox: Sandbox) -> Report:
-    if fault := command.add_hidden(job, sandbox):
+    if fault := running.add_hidden(job, sandbox):
         return Report(fault=fault)
     packages = _packages(job, sandbox)
     if not packages and job.only:
         return Report()
-    canary = "Test" + command.canary_name().title().replace(" ", "")
+    canary = "Test" + running.canary_name().title().replace(" ", "")
     for package in packages.values():
         source = _CANARY.format(package=package.name, name=canary, alias=canary.lower())
         # The digit puts it first, so that it has run by the time another test panics.
-        command.place(sandbox, f"{package.folder}/0{canary[4:].lower()}_test.go", source.encode())
-    words = _command(job, canary, None if command.is_whole(job) else list(packages.values()))
+        running.place(sandbox, f"{package.folder}/0{canary[4:].lower()}_test.go", source.encode())
+    words = _command(job, canary, None if running.is_whole(job) else list(packages.values()))
     # A failing canary would hide the exit status, and TestMain's checks for leaks. So it skips while the tests run,
     # where it has only to be present, and then fails in a run of its own.
     finished, results = _events(sandbox, words, {canary: "1"})
     if finished.stopped or not results:
-        return command.faulted(finished, command.NO_REPORT)
+        return running.faulted(finished, running.NO_REPORT)
     # Vet's complaint keeps a package's tests from running, and a newer Go complains of old code. The complaint stays
     # as the package's failure, so a new one blocks, and the tests are still judged.
     unbuilt = {name: own[0] for name, own in results.items() if name in packages and len(own) == 1}
@@ -90,7 +92,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         unvetted = _command(job, canary, [packages[name] for name in unbuilt], vet=False)
         again, ran = _events(sandbox, unvetted, {canary: "1"})
         if again.stopped:
-            return command.faulted(again, again.stopped)
+            return running.faulted(again, again.stopped)
         results |= ran
     passing = [name for name, own in results.items() if name in packages and own[0].action == "pass"]
     if passing:
@@ -99,7 +101,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         for name in passing:
             claims = any(result.test and result.action == "pass" for result in results[name])
             if claims and (_action(results[name], canary), _action(failing.get(name, []), canary)) != ("skip", "fail"):
-                return command.faulted(alone, command.FORGED)
+                return running.faulted(alone, running.FORGED)
     found = [
         pair
         for name, own in sorted(results.items())
@@ -110,7 +112,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         packages[name].folder: case("failed", "".join(whole.output) + finished.output)
         for name, whole in unbuilt.items()
     }
-    report = command.conclude(job, finished, [*failures.items(), *(pair for pair in found if pair[0] not in failures)])
+    report = running.conclude(job, finished, [*failures.items(), *(pair for pair in found if pair[0] not in failures)])
     # A file of such a package that has no case is left out by a build tag, or by the suite's `-run`.
     collected = {path for name in results.keys() & packages.keys() for path in packages[name].files.values()}
     return msgspec.structs.replace(report, collected=tuple(sorted(collected)))
@@ -118,7 +120,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
 
 def _packages(job: Job, sandbox: Sandbox) -> dict[str, _Package]:
     """The packages in which the job wants a test, by import path."""
-    paths = list(command.tree_files(sandbox, ""))
+    paths = list(running.tree_files(sandbox, ""))
     modules = {
         os.path.dirname(path): found[1]
         for path in paths
@@ -132,7 +134,7 @@ def _packages(job: Job, sandbox: Sandbox) -> dict[str, _Package]:
     home = module_of(job.suite.cwd.rstrip("/"))
     is_workspace = os.path.normpath(os.path.join(job.suite.cwd, "go.work")) in paths
     tests = [path for path in paths if owns(path)]
-    wanted = {os.path.dirname(path) for path in tests if command.is_wanted(job, path)}
+    wanted = {os.path.dirname(path) for path in tests if running.is_wanted(job, path)}
     packages: dict[str, _Package] = {}
     for path in tests:
         folder = os.path.dirname(path)
@@ -161,7 +163,7 @@ def _command(
 ) -> list[str]:
     """The suite's command, on the given packages in place of its own."""
     pattern = re.search(r"\0-run[=\0]([^\0]*)", "\0".join(job.suite.command))
-    words = command.without(job.suite.command, ("-json", "-failfast"), ("-count", "-run", *(() if vet else ("-vet",))))
+    words = running.without(job.suite.command, ("-json", "-failfast"), ("-count", "-run", *(() if vet else ("-vet",))))
     start = words.index("test") + 1 if "test" in words else len(words)
     options = ["-json", "-count=1", "-failfast=false", *(() if vet else ("-vet=off",))]
     if alone or pattern:

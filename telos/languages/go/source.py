@@ -8,6 +8,8 @@ from tree_sitter import Language, Node, Parser
 
 from telos.languages.syntax import Definition, Import, field_text, walk
 
+from ..checking_words import has_checking_words
+
 _GRAMMAR = Language(tree_sitter_go.language())
 _TEST_PREFIXES = ("Test", "Example", "Fuzz")
 
@@ -43,6 +45,10 @@ def tests(root: Node) -> Iterator[Definition]:
         name, body = field_text(node, "name"), node.child_by_field_name("body")
         if node.type == "function_declaration" and body is not None and name.startswith(_TEST_PREFIXES):
             yield Definition((name,), node, body)
+
+
+def asserts(text: str, name: str, body: str) -> bool:
+    return has_checking_words(body)
 
 
 def with_old_tests(path: str, old: str, new: str, *, with_functions: bool) -> str:

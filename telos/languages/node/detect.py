@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from telos.languages.manifests import at, read, strings, table, under, within
 from telos.languages.projects import confined, folders_with, outermost
 from telos.languages.running import without
 from telos.merkle_dag.plan import Suite
-from telos.workspace.git.repository import Files
+from telos.workspace.git.objects import Files
 
 from .running import owns
 
@@ -22,15 +23,15 @@ _PROGRAMS = ("vitest", "jest", "mocha", "_mocha", "node", "tsx")
 _BUILDS = re.compile(r"(tsc|tsup|tsdown|unbuild|rollup|babel|esbuild)\b(?!.*--noEmit)")
 
 
-def suites(files: Files) -> list[Suite]:
+def suites(files: Files, root: Path) -> list[Suite]:
     paths = files.paths
     members = _members(files)
-    root = _suite(files, "", "") if "package.json" in paths else None
-    if root and (root.runner != "command" or not members):
-        return [root]
+    top = _suite(files, "", "") if "package.json" in paths else None
+    if top and (top.runner != "command" or not members):
+        return [top]
     if members:
         found = [suite for folder in members if (suite := _suite(files, folder, ""))]
-        return found or ([root] if root else [])
+        return found or ([top] if top else [])
     folders = outermost(folders_with(paths, "package.json".__eq__))
     if found := [suite for folder in folders if (suite := _suite(files, folder, folder))]:
         return found
@@ -163,3 +164,13 @@ def _install(files: Files, folder: str) -> str:
         return "npx --yes yarn@1 install --frozen-lockfile"
     locked = paths & {"package-lock.json", "npm-shrinkwrap.json"}
     return f"npm {'ci' if locked else 'install --no-package-lock'} --no-audit --no-fund"
+
+
+def declared(files: Files, folder: str) -> set[str]:
+    package = read(files, folder, "package.json")
+    return {
+        f"{name}@{version}"
+        for kind in _KINDS
+        for name, version in table(package, kind).items()
+        if not str(version).startswith(("workspace:", "file:", "link:"))
+    }

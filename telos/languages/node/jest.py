@@ -3,8 +3,9 @@
 import re
 
 from telos.gate.testing.outcomes import Report
-from telos.languages.protocol import Job, Sandbox
+from telos.languages.protocol import Job
 from telos.languages.running import is_whole, without
+from telos.workspace.sandbox.sandbox import Sandbox
 
 from . import running as javascript
 from .running import owns
@@ -34,7 +35,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     def command(prepared: javascript.Prepared) -> list[str]:
         options = [
             "--reporters=default",
-            f"--reporters={sandbox.probe}/jest-reporter.cjs",
+            f"--reporters={sandbox.probe('node')}/jest-reporter.cjs",
             "--bail=0",
             "--watchman=false",
         ]

@@ -4,8 +4,9 @@ import glob
 import re
 
 from telos.gate.testing.outcomes import Report
-from telos.languages.protocol import Job, Sandbox
+from telos.languages.protocol import Job
 from telos.languages.running import is_whole, without
+from telos.workspace.sandbox.sandbox import Sandbox
 
 from . import running as javascript
 from .running import owns
@@ -34,7 +35,10 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         (options if is_option else patterns).append(word)
 
     def command(prepared: javascript.Prepared) -> list[str]:
-        own = [f"--require={sandbox.probe}/node-preload.cjs", f"--test-reporter={sandbox.probe}/node-reporter.cjs"]
+        own = [
+            f"--require={sandbox.probe('node')}/node-preload.cjs",
+            f"--test-reporter={sandbox.probe('node')}/node-reporter.cjs",
+        ]
         if any(word.startswith("--test-name-pattern") for word in words):
             own.append(f"--test-name-pattern={prepared.canary}")
         files = _expanded(patterns, sandbox, job) if is_whole(job) else prepared.wanted

@@ -10,9 +10,9 @@ from typing import Literal
 
 import msgspec
 
-from telos.gate.layout import is_test_file
 from telos.gate.testing.outcomes import Case, Report
-from telos.languages.protocol import Finished, Job, Sandbox
+from telos.languages.layout import is_test_file
+from telos.languages.protocol import Job
 from telos.languages.running import (
     FORGED,
     NO_REPORT,
@@ -25,6 +25,8 @@ from telos.languages.running import (
     place,
     tree_files,
 )
+from telos.workspace.sandbox.execute import Finished
+from telos.workspace.sandbox.sandbox import Sandbox
 
 _REPORT = "report.json"
 _SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")

@@ -10,12 +10,14 @@ from tree_sitter import Language, Node, Parser
 
 from telos.languages.syntax import Definition, Import, ancestors, field_text, nodes_around, spliced, text_of, walk
 
+from ..checking_words import has_checking_words
+
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _TYPESCRIPT = Language(tree_sitter_typescript.language_typescript())
 _TSX = Language(tree_sitter_typescript.language_tsx())
 _SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
-_TEST = re.compile(r"(\w+\.)?[xf]?(it|test)\b")
-_GROUP = re.compile(r"[xf]?(describe|suite|context)\b")
+_TEST = re.compile(r"\b[xf]?(it|test)\b")
+_GROUP = re.compile(r"\b(describe|suite)\b")
 _NAMES = ("identifier", "shorthand_property_identifier_pattern")
 _IN_SOURCE = "import.meta.vitest"
 
@@ -84,13 +86,18 @@ def _declared(node: Node) -> tuple[str, Node] | None:
 
 def tests(root: Node) -> Iterator[Definition]:
     for node in walk(root):
-        declared = _declared(node)
-        if declared is None or _GROUP.match(field_text(node, "function")):
+        if node.type != "call_expression":
             continue
-        outer = [group[0] for above in ancestors(node) if (group := _declared(above))]
-        # A call of any other name declares a test too, as `(ready ? test : test.skip)("…", …)` does.
-        if _TEST.search(field_text(node, "function")) or not outer:
+        declared = _declared(node)
+        function = field_text(node, "function")
+        # The name may stand anywhere in what is called, as it does in `(ready ? test : test.skip)("…", …)`.
+        if declared and _TEST.search(function) and not _GROUP.search(function):
+            outer = [group[0] for above in ancestors(node) if (group := _declared(above))]
             yield Definition((*reversed(outer), declared[0]), node, declared[1])
+
+
+def asserts(text: str, name: str, body: str) -> bool:
+    return has_checking_words(body)
 
 
 def with_old_tests(path: str, old: str, new: str, *, with_functions: bool) -> str:

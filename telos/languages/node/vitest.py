@@ -1,8 +1,9 @@
 """Vitest."""
 
 from telos.gate.testing.outcomes import Report
-from telos.languages.protocol import Job, Sandbox
+from telos.languages.protocol import Job
 from telos.languages.running import is_whole, without
+from telos.workspace.sandbox.sandbox import Sandbox
 
 from . import running as javascript
 from .running import owns
@@ -20,9 +21,9 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     def command(prepared: javascript.Prepared) -> list[str]:
         words = without(job.suite.command, _SWITCHES, ("--bail", "--reporter"))
         options = [] if is_whole(job) else [f"./{path}" for path in prepared.wanted]
-        options += ["--run", "--bail=0", "--no-cache", f"--reporter={sandbox.probe}/vitest-reporter.mjs"]
+        options += ["--run", "--bail=0", "--no-cache", f"--reporter={sandbox.probe('node')}/vitest-reporter.mjs"]
         return javascript.with_options(words, options)
 
-    preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{sandbox.probe}/vitest-preload.cjs"'
+    preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{sandbox.probe("node")}/vitest-preload.cjs"'
     # `CI` is the only switch that stops vitest from writing a missing snapshot, and so passing its test.
     return javascript.run(job, sandbox, _TRAILER, command, {"CI": "true", "NODE_OPTIONS": preload})

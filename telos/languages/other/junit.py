@@ -6,10 +6,11 @@ from xml.etree import ElementTree
 
 from junitparser import Skipped, TestCase
 
-from telos.gate.layout import is_test_file
 from telos.gate.testing.outcomes import Case, Report
-from telos.languages.protocol import Job, Sandbox
+from telos.languages.layout import is_test_file
+from telos.languages.protocol import Job
 from telos.languages.running import NO_REPORT, add_hidden, case, conclude, faulted, tree_files
+from telos.workspace.sandbox.sandbox import Sandbox
 
 _REPORT = "report.xml"
 

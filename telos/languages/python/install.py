@@ -4,8 +4,11 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from telos.languages.manifests import at, is_requirements, read, setup_arguments, strings, table, under, within
-from telos.workspace.git.repository import Files
+from telos.languages.manifests import at, read, strings, table, under, within
+from telos.workspace.git.objects import Files
+
+from .dependencies import setup_arguments
+from .rules import is_requirements
 
 _INSTALL = ".venv/bin/pip install -q"
 # Steers every later pip to the sources that the project names. A change may add one, so every line has this step.

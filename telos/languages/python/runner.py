@@ -3,16 +3,21 @@
 import json
 import os
 import random
+import sys
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
-from telos.gate.layout import TEST_SIDE
 from telos.gate.testing.outcomes import BAD, WHOLE_RUN, Case, Outcome, Reads, Report
-from telos.languages.protocol import Finished, Job, Sandbox
+from telos.languages.layout import TEST_SIDE
+from telos.languages.protocol import Job
 from telos.languages.running import faulted, place
 from telos.merkle_dag import limits
-from telos.merkle_dag.plan import file_of
+from telos.merkle_dag.plan import Suite, file_of
+from telos.workspace.sandbox.execute import Finished
+from telos.workspace.sandbox.sandbox import Sandbox
 
 _VERBS = ("handles", "keeps", "accepts", "returns", "reads", "rejects", "ignores", "preserves")
 _NOUNS = ("default_value", "second_item", "plain_input", "last_entry", "mixed_case", "long_name", "nested_list")
@@ -54,11 +59,11 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",
     }  # fmt: skip
     sandbox.put("job", msgspec.json.encode(settings))
-    own_path = job.suite.env.get("PYTHONPATH")
+    search = filter(None, [sandbox.probe("python"), job.suite.env.get("PYTHONPATH")])
     env = {
         "TELOS_JOB": f"{sandbox.exchange}/job",
         "TELOS_ROOT": sandbox.root,
-        "PYTHONPATH": os.pathsep.join([sandbox.probe, own_path] if own_path else [sandbox.probe]),
+        "PYTHONPATH": os.pathsep.join(search),
         "PYTHONHASHSEED": job.suite.env.get("PYTHONHASHSEED", "0"),
     }
     finished = sandbox.run(_command(job, sandbox), env)
@@ -69,7 +74,7 @@ def _command(job: Job, sandbox: Sandbox) -> list[str]:
     command, runner = list(job.suite.command), job.suite.runner
     for index in range(len(command) - 1):
         if command[index : index + 2] == ["-m", runner]:
-            command[index : index + 2] = [f"{sandbox.probe}/telos_start.py", runner]
+            command[index : index + 2] = [f"{sandbox.probe('python')}/telos_start.py", runner]
             break
     if runner == "pytest":
         command += [*_PYTEST_OPTIONS, *(["--collect-only", "--assert=plain"] if job.listing else [])]
@@ -132,3 +137,21 @@ def _cases(events: list[_ProbeEvent]) -> dict[str, Case]:
         cases.setdefault(test, Case("failed", "it was collected, and never ran"))
     dealt = (test for event in events if event.event == "dealt" for test in event.names)
     return dict.fromkeys(dealt, Case("listed")) | cases
+
+
+def stand_in(suite: Suite, found: Path | None) -> Path | None:
+    """telos's own interpreter runs pytest where the user's lacks it."""
+    is_plain_python = suite.command[0] in ("python3", "python", "pytest")
+    if suite.runner == "pytest" and is_plain_python and not (found and _has_pytest(found)):
+        return Path(sys.executable)
+    return None
+
+
+def _has_pytest(program: Path) -> bool:
+    prefix = program.parent.parent
+    places = ("lib/python*/*-packages/pytest", "local/lib/python*/*-packages/pytest")
+    prefixes = [prefix]
+    with suppress(OSError):
+        if "include-system-site-packages = true" in (prefix / "pyvenv.cfg").read_text():
+            prefixes.append(program.resolve().parent.parent)
+    return any(any(top.glob(place)) for top in prefixes for place in places)

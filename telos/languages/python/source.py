@@ -7,8 +7,10 @@ from collections.abc import Container, Iterator
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
-from telos.gate.layout import is_test_side
+from telos.languages.layout import is_test_side
 from telos.languages.syntax import Definition, Import, field_text, nodes_around, spliced, text_of
+
+from .assertions import asserts_something
 
 _GRAMMAR = Language(tree_sitter_python.language())
 _DEFINITIONS = ("function_definition", "class_definition")
@@ -96,6 +98,10 @@ def tests(root: Node) -> Iterator[Definition]:
         is_function = definition.body.parent is not None and definition.body.parent.type == "function_definition"
         if is_function and definition.names[-1].startswith("test"):
             yield definition
+
+
+def asserts(text: str, name: str, body: str) -> bool:
+    return asserts_something(text, name)
 
 
 def with_old_tests(path: str, old: str, new: str, *, with_functions: bool) -> str:

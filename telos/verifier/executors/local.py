@@ -11,7 +11,7 @@ from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
 from telos.gate.testing.outcomes import Report
 from telos.languages.protocol import Job
-from telos.languages.runners import runner_for
+from telos.languages.registry import runner_for
 from telos.workspace.sandbox.reads import ReadWatch
 from telos.workspace.sandbox.sandboxes import CORES, Sandboxes, SetupFailed
 

@@ -4,6 +4,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from telos.gate.codes import Code
 from telos.gate.policy import SandboxSettings
 from telos.gate.testing.outcomes import Report
 from telos.languages.protocol import Job
@@ -52,7 +53,7 @@ class WorkerReply(Shape, frozen=True):
 
     trees: tuple[str, ...] = ()
     report: Report | None = None
-    error: tuple[str, str, str] | None = None
+    error: tuple[Code, str, str] | None = None
     blocks: bool = False
 
 

@@ -18,6 +18,7 @@ import msgspec
 from telos.gate.codes import Code
 from telos.gate.errors import Refused, TelosError, Unavailable
 from telos.gate.testing.outcomes import Report
+from telos.languages.needs import NEEDS
 from telos.merkle_dag.hashing import digest, short
 from telos.workspace.git.objects import Objects
 from telos.workspace.git.repository import Git
@@ -117,7 +118,9 @@ class RemoteWorker:
 def _mounts(order: Order) -> Mounts:
     """A worker that lacks something says so. Its tests would fail, and the change would get the blame."""
     root, suite = Path(order.root), order.job.suite
-    mounts = Mounts(root, root / ".git", order.settings, lambda p: any(map(Path(p).is_relative_to, order.mounted)))
+    mounts = Mounts(
+        root, root / ".git", order.settings, NEEDS, lambda p: any(map(Path(p).is_relative_to, order.mounted))
+    )
     missing = [str(root / path) for path in order.mounted if not (root / path).exists()]
     program = suite.command[0]
     is_its_own = program.startswith("/") or ("/" not in program and "PATH" not in suite.env)

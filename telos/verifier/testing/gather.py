@@ -1,66 +1,79 @@
 """Runs all that the gate needs run on the judged tree: the suites, the tasks' tests and their checks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from telos.gate.done import binding_tests
+from telos.gate.edits import Edit
 from telos.gate.facts import Tested
-from telos.gate.layout import is_test_side
 from telos.gate.ledger.evidence import Run
-from telos.gate.protection import Protection
+from telos.gate.protection import Steers
 from telos.gate.testing.outcomes import Report, selected, selectors_of
 from telos.gate.testing.sides import Side
 from telos.gate.testing.suite_runs import SuiteRuns
-from telos.languages.manifests import declared, is_manifest
+from telos.languages.detect import declared
+from telos.languages.layout import is_manifest, is_test_side
+from telos.languages.outlines import outlined
 from telos.languages.protocol import Job
+from telos.languages.steering import SteeringFiles
 from telos.merkle_dag.paths import covers, matcher
 from telos.merkle_dag.plan import Suite, file_of
 from telos.verifier.checks import NO_SUITE, run_checks
 from telos.verifier.project import Project, by_suite
-from telos.workspace.git.objects import Changes, item_of
+from telos.workspace.git.objects import Changes, Item, Objects, item_of
 from telos.workspace.threads import Background, together
 
 from .skips import with_skips_traced
-from .suites import SuiteJobs, edit_of, merged_cases
+from .suites import SuiteJobs, merged_cases
 from .unstarted import run_unstarted
 from .uses import Observed, Uses
 
 
 def tested(project: Project, tree: str, runs: Sequence[Run], base: str | None = None) -> Tested:
     """`base` is the tree to compare with: the base's tip unless given."""
-    objects, base = project.objects, base or project.harness.trusted
+    base = base or project.harness.trusted
     suites = project.suites(tree, (run.plan for run in runs))
-    changes, binding = objects.changes(base, tree), binding_tests(runs)
-    routed = by_suite(suites, (selector for _, _, selectors in binding for selector in selectors))
+    changes = project.objects.changes(base, tree)
+    routed = by_suite(suites, (selector for _, _, selectors in binding_tests(runs) for selector in selectors))
     inherited = _inherited(project, tree, suites, runs)
-    uses = Uses(objects, base, tree, changes | inherited, suites)
+    uses = Uses(project.objects, base, tree, changes | inherited, suites)
     concerned = [suite for index, suite in enumerate(suites) if index in routed or _concerns(suite, changes)]
-    commands = [task.check for _, task, _ in binding if task.check]
-    checks = Background(partial(run_checks, project.harness, tree, lender(suites), commands))
+    checks = Background(partial(run_checks, project.harness, tree, lender(suites), _check_commands(runs)))
     try:
         results = together(SuiteJobs(project.harness, suite, uses, frozenset(inherited)).run for suite in concerned)
     finally:
         checks.wait()
-    own_reports = _uncollected(project, tree, suites, routed, [result.change for result in results])
-    sides = uses.sides(Observed.of([report for each in results for report in (each.listing, each.change)]))
-    code = [path for path in changes if path not in sides or (sides[path] == "unsure" and not is_test_side(path))]
+    own_reports = _uncollected(project, tree, suites, routed, _on_change(results))
+    sides = uses.sides(Observed.of([*_on_change(results), *(result.listing for result in results)]))
+    code = _code(changes, sides)
     more, unstarted = run_unstarted(project, uses, code, suites, results, own_reports)
     results += more
     _trace_new_skips(results, uses, code)
-    cases = merged_cases(_frozen_skips_traced([*(result.change for result in results), *own_reports], uses, runs))
-    tools = {*uses.launch.tools, *(tool for result in results for tool in result.change.reads.tools)}
-    shown = _shown(project, uses, suites, results, tools)
+    edits, steering = _edits(project, uses, suites, results)
     return Tested(
         suites,
         results,
-        cases,
-        checks.result(),
-        edits={path: edit_of(objects, *pair) for path, pair in shown.items()},
+        cases=merged_cases(_frozen_skips_traced([*_on_change(results), *own_reports], uses, runs)),
+        checks=checks.result(),
+        edits=edits,
         uninstalled=_uninstalled(project, base, tree, concerned, changes),
         sides=_confirmed(project, uses, sides),
-        tools=frozenset(tools),
+        steering=steering,
         unstarted=unstarted,
     )
+
+
+def _check_commands(runs: Sequence[Run]) -> list[tuple[str, ...]]:
+    return [task.check for run in runs for task in run.plan.tasks if task.check]
+
+
+def _on_change(results: Iterable[SuiteRuns]) -> list[Report]:
+    return [result.change for result in results]
+
+
+def _code(changes: Changes, sides: Mapping[str, Side]) -> list[str]:
+    """The changed files that are code, or that may be and are not named like the tests'."""
+    return [path for path in changes if path not in sides or (sides[path] == "unsure" and not is_test_side(path))]
 
 
 def lender(suites: Sequence[Suite]) -> Suite:
@@ -75,12 +88,12 @@ def _concerns(suite: Suite, changes: Changes) -> bool:
 
 def _inherited(project: Project, tree: str, suites: list[Suite], runs: Sequence[Run]) -> Changes:
     """An earlier run's frozen test counts as an existing one, so a later edit is measured from its frozen form."""
-    protection = Protection(project.policy, suites)
+    steering = SteeringFiles(project.policy, suites)
     found: Changes = {}
     for index, run in enumerate(runs):
         for path, entry in run.plan.files.items():
             frozen, now = item_of(entry), project.objects.find(tree, path)
-            if frozen != now and not protection.concerns(path) and _is_written(path, runs[index + 1 :]):
+            if frozen != now and not steering.concerns(path) and _is_written(path, runs[index + 1 :]):
                 found[path] = (frozen, now)
     return found
 
@@ -131,23 +144,50 @@ def _confirmed(project: Project, uses: Uses, sides: dict[str, Side]) -> dict[str
     return {path: side for path, side in sides.items() if path not in adopted}
 
 
-def _shown(project: Project, uses: Uses, suites: list[Suite], results: list[SuiteRuns], tools: set[str]) -> Changes:
-    """The paths whose text the gate may need."""
-    loaded = [path for result in results for path in result.change.loaded]
-    protection = Protection(project.policy, suites, loaded, tools)
+def _edits(
+    project: Project, uses: Uses, suites: list[Suite], results: list[SuiteRuns]
+) -> tuple[dict[str, Edit], dict[str, Steers]]:
+    """The text of each path that the gate may need, and how those that may need an owner steer the tests."""
+    steering = _steering_files(project, uses, suites, _on_change(results))
     needs_proof = matcher(project.policy.paths.require_proof)
     with_tests: set[str] = set()
     for result in results:
         with_tests.update(map(file_of, (*result.existing, *result.change.cases)), result.put_back)
-    shown: Changes = {}
-    for path, pair in uses.changes.items():
-        if path in with_tests or is_test_side(path) or protection.concerns(path) or needs_proof(path):
-            shown[path] = pair
-    doubted = {file_of(test) for result in results for test in result.doubts()}
-    for path in doubted - shown.keys():
-        if item := project.objects.find(uses.before.files.tree, path):
-            shown[path] = (item, item)
-    return shown
+    edits, steers = {}, {}
+    for path, (old, new) in (_doubted_files(uses, results) | uses.changes).items():
+        is_about_tests = path in with_tests or is_test_side(path)
+        may_need_an_owner = old != new and steering.concerns(path)
+        if is_about_tests or may_need_an_owner or needs_proof(path):
+            edits[path] = _edit_of(project.objects, old, new)
+        if is_about_tests:
+            edits[path] = outlined(path, edits[path])
+        if may_need_an_owner:
+            steers[path] = steering.of(path, edits[path])
+    return edits, steers
+
+
+def _steering_files(project: Project, uses: Uses, suites: list[Suite], reports: list[Report]) -> SteeringFiles:
+    loaded = [path for report in reports for path in report.loaded]
+    tools = [tool for report in reports for tool in report.reads.tools]
+    return SteeringFiles(project.policy, suites, loaded, [*tools, *uses.launch.tools])
+
+
+def _doubted_files(uses: Uses, results: list[SuiteRuns]) -> Changes:
+    """A request shows the source of a test that is amended from elsewhere, though its own file is unchanged."""
+    base = uses.before.files
+    items = {file_of(test): base.objects.find(base.tree, file_of(test)) for runs in results for test in runs.doubts()}
+    return {path: (item, item) for path, item in items.items() if item}
+
+
+def _edit_of(objects: Objects, old: Item | None, new: Item | None) -> Edit:
+    (before, old_mode), (after, new_mode) = (_text_and_mode(objects, item) for item in (old, new))
+    return Edit(before, after, (old_mode, new_mode))
+
+
+def _text_and_mode(objects: Objects, item: Item | None) -> tuple[str | None, str]:
+    if item is None:
+        return None, ""
+    return objects.text(item), item.mode
 
 
 def _uninstalled(project: Project, base: str, tree: str, suites: list[Suite], changes: Changes) -> dict[str, list[str]]:

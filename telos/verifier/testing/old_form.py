@@ -3,17 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from telos.gate.layout import is_source, is_test_file, is_test_side
 from telos.gate.testing.sides import Side
-from telos.languages.manifests import is_manifest
-from telos.languages.registry import language_of, reader_for
+from telos.languages.layout import is_manifest, is_source, is_test_file, is_test_side
+from telos.languages.registry import LANGUAGES, language_of, reader_for, traits_of
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Item
 
 from .uses import Observed, Uses
-
-# Only a file that holds one of these can have tests among its code.
-_INLINE_MARKS = (">>> ", "def test", "import.meta.vitest")
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ def _can_affect(path: str, suite: Suite, uses: Uses) -> bool:
     if not is_test_file(path):
         return True
     # A floor on coverage would fail the old tests on the new code, and a command cannot say that this is why.
-    if suite.runner == "command" and uses.launch.tools and _only_gains_tests(uses, path):
+    if not traits_of(suite).names_tests and uses.launch.tools and _only_gains_tests(uses, path):
         return False
     # A suite in a folder of its own cannot depend on another folder's test files.
     return suite.cwd in ("", ".") or path.startswith(suite.cwd.removesuffix("/") + "/")
@@ -68,10 +64,11 @@ def _grafted(uses: Uses, sides: Mapping[str, Side]) -> dict[str, Item | None]:
     """The edited code that has tests among it, with those tests as they were."""
     found: dict[str, Item | None] = {}
     for path, (old, new) in uses.changes.items():
-        if not (old and new and language_of(path)) or sides.get(path) == "tests":
+        language = language_of(path)
+        if not (old and new and language) or sides.get(path) == "tests":
             continue
         before = uses.before.files.text(path)
-        if any(mark in before for mark in _INLINE_MARKS):
+        if any(mark in before for mark in LANGUAGES[language].inline_test_marks):
             reader, after = reader_for(path), uses.after.files.text(path)
             assert reader
             grafted = reader.with_old_tests(path, before, after, with_functions=path in sides)

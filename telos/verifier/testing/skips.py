@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from telos.gate.testing.amendments import function_of
 from telos.gate.testing.outcomes import Case, Report
+from telos.gate.testing.outline import function_of
 from telos.languages.sources import Sources
 
 

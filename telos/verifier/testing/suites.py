@@ -7,16 +7,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from telos.gate.layout import is_test_file, is_test_side
-from telos.gate.requests import Edit
 from telos.gate.testing.failures import gist
 from telos.gate.testing.outcomes import BAD, WHOLE_RUN, Case, Report
 from telos.gate.testing.suite_runs import SuiteRuns
+from telos.languages.layout import is_test_file, is_test_side
 from telos.languages.protocol import Job
+from telos.languages.registry import traits_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite, file_of
 from telos.verifier.harness import Harness
-from telos.workspace.git.objects import Item, Objects
 from telos.workspace.threads import Background, together
 
 from .old_form import OldForm, old_forms
@@ -24,11 +23,6 @@ from .uses import Observed, Uses
 
 # More failures than this at once are not put down to chance.
 _FLAKY_AT_MOST = 20
-
-
-def edit_of(objects: Objects, old: Item | None, new: Item | None) -> Edit:
-    before, after = (objects.text(item) if item else None for item in (old, new))
-    return Edit(before, after, (old.mode if old else "", new.mode if new else ""))
 
 
 @dataclass(frozen=True)
@@ -77,7 +71,7 @@ class SuiteJobs:
 
     def _watched(self) -> tuple[str, ...]:
         """An opaque suite does not say which test files it starts, so those are watched too."""
-        if self.suite.is_opaque:
+        if traits_of(self.suite).is_opaque:
             return tuple(sorted({*self.uses.data, *filter(is_test_file, self.uses.after.paths)}))
         return self.uses.data
 
@@ -93,7 +87,7 @@ class SuiteJobs:
         return replace(report, cases=cases | own, fault=report.fault or bare.fault)
 
     def _listing(self) -> Report:
-        if self.suite.runner == "command":
+        if not traits_of(self.suite).names_tests:
             return Report({self.suite.label: Case("listed")})
         job = Job(self.suite, self.scope, listing=True)
         listing = self._run(job, self._base)
@@ -126,7 +120,7 @@ class SuiteJobs:
         form = min(results, key=lambda form: _passes(results[form]))
         runs.old_form, runs.restored = results[form], form.only
         runs.put_back, runs.support = form.put_back, form.support
-        if self.suite.runner == "command" and self.uses.launch.files.intersection(form.put_back):
+        if not traits_of(self.suite).names_tests and self.uses.launch.files.intersection(form.put_back):
             dropped = set(runs.old_form.reads.files) - set(runs.change.reads.files)
             runs.dropped = tuple(sorted(path for path in dropped if is_test_file(path)))
         return form.tree
@@ -134,7 +128,9 @@ class SuiteJobs:
     def _run_on_base(self, runs: SuiteRuns) -> None:
         """Runs the tests in doubt there. One may fail only because it ran alone, so then the whole suite decides."""
         doubts = runs.doubts()
-        needs_all = not runs.change.works or WHOLE_RUN in doubts or (self.suite.runner == "command" and bool(doubts))
+        needs_all = (
+            not runs.change.works or WHOLE_RUN in doubts or (not traits_of(self.suite).names_tests and bool(doubts))
+        )
         unseen = [test for test in doubts if not runs.seen_on_base(test)]
         if unseen and not needs_all:
             files = tuple(sorted(set(map(file_of, unseen))))
@@ -146,7 +142,7 @@ class SuiteJobs:
     def _disturbed(self, runs: SuiteRuns) -> frozenset[str]:
         """The tests that fail on the base, and that pass there without telos's instruments."""
         failing = [test for test in runs.existing if runs.outcome_on_base(test) == "failed"]
-        if not failing or not self.suite.is_instrumented:
+        if not failing or not traits_of(self.suite).is_instrumented:
             return frozenset()
         files = tuple(sorted(set(map(file_of, failing))))
         # The two runs differ in nothing else, so a test that fails for its order is not taken for one.

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from telos.gate.layout import home_of, is_sample, is_source, is_test_file
 from telos.gate.testing.outcomes import Report
 from telos.gate.testing.suite_runs import SuiteRuns
 from telos.gate.testing.unstarted import Unstarted
-from telos.languages.registry import language_of, reader_for
+from telos.languages.layout import home_of, is_sample, is_source, is_test_file
+from telos.languages.registry import language_of, reader_for, traits_of
 from telos.languages.sources import Sources
 from telos.merkle_dag import limits
 from telos.merkle_dag.paths import covers, matcher
@@ -125,7 +125,7 @@ def _trials(project: Project, uses: Uses, suites: list[Suite], paths: Iterable[s
         by_home = defaultdict(list)
         for path in own:
             by_home[home_of(path)].append(path)
-        if not suites[index].is_opaque:
+        if not traits_of(suites[index]).is_opaque:
             trials += [
                 SuiteJobs(project.harness, suites[index], uses, frozenset(), tuple(files)) for files in by_home.values()
             ]

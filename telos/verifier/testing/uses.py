@@ -6,23 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from telos.gate.layout import is_prose, is_source, is_test_side
-from telos.gate.testing.amendments import leaf_of
 from telos.gate.testing.outcomes import Report
+from telos.gate.testing.outline import leaf_of
 from telos.gate.testing.sides import Naming, Side, Use, side_of
 from telos.languages.launchers import Launch, launch_of
-from telos.languages.manifests import is_manifest
-from telos.languages.registry import language_of
+from telos.languages.layout import is_manifest, is_plainly_test_side, is_prose, is_source, is_test_side
+from telos.languages.registry import LANGUAGES, language_of, traits_of
 from telos.languages.sources import Sources
 from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.git.objects import Changes, Objects
 
+_PACKAGES_OWN = re.compile(r"(^|/)_*(init|index|version|about)_*\.\w+$")
 _LOGIC = re.compile(r"\b(def|class|function|func|lambda)\b|=>")
-_ASSERTS = re.compile(
-    r"""(?m)^(import|from) (pytest|unittest|hamcrest)\b"""
-    r"""|\bdef (assert|check|expect|verify)\w*\(.*:\n(.*\n){0,9}? +assert """
-    r"""|["'](node:)?(assert(/strict)?|chai|vitest|@jest/globals|testing)["']"""
-)
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class Uses:
         self.changes = changes
         self.before = Sources(objects.files(base))
         self.after = Sources(objects.files(tree))
-        self._opaque = [suite for suite in suites if suite.is_opaque]
+        self._opaque = [suite for suite in suites if traits_of(suite).is_opaque]
         self._namings: dict[str, tuple[Naming, Naming]] = {}
 
     @cached_property
@@ -109,7 +104,9 @@ class Uses:
         importers = self._importers.get(path, set())
         sources = self._sources_of(path)
         return Use(
-            path,
+            is_source=is_source(path),
+            has_a_tests_name=is_test_side(path),
+            has_only_a_tests_name=is_plainly_test_side(path),
             launches_tests=path in self.launch.files,
             holds_tests=path in observed.with_tests,
             imported_by_code=self._is_imported_by_code(sources, path, importers),
@@ -123,10 +120,15 @@ class Uses:
         )
 
     def _is_like_a_helper(self, path: str) -> bool:
-        if not language_of(path) or is_test_side(path):
+        language = language_of(path)
+        if language is None or is_test_side(path):
             return False
         text = self.before.files.text(path)
-        return bool(text) and (not _LOGIC.search(text) or _ASSERTS.search(text) is not None)
+        if re.search(LANGUAGES[language].helper_source, text, re.MULTILINE):
+            return True
+        # A package's first file and its version are the package's own, even where they hold nothing but values.
+        holds_only_values = bool(text) and not _LOGIC.search(text) and not _PACKAGES_OWN.search(path)
+        return holds_only_values and not self.before.imported_by(path)
 
     @cached_property
     def _importers(self) -> Mapping[str, set[str]]:

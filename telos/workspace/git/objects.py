@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from sys import intern
 from typing import NamedTuple, cast
 
@@ -15,7 +16,7 @@ from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.paths import EVIDENCE
 from telos.merkle_dag.tree import FILE, SUBMODULE, Entry, Mode
 
-from .repository import Files, Git, names
+from .repository import Git, names
 
 TREE = "40000"
 _ABSENT = "000000"
@@ -166,7 +167,7 @@ class Objects:
             return {f"{path}/{name}": inner for name, inner in self.listing(item.object).items()}
         return {path: item} if item else {}
 
-    def files(self, tree: str) -> Files:
+    def files(self, tree: str) -> "Files":
         return Files(self, tree)
 
     def changes(self, old: str, new: str) -> Changes:
@@ -235,3 +236,32 @@ class Objects:
     def commit(self, tree: str, parents: list[str], message: str, author: Mapping[str, str] | None = None) -> str:
         flags = [word for parent in parents for word in ("-p", parent)]
         return self.git.line("commit-tree", tree, *flags, stdin=message.replace("\0", "").encode(), env=author)
+
+
+@dataclass(frozen=True)
+class Files:
+    """A tree's files, for reading."""
+
+    objects: Objects
+    tree: str
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self.objects.listing(self.tree))
+
+    def data(self, path: str) -> bytes | None:
+        item = self.objects.find(self.tree, path)
+        return self.objects.read(item.object) if item and item.is_blob else None
+
+    def text(self, path: str) -> str:
+        return (self.data(path) or b"").decode("utf-8-sig", errors="replace")
+
+    def search(self, words: Iterable[str]) -> set[tuple[str, str]]:
+        """Each text file that holds one of these words, with the word."""
+        patterns = "".join(f"{word}\n" for word in sorted(set(words)) if word and "\n" not in word)
+        if not patterns:
+            return set()
+        options = ("-z", "-o", "-w", "-F", "-I", "--no-line-number", "--no-column", "--no-color", "-f", "-")
+        output = self.objects.git.run("grep", *options, self.tree, "--", stdin=patterns.encode(), allowed=(0, 1))
+        rows = re.findall(r"([^\0]*)\0(.*)\n", os.fsdecode(output))
+        return {(path.removeprefix(self.tree + ":"), word) for path, word in rows}

@@ -1,20 +1,16 @@
 """The only module that starts git. It keeps the user's hooks, signing, pager and variables out of the way."""
 
 import os
-import re
 import subprocess
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid, Unavailable
-
-if TYPE_CHECKING:
-    from .objects import Objects
 
 _KEPT = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
 _VARIABLES = {
@@ -171,32 +167,3 @@ class Dialogue:
 def names(output: bytes) -> list[str]:
     """The fields of git's `-z` output."""
     return os.fsdecode(output).split("\0")[:-1]
-
-
-@dataclass(frozen=True)
-class Files:
-    """A tree's files, for reading."""
-
-    objects: "Objects"
-    tree: str
-
-    @property
-    def paths(self) -> list[str]:
-        return list(self.objects.listing(self.tree))
-
-    def data(self, path: str) -> bytes | None:
-        item = self.objects.find(self.tree, path)
-        return self.objects.read(item.object) if item and item.is_blob else None
-
-    def text(self, path: str) -> str:
-        return (self.data(path) or b"").decode("utf-8-sig", errors="replace")
-
-    def search(self, words: Iterable[str]) -> set[tuple[str, str]]:
-        """Each text file that holds one of these words, with the word."""
-        patterns = "".join(f"{word}\n" for word in sorted(set(words)) if word and "\n" not in word)
-        if not patterns:
-            return set()
-        options = ("-z", "-o", "-w", "-F", "-I", "--no-line-number", "--no-column", "--no-color", "-f", "-")
-        output = self.objects.git.run("grep", *options, self.tree, "--", stdin=patterns.encode(), allowed=(0, 1))
-        rows = re.findall(r"([^\0]*)\0(.*)\n", os.fsdecode(output))
-        return {(path.removeprefix(self.tree + ":"), word) for path, word in rows}

@@ -5,14 +5,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
-from telos.languages.protocol import Finished
 from telos.merkle_dag import limits
 from telos.workspace.storage.keys import redacted
 
+from . import bubblewrap, seatbelt
 from .confinement import Backend, CannotStart, Confinement
 
 backend: Backend = seatbelt if sys.platform == "darwin" else bubblewrap
@@ -20,6 +21,16 @@ SYSTEM = seatbelt.SYSTEM if sys.platform == "darwin" else bubblewrap.SYSTEM
 
 _TAIL = 64 * limits.KIB
 _WATCH_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Finished:
+    """How a sandboxed command ended. `stopped` names the limit that ended it, if one did."""
+
+    status: int
+    output: str
+    stopped: str = ""
+    timed_out: bool = False
 
 
 def unavailable(cause: str) -> Unavailable:

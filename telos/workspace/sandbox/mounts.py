@@ -14,8 +14,9 @@ from telos.workspace.git.repository import Git, names
 from telos.workspace.storage.home import keys_folder
 
 from .confinement import Mount
+from .needs import Needs
 from .sandbox import Sandbox
-from .toolchain import Toolchain, is_system, toolchain
+from .toolchain import Toolchain, is_system, locate, toolchain
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,18 @@ class Mounts:
     root: Path
     git_dir: Path
     settings: SandboxSettings
+    needs: Needs
     is_untracked: Callable[[str], bool]
 
     @staticmethod
-    def of(git: Git, settings: SandboxSettings) -> "Mounts":
+    def of(git: Git, settings: SandboxSettings, needs: Needs) -> "Mounts":
         @cache
         def is_untracked(path: str) -> bool:
             top = path.split("/")[0]
             tracked = names(git.run("--literal-pathspecs", "ls-files", "-z", "--", top)) if top != ".." else []
             return not any(Path(name).is_relative_to(path) or Path(path).is_relative_to(name) for name in tracked)
 
-        return Mounts(git.root, git.common_dir, settings, is_untracked)
+        return Mounts(git.root, git.common_dir, settings, needs, is_untracked)
 
     def tools(self, suite: Suite, programs: Sequence[str] = ()) -> Toolchain:
         first, lead = suite.command[0], []
@@ -44,10 +46,12 @@ class Mounts:
             lead = [os.path.dirname(first)]
             if suite.setup or not self.is_untracked(os.path.relpath(first, self.root)):
                 first = "python3"
-        tools = toolchain(
-            [first, *programs, *suite.setup.split()[:1]],
-            needs_pytest=suite.runner == "pytest" and not suite.setup and not lead,
-        )
+        names = [first, *programs, *suite.setup.split()[:1]]
+        if not suite.setup and not lead:
+            stand_in = self.needs.stand_in(suite, locate(first, os.environ.get("PATH", "")))
+            if stand_in:
+                names.insert(0, str(stand_in))
+        tools = toolchain(names, self.needs)
         return Toolchain(tools.shown, (*lead, *tools.search))
 
     def show_tools(self, sandbox: Sandbox, programs: Sequence[str]) -> None:
@@ -67,9 +71,10 @@ class Mounts:
         """The git-ignored paths that the policy lists, and the environment that the suite's command is in."""
         root, found = self.root, list[str]()
         listed = [os.path.normpath(root / path) for path in self.settings.mount]
-        implied = [] if suite.setup else [*self.tools(suite, programs).shown]
-        if not suite.setup and suite.runner in ("node", "vitest", "jest"):
-            implied += [root / "node_modules", root / suite.cwd / "node_modules"]
+        implied: list[Path] = []
+        if not suite.setup:
+            implied += self.tools(suite, programs).shown
+            implied += [root / top / name for name in self.needs.borrowed_folders(suite) for top in ("", suite.cwd)]
         for path in sorted({*map(Path, listed), *(path for path in implied if path.is_dir())}):
             if not path.is_relative_to(root) or not path.exists():
                 continue

@@ -13,16 +13,13 @@ from msgspec.structs import replace
 from telos.gate.codes import Code
 from telos.gate.errors import Refused
 from telos.gate.policy import SandboxSettings
-from telos.languages.protocol import Finished
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite
 
 from .confinement import Confinement, Mount
-from .execute import backend, execute
+from .execute import Finished, backend, execute
 from .ports import own_ports
 from .setups import Installed, is_environment
-
-PROBE = Path(__file__).parent / "runners" / "probe"
 
 
 def _seen_at(source: Path, wanted: str) -> str:
@@ -31,7 +28,10 @@ def _seen_at(source: Path, wanted: str) -> str:
 
 @dataclass
 class Sandbox:
-    """See `runners.protocol.Box` for what a runner may use."""
+    """`tree` is the copy as this process sees it. Write to it only before `run`, and read nothing from it afterwards.
+
+    Commands see the copy at `root`, which is the repository's own path, and a folder for reports at `exchange`.
+    """
 
     folder: Path
     tree: Path
@@ -40,6 +40,7 @@ class Sandbox:
     limits: SandboxSettings
     private: tuple[Path, ...]
     cancelled: threading.Event
+    probes: Mapping[str, Path]
     search: tuple[str, ...] = ()
     outside: list[Mount] = field(default_factory=list)
     inside: list[Mount] = field(default_factory=list)
@@ -49,8 +50,11 @@ class Sandbox:
             (self.folder / name).mkdir()
         self.root = _seen_at(self.tree, str(self.repository))
         self.exchange = _seen_at(self.folder / "exchange", "/run/telos/exchange")
-        self.probe = _seen_at(PROBE, "/run/telos/probe")
         self.home = _seen_at(self.folder / "home", "/home/telos")
+
+    def probe(self, language: str) -> str:
+        """Where commands see a language's probe, read-only."""
+        return _seen_at(self.probes[language], f"/run/telos/probe/{language}")
 
     def show(self, source: Path, path: str) -> None:
         """Mounts `source` at `path` in the tree. Tools keep caches in an environment, so it gets a throwaway layer."""
@@ -91,11 +95,13 @@ class Sandbox:
             self.suite = replace(self.suite, timeout=min(self.suite.timeout, seconds))
 
     def put(self, name: str, data: bytes) -> None:
+        """Writes a file to the exchange folder."""
         path = self.folder / "exchange" / name
         path.unlink(missing_ok=True)
         path.write_bytes(data)
 
     def get(self, name: str) -> bytes | None:
+        """A regular file from the exchange folder, or None if there is none or it is too large."""
         path = self.folder / "exchange" / name
         try:
             status = path.lstat()
@@ -123,7 +129,7 @@ class Sandbox:
             Mount(self.folder / "tmp", _seen_at(self.folder / "tmp", "/var/tmp"), writable=True),
             Mount(self.folder / "home", self.home, writable=True),
             Mount(self.folder / "exchange", self.exchange, writable=True),
-            Mount(PROBE, self.probe),
+            *(Mount(folder, self.probe(language)) for language, folder in self.probes.items()),
             *self.outside,
             Mount(self.tree, self.root, writable=True),
             *self.inside,

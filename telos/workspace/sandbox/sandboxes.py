@@ -125,7 +125,9 @@ class Sandboxes:
             if slot is None:
                 check_out(self.objects, tree, copy)
             private = (keys_folder(), cache_folder(), Path.home(), root, self.mounts.git_dir, self.scratch)
-            sandbox = Sandbox(folder, copy, root, suite, self.mounts.settings, private, self.cancelled)
+            sandbox = Sandbox(
+                folder, copy, root, suite, self.mounts.settings, private, self.cancelled, self.mounts.needs.probes
+            )
             if slot:
                 (copy / ".git/objects/info/alternates").write_text(_BORROWED + "\n")
                 sandbox.outside.append(Mount(slot.store, _BORROWED))
@@ -139,7 +141,7 @@ class Sandboxes:
                 self._idle.notify_all()
 
     def _installed(self, tree: str, suite: Suite) -> tuple[Path, setups.Installed]:
-        inputs = setups.inputs(self.objects, tree, suite)
+        inputs = setups.inputs(self.objects, tree, suite, self.mounts.needs)
         tools = [str(path) for path in self.mounts.tools(suite).shown if not (path / "pyvenv.cfg").exists()]
         key = short(digest("cache", [suite.setup, suite.cwd, suite.env, str(self.mounts.root), tools, inputs]))
         folder = cache_folder() / "setups" / key
@@ -163,7 +165,7 @@ class Sandboxes:
             return setups.cached(folder, self.objects, source, make)
 
         # What other trees will share is made from the base, so that no change's code can plant anything in it.
-        if tree != self.trusted and inputs == setups.inputs(self.objects, self.trusted, suite):
+        if tree != self.trusted and inputs == setups.inputs(self.objects, self.trusted, suite, self.mounts.needs):
             try:
                 on(self.trusted)
             except (SetupFailed, TelosError):
@@ -171,7 +173,10 @@ class Sandboxes:
         return on(tree)
 
     def _set_up(self, sandbox: Sandbox) -> None:
-        env = network_variables() | {"TELOS_PIP": f"{sandbox.probe}/telos_pip.py"}
+        env = network_variables()
+        for name, path in self.mounts.needs.setup_variables.items():
+            language, _, file = path.partition("/")
+            env[name] = f"{sandbox.probe(language)}/{file}"
         finished = sandbox.run(["/bin/sh", "-ec", sandbox.suite.setup], env, network=True)
         if finished.status or finished.stopped:
             raise SetupFailed(f"{finished.output}\n{finished.stopped}".strip())

@@ -14,6 +14,8 @@ from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import TREE, Objects
 from telos.workspace.storage.home import locked, remove, write_whole
 
+from .needs import Needs
+
 # What an install leaves in a tree without copying or compiling any of the tree's code.
 _BY_PRODUCT = re.compile(r"(^|/)([^/]*\.(egg|dist)-info|_?_?version_?_?\.py|[^/]*[.-]lock(\.[a-z]+)?|\.eggs)$")
 _DOWNLOADS = (".cache/pip", ".cache/uv", ".cache/yarn", ".npm")
@@ -28,12 +30,12 @@ class Installed(Shape, frozen=True):
     read: dict[str, str]
 
 
-def inputs(objects: Objects, tree: str, suite: Suite) -> dict[str, str]:
+def inputs(objects: Objects, tree: str, suite: Suite, needs: Needs) -> dict[str, str]:
     """The files that say what `setup` installs: the manifests, and any that its line names."""
-    from telos.languages.manifests import is_manifest
-
     named = {os.path.normpath(os.path.join(suite.cwd, word)) for word in re.findall(r"[\w./-]+", suite.setup)}
-    return {path: item.object for path, item in objects.listing(tree).items() if path in named or is_manifest(path)}
+    return {
+        path: item.object for path, item in objects.listing(tree).items() if path in named or needs.is_manifest(path)
+    }
 
 
 def cached(folder: Path, objects: Objects, tree: str, make: Callable[[Path], Installed]) -> tuple[Path, Installed]:

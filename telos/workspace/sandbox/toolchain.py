@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,18 +13,9 @@ from telos.merkle_dag.hashing import digest, short
 from telos.workspace.storage.home import cache_folder, write_whole
 
 from .execute import SYSTEM
+from .needs import Needs
 
-_USUAL = ("python3", "python", "node", "go")
 _SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
-_INSTALL_MARKS = (
-    "pyvenv.cfg",
-    "conda-meta",
-    "lib/python*/os.py",
-    "lib/pypy*",
-    "include/node",
-    "pkg/tool",
-    "lib/jvm.cfg",
-)
 
 
 @dataclass(frozen=True)
@@ -40,12 +30,10 @@ def is_system(path: Path) -> bool:
     return any(path.is_relative_to(top) for top in SYSTEM)
 
 
-def toolchain(programs: list[str], *, needs_pytest: bool) -> Toolchain:
+def toolchain(programs: list[str], needs: Needs) -> Toolchain:
     """`programs` are names on the user's PATH, or absolute paths. The first one's folder leads the PATH."""
-    found = [path for name in (*programs, *_USUAL) if (path := locate(name, os.environ.get("PATH", "")))]
-    if needs_pytest and programs[0] in ("python3", "python", "pytest") and not (found and _has_pytest(found[0])):
-        found.insert(0, Path(sys.executable))
-    shown = [path for program in found for path in _needed_by(program) if not is_system(path)]
+    found = [path for name in (*programs, *needs.programs) if (path := locate(name, os.environ.get("PATH", "")))]
+    shown = [path for program in found for path in _needed_by(program, needs) if not is_system(path)]
     # The base interpreter stays reachable where its virtual environment is left out, as it is during `setup`.
     folders = [*(program.parent for program in found), *(program.resolve().parent for program in found)]
     search = [str(folder) for index, folder in enumerate(folders) if index == 0 or not is_system(folder)]
@@ -88,20 +76,10 @@ def _behind_shim(shim: Path) -> Path | None:
     return None
 
 
-def _has_pytest(program: Path) -> bool:
-    prefix = program.parent.parent
-    places = ("lib/python*/*-packages/pytest", "local/lib/python*/*-packages/pytest")
-    prefixes = [prefix]
-    with suppress(OSError):
-        if "include-system-site-packages = true" in (prefix / "pyvenv.cfg").read_text():
-            prefixes.append(program.resolve().parent.parent)
-    return any(any(top.glob(place)) for top in prefixes for place in places)
-
-
-def _needed_by(program: Path, depth: int = 0) -> Iterator[Path]:
+def _needed_by(program: Path, needs: Needs, depth: int = 0) -> Iterator[Path]:
     """The installation of each link on the way to the program, and of the interpreter that a script names."""
     for _ in range(16):
-        yield program.parent if _is_among_links(program) else _installation(program)
+        yield program.parent if _is_among_links(program) else _installation(program, needs)
         if not program.is_symlink():
             break
         program = Path(os.path.normpath(program.parent / os.readlink(program)))
@@ -109,7 +87,7 @@ def _needed_by(program: Path, depth: int = 0) -> Iterator[Path]:
         with open(program, "rb") as file:
             first = file.readline(512)
         if first.startswith(b"#!") and not depth:
-            yield from _needed_by(Path(os.fsdecode(first[2:].split()[0])), 1)
+            yield from _needed_by(Path(os.fsdecode(first[2:].split()[0])), needs, 1)
 
 
 def _is_among_links(program: Path) -> bool:
@@ -123,12 +101,12 @@ def _is_among_links(program: Path) -> bool:
     return False
 
 
-def _installation(program: Path) -> Path:
+def _installation(program: Path, needs: Needs) -> Path:
     for parent in program.parents:
         if parent.name == "node_modules":
             return parent
     prefix = program.parent.parent
     is_own_folder = not Path.home().is_relative_to(prefix) and prefix != Path.home() / ".local"
-    if is_own_folder and not is_system(prefix) and any(any(prefix.glob(mark)) for mark in _INSTALL_MARKS):
+    if is_own_folder and not is_system(prefix) and any(any(prefix.glob(mark)) for mark in needs.install_marks):
         return prefix
     return program

@@ -3,7 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from telos.gate.review.rules import apply_rules, judgment_of
+from telos.gate.review.rules import PlanTests, apply_rules, judgment_of
+from telos.languages.outlines import asserts_something
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Node, Plan, Task
 from telos.merkle_dag.tree import Entry
@@ -15,7 +16,9 @@ def broken(source=SOURCE, frozen=False, folders=(), change="", **fields):
     task = replace(Task("a", "do it", ("a.py",), (TEST,)), **fields)
     files = {TEST: Entry("", "100644", "0" * 40)} if frozen else {}
     plan = Plan(1, "", "goal", (Node(task, "", ""),), files, change=change)
-    return apply_rules(plan, {TEST: {TEST: source}, "none.py": {}}, frozenset(folders))
+    own = [selector for selector in (*task.tests, *task.held_out) if selector.startswith(TEST)]
+    asserting = frozenset(selector for selector in own if asserts_something(TEST, source, selector.partition("::")[2]))
+    return apply_rules(plan, PlanTests({TEST: {TEST: source}, "none.py": {}}, asserting), frozenset(folders))
 
 
 @pytest.mark.parametrize(

@@ -2,17 +2,31 @@
 
 import pytest
 
-from telos.gate.requests import Edit
-from telos.gate.testing.amendments import Successors, amendment, function_of, leaf_of, source_of
+from telos.gate.edits import Edit
+from telos.gate.testing import amendments
+from telos.gate.testing.amendments import Successors
 from telos.gate.testing.outcomes import Case
+from telos.gate.testing.outline import function_of, leaf_of
+from telos.languages.outlines import outline_of, outlined
 
 OLD = "def test_a():\n    assert add(2, 3) == 5\n"
 TABLE = "@rows([\n    (2, 3, 5),\n])\ndef test_a(a, b, c):\n    assert add(a, b) == c\n"
 
 
+def source_of(test, text, whole=False):
+    written = outline_of(test.partition("::")[0], text).find(test)
+    return written.whole if whole else written.body
+
+
+def amendment(path, tests, edits, support):
+    return amendments.amendment(path, tests, {name: outlined(name, edit) for name, edit in edits.items()}, support)
+
+
 def is_kept(after, passing, before=OLD, test="test_a", values="", path="t.py"):
     cases = {f"{path}::{name}": Case("passed", values=tuple(given)) for name, given in passing.items()}
-    successors = Successors(cases, [f"{path}::{test}", f"{path}::test_old"], {path: Edit(before, after)})
+    successors = Successors(
+        cases, [f"{path}::{test}", f"{path}::test_old"], {path: outlined(path, Edit(before, after))}
+    )
     return successors.keep(f"{path}::{test}", Case("passed", values=tuple(values)))
 
 
@@ -67,7 +81,7 @@ def test_a_test_that_never_asserted_may_be_edited_or_renamed():
     ("path", "before", "check"),
     [
         ("a.test.js", "test('TestA', () => {\n  expect(f()).toBe(1);\n});\n", "expect"),
-        ("a_test.go", "func TestA(t *testing.T) {\n\tif f() != 1 {\n\t\tt.Fail()\n\t}\n}\n", "t.Fail"),
+        ("a_test.go", "package a\nfunc TestA(t *testing.T) {\n\tif f() != 1 {\n\t\tt.Fail()\n\t}\n}\n", "t.Fail"),
     ],
 )
 def test_other_languages(path, before, check):
@@ -153,7 +167,7 @@ def test_a_helper_in_the_file_may_assert_for_a_python_test_and_a_neighbour_for_n
 
 @pytest.mark.parametrize(
     ("above", "own"),
-    [("", "@a\n@b\n"), ("@a\n\n", ""), ("@a\nx = 1\n", ""), ("class A:\n    @a\n    def f(): pass\n", "")],
+    [("", "@a\n@b\n"), ("", "@a\n\n"), ("x = 1\n", ""), ("class A:\n    @a\n    def f(): pass\n", "")],
 )
 def test_a_tests_source_starts_at_its_own_decorators(above, own):
     assert source_of("t.py::test_a", above + own + OLD, whole=True) == (own + OLD).rstrip()
@@ -172,17 +186,19 @@ def test_a_request_is_the_same_in_any_order_and_shows_each_side_alone():
         "test_t.py": Edit(OLD + "x = 1\n", None),
         "added.txt": Edit(None, "new\n"),
         "test_gone.py": Edit("old = 1\n", None),
-        "kit.py": Edit(OLD, OLD.replace("5", "6")),
+        "kit.txt": Edit(OLD, OLD.replace("5", "6")),
     }
-    tests, support = ["test_t.py::test_a", "test_t.py::test_z"], ["added.txt", "kit.py", "test_gone.py"]
+    tests, support = ["test_t.py::test_a", "test_t.py::test_z"], ["added.txt", "kit.txt", "test_gone.py"]
     request = amendment("test_t.py", tests, edits, support)
     assert request == amendment("test_t.py", tests[::-1], edits, support[::-1])
-    assert request.before.endswith(f"{OLD}\n# kit.py\n    assert add(2, 3) == 5\n\n\n# test_gone.py\nold = 1\n")
-    assert request.after == "# added.txt\nnew\n\n\n# kit.py\n    assert add(2, 3) == 6\n"
+    assert request.before.endswith(f"{OLD}\n# kit.txt\n    assert add(2, 3) == 5\n\n\n# test_gone.py\nold = 1\n")
+    assert request.after == "# added.txt\nnew\n\n\n# kit.txt\n    assert add(2, 3) == 6\n"
 
 
 def test_blank_lines_are_no_part_of_a_request():
-    requests = {amendment("test_t.py", [], {"test_t.py": Edit("", text)}, ()) for text in ("x = 1\n", "\nx = 1\n")}
+    requests = {
+        amendment("test_t.py", [], {"test_t.py": Edit("", text + OLD)}, ()) for text in ("x = 1\n", "\nx = 1\n")
+    }
     assert len(requests) == 1
 
 

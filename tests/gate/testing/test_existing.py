@@ -2,11 +2,13 @@
 
 import pytest
 
+from telos.gate.edits import Edit
 from telos.gate.policy import Policy
-from telos.gate.requests import Edit, People
+from telos.gate.requests import People
 from telos.gate.testing.existing import compare
 from telos.gate.testing.outcomes import WHOLE_RUN, Case, Report
 from telos.gate.testing.suite_runs import SuiteRuns
+from telos.languages.outlines import outlined
 from telos.merkle_dag.plan import Suite
 
 FILE, TEST, OTHER = "test_a.py", "test_a.py::test_a", "test_b.py::test_b"
@@ -22,7 +24,8 @@ def judged(change, base=("passed",), listing=None, edits=None, retired=(), steer
     listing = listing or Report({TEST: Case("listed"), OTHER: Case("listed")})
     on_base = [seen if isinstance(seen, Report) else report(seen) for seen in base]
     runs = SuiteRuns(Suite("pytest", ("pytest",)), change, listing, on_base=on_base, **more)
-    return compare(runs, edits or {}, retired, People(Policy(1, {}), ()), steered=steered)
+    edits = {path: outlined(path, edit) for path, edit in (edits or {}).items()}
+    return compare(runs, edits, retired, People(Policy(1, {}), ()), steered=steered)
 
 
 def codes(*args, **options):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from telos.gate.layout import is_test_file, is_test_side
 from telos.gate.testing.outcomes import Case, Report, selected, selectors_of
 from telos.gate.testing.proof import picked_cases, task_findings
+from telos.languages.layout import is_test_file, is_test_side
 from telos.merkle_dag.plan import Task
 
 
@@ -43,7 +43,8 @@ def findings(*outcomes, check=(), result=None):
         (["passed", "skipped"], ["TEST_FAILED"]),
         (["passed", "suspect"], ["TEST_FAILED"]),
         (["passed", "listed"], ["TEST_FAILED"]),
-        (["failed"] * 7, ["TEST_FAILED"] * 5),
+        (["failed"] * 3, ["TEST_FAILED"] * 3),
+        (["failed"] * 7, ["TEST_FAILED"]),
         ([], ["VACUOUS_TEST"]),
     ],
 )

@@ -14,7 +14,7 @@ import pytest
 from project import FILES, SUITE, Project
 from test_detect import TEST, suites
 
-from telos.workspace.sandbox.sandbox import PROBE
+from telos.languages.needs import NEEDS
 
 # Builds a package from the wheel beside it, so that no build tool has to be installed.
 BACKEND = """
@@ -88,7 +88,11 @@ def install(tmp_path, server):
         for word, place in places.items():
             text = text.replace(word, place)
         (root / file).write_text(text)
-        env = {"PATH": os.defpath, "TELOS_PIP": str(PROBE / "telos_pip.py"), "PIP_CONFIG_FILE": os.devnull}
+        env = {
+            "PATH": os.defpath,
+            "TELOS_PIP": str(NEEDS.probes["python"] / "telos_pip.py"),
+            "PIP_CONFIG_FILE": os.devnull,
+        }
         env |= {"PIP_INDEX_URL": f"{server.url}/public", "PIP_NO_CACHE_DIR": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         line = suite.setup.removeprefix("python3 -m venv .venv && ")
         install.output = subprocess.run(["sh", "-ec", line], cwd=root, env=env, capture_output=True, text=True).stderr

@@ -7,7 +7,7 @@ from project import Project
 SUITE = {"runner": "pytest", "command": [sys.executable, "-m", "pytest"]}
 CODE = "import dataclasses\n\n@dataclasses.dataclass\nclass Row:\n    n: int\n\ndef first():\n    return Row(1)\n\ndef second():\n    return 2\n"
 SYRUPY = "import rows\n\ndef test_first(snapshot):\n    assert rows.first() == snapshot\n"
-SNAPSHOT = "# serializer version: 1\n# name: test_first\n  Row(n=1)\n# ---\n"
+SNAPSHOT = "# serializer version: 1\n# name: test_first\n  Row(\n    n=1,\n  )\n# ---\n"
 INLINE = "import rows\nfrom inline_snapshot import snapshot\n\ndef test_second():\n    assert rows.second() == snapshot(2)\n    assert rows.second() <= snapshot(2)\n"
 MATCHERS = "import rows\nfrom dirty_equals import AnyThing, IsInt\n\ndef test_shape():\n    seen = IsInt()\n    assert [rows.first(), rows.first().n] == [AnyThing(), seen]\n    assert seen.value > 0\n"
 TESTS = {

@@ -1,14 +1,15 @@
-"""What a file's name suggests that it is. `sides.py` weighs that against how the file is used."""
+"""What a file's name suggests that it is. `gate/testing/sides.py` weighs that against how the file is used."""
 
 import re
 from functools import lru_cache
 
+from .registry import LANGUAGES
+
+_ALL = LANGUAGES.values()
 # The name of a file that a runner collects tests from.
-_TEST_NAME = (
-    r"(?:test_[^/]*\.py|tests?\.py|test(-[^/]*)?\.[cm]?[jt]s"
-    r"|[^/]*(?:_tests?\.py|_test\.go|[._-](test|spec)\.[cm]?[jt]sx?|Tests?\.(java|kt|cs|php)|_(spec|test)\.(rb|exs|sh)))$"
-)
-_SUPPORT_NAME = r"(?:conftest\.py|test[_-]?(utils?|helpers?|support)\.\w+|[^/]*\.(snap|golden|ambr))$"
+_TEST_NAME = f"(?:{'|'.join(language.test_name for language in _ALL)})$"
+_SUPPORT_NAME = f"(?:{'|'.join(language.helper_name for language in _ALL)})$"
+_MANIFEST = re.compile(f"(?:{'|'.join(language.manifest_path for language in _ALL)})$")
 _TEST_FOLDER = (
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|e2e|test[_-]?(data|utils?|helpers?|support))/"
     r"|^(testing|spec|fixtures|goldens?)/"
@@ -18,10 +19,7 @@ _SUPPORT_FOLDER = rf"{_TEST_FOLDER}|/(fixtures|goldens?)/"
 # Names and folders are matched apart, which is several times quicker over a large change.
 _is_test_name = re.compile(_TEST_NAME).match
 _is_test_side_name = re.compile(f"{_TEST_NAME}|{_SUPPORT_NAME}").match
-_SOURCE = re.compile(
-    r"\.(py[ix]?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|groovy|rb|cs|php|swift|exs?|erl|hs|ml|lua|dart"
-    r"|[ch]|cc|[ch]pp|cxx|cu|mm?|S|zig|f90)$"
-)
+_SOURCE_SUFFIXES = tuple(suffix for language in _ALL for suffix in language.suffixes)
 _PROSE = re.compile(r"(?i)\.(mdx?|rst|adoc)$|(^|/)(readme|change(s|log)|news|history|authors)(\.txt)?$")
 _SAMPLES = re.compile(r"(^|/)(_*fixtures?_*|test[_-]?data|templates?|vendor|third[_-]party|node_modules|\.[^/]+)/")
 TEST_SIDE = f"(^|/)({_TEST_NAME}|{_SUPPORT_NAME})|{_SUPPORT_FOLDER}"
@@ -48,7 +46,14 @@ def is_plainly_test_side(path: str) -> bool:
 
 
 def is_source(path: str) -> bool:
-    return _SOURCE.search(path) is not None
+    return path.endswith(_SOURCE_SUFFIXES)
+
+
+def is_manifest(path: str) -> bool:
+    """Whether it says what a `setup` installs. Only its name and its folder's can tell."""
+    name = path.rfind("/") + 1
+    folder = path.rfind("/", 0, max(name - 1, 0)) + 1
+    return bool(_MANIFEST.match(path, name) or _MANIFEST.match(path, folder))
 
 
 def is_prose(path: str) -> bool:

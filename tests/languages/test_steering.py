@@ -2,9 +2,11 @@
 
 import pytest
 
+from telos.gate.edits import Edit
 from telos.gate.policy import Paths, Policy, Seat
-from telos.gate.protection import Protection
-from telos.gate.requests import Edit, People
+from telos.gate.protection import protection_findings
+from telos.gate.requests import People
+from telos.languages.steering import SteeringFiles
 from telos.merkle_dag.plan import Suite
 
 POLICY = Policy(1, {}, seats={"own": Seat("command", command=("sh", "seat.sh"))}, paths=Paths(("migrations/**",)))
@@ -15,8 +17,9 @@ SUITES = [
 
 
 def asked(path, before="", after="x", modes=("", ""), suites=SUITES):
-    protection = Protection(POLICY, suites, ["plugin.py"])
-    return list(protection.findings(People(POLICY, ()), {path: Edit(before, after, modes)}))
+    edit = Edit(before, after, modes)
+    steers = SteeringFiles(POLICY, suites, ["plugin.py"]).of(path, edit)
+    return list(protection_findings(People(POLICY, ()), {path: edit}, {path: steers}))
 
 
 @pytest.mark.parametrize(

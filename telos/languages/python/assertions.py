@@ -6,54 +6,56 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 _CHECKS = re.compile(r"(?i)assert|expect|raises|warns|fail|should|verify|^check|_check|match|snapshot|approx|regress")
-_OTHER_LANGUAGES = re.compile(
-    r"(?i)assert|expect|should|\b[tb]\.(error|fatal|fail|is|deepEqual)|require\.|throw |exit|\[ |grep|diff|cmp"
-)
 _CATCHES = r"\b(Base)?Exception\b|AssertionError"
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Functions = dict[str, list[_Function]]
 
 
-def asserts_something(path: str, source: str, name: str = "") -> bool:
+def asserts_something(source: str, name: str = "") -> bool:
     """Whether the test `name`, or else any test in the file, checks a result."""
-    if not path.endswith(".py"):
-        code = re.sub(r"(?m)^\s*(//|#|import\b|.*\brequire\().*$", "", source)
-        return ">>> " in source or _OTHER_LANGUAGES.search(code) is not None
     module, functions = _parsed(source)
     if module is None:
         # It may be written for a newer Python than ours. If it is simply broken, it can never pass.
         return "assert" in source
-    helpers = {function.name: function for function in functions}
     leaf = name.partition("[")[0].rpartition("::")[2]
-    tests = [f for f in functions if f.name == leaf] or [f for f in functions if f.name.lower().startswith("test")]
-    scopes: list[ast.AST] = [*tests] or [module]
-    has_doctest = not tests and ">>> " in source
-    return has_doctest or any(_checks(scope, helpers, {id(scope)}) for scope in scopes)
+    tests = functions.get(leaf) or [f for own in functions.values() for f in own if f.name.lower().startswith("test")]
+    if not tests:
+        return ">>> " in source or _checks(module, functions, set())
+    return any(_checks(test, functions, {id(test)}) for test in tests)
 
 
 @lru_cache(maxsize=16)
-def _parsed(source: str) -> tuple[ast.Module | None, list[_Function]]:
+def _parsed(source: str) -> tuple[ast.Module | None, _Functions]:
+    functions: _Functions = {}
     try:
         module = ast.parse(source.removeprefix("\ufeff"))
     except (SyntaxError, ValueError, RecursionError):
-        return None, []
-    return module, [node for node in ast.walk(module) if isinstance(node, _Function)]
+        return None, functions
+    for node in ast.walk(module):
+        if isinstance(node, _Function):
+            functions.setdefault(node.name, []).append(node)
+    return module, functions
 
 
-def _checks(scope: ast.AST, helpers: dict[str, _Function], seen: set[int]) -> bool:
+def _checks(scope: ast.AST, functions: _Functions, seen: set[int]) -> bool:
     for node in _reachable(scope):
         if isinstance(node, ast.Raise) or (isinstance(node, ast.Assert) and not _is_certain(node.test)):
             return True
-        if isinstance(node, ast.Call):
-            called = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
-            helper = helpers.get(called)
-            if helper is not None and id(helper) not in seen and _checks(helper, helpers, seen | {id(helper)}):
-                return True
-            is_unittest = ast.unparse(node.func).startswith("self.")
-            if helper is None and _CHECKS.search(called) and not (is_unittest and _is_certain_call(called, node.args)):
-                return True
-            if any(keyword.arg == "check" for keyword in node.keywords):
-                return True
+        if isinstance(node, ast.Call) and _call_checks(node, functions, seen):
+            return True
     return False
+
+
+def _call_checks(call: ast.Call, functions: _Functions, seen: set[int]) -> bool:
+    """A function of the same file is looked into. Any other is known by its name."""
+    if any(keyword.arg == "check" for keyword in call.keywords):
+        return True
+    called = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    if called in functions:
+        helper = functions[called][-1]
+        return id(helper) not in seen and _checks(helper, functions, seen | {id(helper)})
+    is_unittest = ast.unparse(call.func).startswith("self.")
+    return bool(_CHECKS.search(called)) and not (is_unittest and _is_certain_call(called, call.args))
 
 
 def _reachable(node: ast.AST) -> Iterator[ast.AST]:
@@ -61,7 +63,9 @@ def _reachable(node: ast.AST) -> Iterator[ast.AST]:
     for name, value in ast.iter_fields(node):
         if name == "body" and (_swallows(node) or _never_enters(node)):
             continue
-        for child in value if isinstance(value, list) else [value]:
+        if not isinstance(value, list):
+            value = [value]
+        for child in value:
             if isinstance(child, ast.AST) and not _is_unused(child, node):
                 yield child
                 yield from _reachable(child)
@@ -99,8 +103,10 @@ def _is_false(node: ast.expr) -> bool:
 
 def _is_certain(node: ast.expr) -> bool:
     """Whether an assertion holds whatever the code does."""
+    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or):
+        return any(map(_is_certain, node.values))
     if isinstance(node, ast.BoolOp):
-        return (any if isinstance(node.op, ast.Or) else all)(map(_is_certain, node.values))
+        return all(map(_is_certain, node.values))
     if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name):
         return all(ast.dump(node.left) == ast.dump(other) for other in node.comparators)
     if isinstance(node, ast.Tuple):

@@ -1,0 +1,61 @@
+"""JavaScript's and TypeScript's file names, runners and settings. Pure."""
+
+import json
+import re
+from collections.abc import Set
+
+from telos.languages.language import Language, Runner, Steering
+from telos.languages.settings import shown_parts
+
+_PACKAGE_MANAGERS = {"npm", "pnpm", "yarn"}
+_RUNNER_PACKAGES = ("jest", "vitest", "mocha", "expect", "chai", "babel")
+_HOOKS = re.compile(r"(pre|post)?(test|install)|prepare")
+_BORROWS = ("node_modules",)
+
+
+def _steering_parts(name: str, text: str, tools: Set[str]) -> str:
+    package = json.loads(text or "{}")
+    scripts = package.get("scripts", {})
+    if tools.isdisjoint(_PACKAGE_MANAGERS):
+        scripts = {key: script for key, script in scripts.items() if _HOOKS.fullmatch(key)}
+    replaced = []
+    for table in ("dependencies", "devDependencies", "overrides", "resolutions"):
+        sources = package.get(table, {}).items()
+        replaced += [(key, source) for key, source in sources if key in _RUNNER_PACKAGES and _is_a_place(source)]
+    settings = {key: package.get(key) for key in (*_RUNNER_PACKAGES, *tools, "imports")}
+    return shown_parts(settings | {"scripts": scripts, "replaced runners": replaced})
+
+
+def _is_a_place(source: object) -> bool:
+    """Whether a dependency is given as a path or a URL, and not as a version."""
+    return re.search("[:/]", str(source)) is not None
+
+
+LANGUAGE = Language(
+    suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
+    runners={
+        "node": Runner("node_runner", borrows=_BORROWS),
+        "vitest": Runner("vitest", borrows=_BORROWS),
+        "jest": Runner("jest", borrows=_BORROWS),
+    },
+    test_name=r"test(-[^/]*)?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]sx?",
+    manifest_path=(
+        r"(package|package-lock|npm-shrinkwrap)\.json|pnpm-(lock|workspace)\.yaml|\.pnpmfile\.cjs|bun\.lockb"
+        r"|\.npmrc|\.yarnrc(\.yml)?"
+    ),
+    steering=Steering(
+        name=(
+            r"\.npmrc|\.yarnrc.*|\.swcrc|\.pnpmfile\.cjs|\.babelrc.*|\.mocharc.*|node\.config\.json"
+            r"|(jest|vitest|vite|babel)\.(config|workspace|projects|setup)\..*"
+        ),
+        at_root="node_modules/",
+        settings_of={"tsc": r"tsconfig[^/]*\.json"},
+        mixed_name=r"package\.json",
+        parts=_steering_parts,
+    ),
+    inline_test_marks=("import.meta.vitest",),
+    helper_source=r"""["'](node:)?(assert(/strict)?|chai|vitest|@jest/globals)["']""",
+    program_name=r".*node.*|.*(np[mx]|yarn)",
+    programs=("node",),
+    install_marks=("include/node",),
+)

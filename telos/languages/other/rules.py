@@ -1,0 +1,25 @@
+"""The file names of the languages that have no folder of their own, and the runners that serve any. Pure."""
+
+from telos.languages.language import Language, Runner, Steering
+
+_SUFFIXES = (
+    ".pyi .pyx .vue .svelte .astro .rs .java .kt .kts .scala .groovy .rb .cs .php .swift .ex .exs .erl .hs .ml .lua "
+    ".dart .c .h .cc .cpp .hpp .cxx .cu .m .mm .S .zig .f90"
+)
+
+LANGUAGE = Language(
+    suffixes=tuple(_SUFFIXES.split()),
+    runners={
+        "junit": Runner("junit", is_opaque=True, requires="{report}"),
+        "command": Runner("command", is_opaque=True, names_tests=False),
+    },
+    test_name=r"[^/]*(Tests?\.(java|kt|cs|php)|_(spec|test)\.(rb|exs|sh))",
+    helper_name=r"test[_-]?(utils?|helpers?|support)\.\w+|[^/]*\.(snap|golden|ambr)",
+    manifest_path=(
+        r"[^/]*\.(lock|gemspec|csproj)|Cargo\.toml|Gemfile|composer\.json|mix\.exs|pom\.xml|libs\.versions\.toml"
+        r"|(build|settings)\.gradle(\.kts)?|packages\.lock\.json|Directory\.Packages\.props|Package\.(swift|resolved)"
+        r"|pubspec\.yaml"
+    ),
+    steering=Steering(settings_of={"make": r"(gnu)?makefile", "just": "justfile"}),
+    install_marks=("lib/jvm.cfg",),
+)
