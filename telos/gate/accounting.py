@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from telos.merkle_dag.paths import covers, is_reserved, matcher
+from telos.merkle_dag.plan import Task
 from telos.merkle_dag.tree import Artifact, Entry, bound, tree_hash
 
 from .codes import Code
@@ -16,11 +17,17 @@ CERTIFY = "run `telos certify`"
 
 
 def signed_steps(runs: Sequence[Run]) -> dict[str, list[Artifact]]:
-    """Each path's signed changes. Those that join up become one, and `certify` starts a path's story afresh."""
+    """Each path's signed changes, in order.
+
+    Where one change starts from the file that the one before ended with, the two become one. A run of `certify` signs
+    a path from the merge base, so it replaces what earlier runs signed for it.
+    """
     steps: dict[str, list[Artifact]] = {}
     for run in runs:
         for artifact in run.artifacts:
-            earlier = [] if run.plan.is_from_diff else steps.get(artifact.path, [])
+            earlier = steps.get(artifact.path, [])
+            if run.plan.is_from_diff:
+                earlier = []
             if earlier and bound(earlier[-1].after) == bound(artifact.before):
                 steps[artifact.path] = [*earlier[:-1], replace(earlier[-1], after=artifact.after)]
             else:
@@ -71,32 +78,34 @@ def _mismatch(signed: Artifact, found: Artifact) -> str:
 def settlement_findings(run: Run) -> Iterator[Finding]:
     """Every task settled, under authority, on its parents' work, within its declared paths and with its proof."""
     plan, history = run.plan, run.history
-    frozen = history.planned.frozen if history.planned else ()
-    if {artifact.path: artifact.after for artifact in frozen} != plan.files:
+    if {artifact.path: artifact.after for artifact in history.frozen} != plan.files:
         yield Finding(Code.PLAN_TAMPERED, "the ledger froze other files than the plan's", RESTORE)
     for task_id in history.unauthorized:
         yield Finding(Code.NOT_AUTHORIZED, "it was settled before its plan was authorized", RESTORE, task_id)
     latest: dict[str, Entry | None] = {}
-    is_off_limits = matcher(history.opened.protected)
     for task in plan.tasks:
         settled = run.settlements.get(task.id)
         if settled is None:
-            yield Finding(
-                Code.STALE_LINEAGE,
-                "it has no settlement for the plan as it is",
-                f"run `telos build --run {history.run}`",
-                task.id,
-            )
+            remedy = f"run `telos build --run {history.run}`"
+            yield Finding(Code.STALE_LINEAGE, "it has no settlement for the plan as it is", remedy, task.id)
             continue
         if task.proof == "new" and not settled.failed_before:
             yield Finding(Code.VACUOUS_TEST, "none of its tests failed before the work", "mend the plan", task.id)
         if plan.is_from_diff and plan.change != tree_hash(settled.artifacts):
             yield Finding(Code.ARTIFACT_MISMATCH, "what was settled is not what was reviewed", CERTIFY, task.id)
-        declared = set(task.writes)
-        for artifact in settled.artifacts:
-            path = artifact.path
-            if not covers(declared, path) or path in plan.files or is_reserved(path) or is_off_limits(path):
-                yield Finding(Code.UNDECLARED_CHANGE, "the task may not write it", RESTORE, task.id, path)
-            if path in latest and bound(latest[path]) != bound(artifact.before):
-                yield Finding(Code.STALE_LINEAGE, "it was not built on its parent's version", RESTORE, task.id, path)
-            latest[path] = artifact.after
+        yield from _artifact_findings(run, task, settled.artifacts, latest)
+
+
+def _artifact_findings(
+    run: Run, task: Task, artifacts: Sequence[Artifact], latest: dict[str, Entry | None]
+) -> Iterator[Finding]:
+    """`latest` has each path as the tasks before this one left it, and is brought up to date."""
+    declared = set(task.writes)
+    is_off_limits = matcher(run.history.opened.protected)
+    for artifact in artifacts:
+        path = artifact.path
+        if not covers(declared, path) or path in run.plan.files or is_reserved(path) or is_off_limits(path):
+            yield Finding(Code.UNDECLARED_CHANGE, "the task may not write it", RESTORE, task.id, path)
+        if path in latest and bound(latest[path]) != bound(artifact.before):
+            yield Finding(Code.STALE_LINEAGE, "it was not built on its parent's version", RESTORE, task.id, path)
+        latest[path] = artifact.after

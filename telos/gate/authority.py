@@ -20,17 +20,29 @@ AUTHOR = "author"
 
 
 def denial(policy: Policy, name: str, action: Action, paths: Iterable[str], at: float) -> str | None:
-    """Why `name` may not do that. Once there are grants, a name with none may not build; one with some has no more."""
+    """Why `name` may not do that to these paths at that time, or None if it may.
+
+    A name that has grants may do only what they allow. A name that has none may plan and review. It may also build,
+    but only while the policy has no grants at all.
+    """
     own = [grant for grant in policy.grants if grant.seat == name]
     if not own and (not policy.grants or action != "build"):
         return None
     try:
         fitting = [matcher(grant.paths) for grant in own if action in grant.actions and is_current(grant.until, at)]
-        # A folder is granted only if whatever is put in it would be.
-        outside = [path for path in paths if not any(fits(path + "\0" * path.endswith("/")) for fits in fitting)]
+        outside = [path for path in paths if not any(fits(_as_a_file(path)) for fits in fitting)]
     except Exception as error:
         return f"the grants of {name} could not be checked: {error}"
-    return f"{name} has no current grant to {action} {', '.join(outside[:5])}" if outside else None
+    if outside:
+        return f"{name} has no current grant to {action} {', '.join(outside[:5])}"
+    return None
+
+
+def _as_a_file(path: str) -> str:
+    """A folder is granted only if any file in it would be, so it is tried as a file that no pattern can name."""
+    if path.endswith("/"):
+        return path + "\0"
+    return path
 
 
 def people_at(policy: Policy, facts: Facts) -> People:
@@ -56,15 +68,19 @@ def undated_findings(policy: Policy, runs: Iterable[Run], facts: Facts) -> Itera
 def grant_findings(council: Council) -> Iterator[Finding]:
     """The planners and the required reviewers had the grants for this plan when it was made."""
     policy, history = council.policy, council.history
+    if not policy.grants:
+        return
     acts: set[tuple[str, Action]] = {(draft.call.seat, "plan") for draft in history.drafts}
     acts |= {(seat, "review") for seat in policy.council.required if policy.is_model(seat)}
-    for name, action in sorted(acts) if policy.grants else ():
+    for name, action in sorted(acts):
         if cause := denial(policy, name, action, council.plan.paths, history.records[history.plans[-1][0]].at):
             yield Finding(Code.NOT_AUTHORIZED, cause, "have an owner widen the grant, or narrow the plan")
 
 
 def builder_findings(policy: Policy, run: Run) -> Iterator[Finding]:
-    for settled in run.settlements.values() if policy.grants and not run.plan.is_from_diff else ():
+    if not policy.grants or run.plan.is_from_diff:
+        return
+    for settled in run.settlements.values():
         at = run.history.records[run.history.settled[settled.effective][0]].at
         if cause := denial(policy, settled.worker, "build", (artifact.path for artifact in settled.artifacts), at):
             yield Finding(Code.NOT_AUTHORIZED, cause, "have a seat with that grant build it", settled.task)

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from telos.merkle_dag.compiler import unanchored
 from telos.merkle_dag.hashing import canonical, content_hash
 from telos.merkle_dag.paths import matcher
+from telos.merkle_dag.tree import Entry
 
 from .authority import grant_findings, in_quorum, missing_providers
 from .codes import Code
+from .ledger.events import Planned
 from .requests import People, Request
 from .review import workshop
 from .review.concerns import demands
@@ -29,48 +31,35 @@ class Ruling:
 
 
 def decide(council: Council, people: People) -> Ruling:
-    policy, plan, history = council.policy, council.plan, council.history
+    plan = council.plan
     people = in_quorum(people, [council])
     # 1. The planning seats converged, or a person ended their stalemate.
-    if stalemate := list(_stalemate(council, people)):
-        return Ruling("human-review-required" if stalemate[0].awaits_person else "blocked", stalemate, {})
+    stalemate = list(_stalemate(council, people))
+    if stalemate and stalemate[0].awaits_person:
+        return Ruling("human-review-required", stalemate, {})
+    if stalemate:
+        return Ruling("blocked", stalemate, {})
     # 2. No required seat has refused this plan, in this run or an earlier one.
-    refusals = [
-        p for _, p in council.said("review") if p.call.seat in policy.council.required and not p.judgment.approves
-    ]
-    rejections = [refusal(p) for p in refusals if p.judgment.decision == "reject"]
-    edits = [refusal(p) for p in refusals if p.judgment.decision != "reject"]
+    rejections, edits = _refusals(council)
     # 3. No blocker or hold is open, and every proof that was asked for is an anchored obligation.
     demanded = demands(council, people, "review", plan.hash)
     edits += [Finding(Code.PLAN_INVALID, cause, "mend the plan") for cause in unanchored(plan.tasks, plan.obligations)]
     # 4. The plan keeps off the paths that the run was told to leave alone, and within its seats' grants.
-    is_off_limits = matcher(history.opened.protected)
-    trespasses = [
-        Finding(Code.NOT_AUTHORIZED, "this run was told to leave it alone", "take it out of the plan", path=path)
-        for path in plan.paths
-        if is_off_limits(path)
-    ]
-    trespasses += grant_findings(council)
+    trespasses = [*_trespasses(council), *grant_findings(council)]
     # 5. An owner approved any setup of its own, and a person any test that it weakens.
     asked = [*_setups(council, people), *_weakened(council, people)]
     # 6. Every required seat gave a valid and cold review of all of it, and enough providers approved.
-    reviews = {seat: 0 for seat in policy.council.required if not council.has_answered(seat)} | demanded.reviews
-    lacking, able = missing_providers(council)
-    if lacking > len(able):
-        cause = f"the quorum lacks the approval of {lacking - len(able)} more provider(s) than are left to ask"
-        rejections.append(
-            Finding(Code.NOT_AUTHORIZED, cause, "change the plan, or put another provider on the council")
-        )
-    reviews = dict.fromkeys(able if lacking else (), 0) | reviews
+    reviews, out_of_reach = _reviews_due(council)
 
-    blocking = [
-        *rejections,
-        *demanded.blockers,
-        *trespasses,
-        *(f for f in (*asked, *demanded.holds) if not f.awaits_person),
-    ]
+    rejected_by_people = [finding for finding in (*asked, *demanded.holds) if not finding.awaits_person]
+    blocking = [*rejections, *out_of_reach, *demanded.blockers, *trespasses, *rejected_by_people]
     waiting = [finding for finding in (*demanded.holds, *asked) if finding.awaits_person]
-    revising = [*edits, *demanded.proofs]
+    return _ruling(council, blocking, waiting, [*edits, *demanded.proofs], reviews | demanded.reviews)
+
+
+def _ruling(
+    council: Council, blocking: list[Finding], waiting: list[Finding], revising: list[Finding], reviews: dict[str, int]
+) -> Ruling:
     findings = [*blocking, *waiting, *revising]
     if blocking:
         return Ruling("blocked", findings, {})
@@ -83,18 +72,48 @@ def decide(council: Council, people: People) -> Ruling:
     return Ruling("authorized", [], {})
 
 
+def _refusals(council: Council) -> tuple[list[Finding], list[Finding]]:
+    """The required seats' rejections, and their requests for edits."""
+    rejections, edits = [], []
+    for _, packet in council.said("review"):
+        if packet.call.seat not in council.policy.council.required or packet.judgment.approves:
+            continue
+        if packet.judgment.decision == "reject":
+            rejections.append(refusal(packet))
+        else:
+            edits.append(refusal(packet))
+    return rejections, edits
+
+
+def _trespasses(council: Council) -> Iterator[Finding]:
+    is_off_limits = matcher(council.history.opened.protected)
+    for path in filter(is_off_limits, council.plan.paths):
+        yield Finding(Code.NOT_AUTHORIZED, "this run was told to leave it alone", "take it out of the plan", path=path)
+
+
+def _reviews_due(council: Council) -> tuple[dict[str, int], list[Finding]]:
+    """The seats that have yet to answer, and a finding if the quorum cannot be met even by all of them."""
+    due = [seat for seat in council.policy.council.required if not council.has_answered(seat)]
+    lacking, able = missing_providers(council)
+    if lacking:
+        due = [*able, *due]
+    findings = []
+    if lacking > len(able):
+        cause = f"the quorum lacks the approval of {lacking - len(able)} more provider(s) than are left to ask"
+        findings.append(Finding(Code.NOT_AUTHORIZED, cause, "change the plan, or put another provider on the council"))
+    return dict.fromkeys(due, 0), findings
+
+
 def refusal(packet: Packet) -> Finding:
     judgment = packet.judgment
-    subject = "the work" if packet.stage == "breakout" else "the plan"
-    verb = f"rejects {subject}" if judgment.decision == "reject" else f"asks for changes to {subject}"
+    subject = {"review": "the plan", "breakout": "the work"}[packet.stage]
+    verb = "asks for changes to"
+    if judgment.decision == "reject":
+        verb = "rejects"
     details = [*judgment.required_edits, *(f"{concern.scope}: {concern.claim}" for concern in judgment.concerns)]
-    message = f"{packet.call.seat} {verb}: {judgment.rationale}"
-    return Finding(
-        Code.NOT_AUTHORIZED,
-        message,
-        f"change {subject}: a refusal stands for its hash",
-        output="\n".join(details) or None,
-    )
+    message = f"{packet.call.seat} {verb} {subject}: {judgment.rationale}"
+    remedy = f"change {subject}: a refusal stands for its hash"
+    return Finding(Code.NOT_AUTHORIZED, message, remedy, output="\n".join(details) or None)
 
 
 def _unanswered(council: Council, seat: str) -> Finding:
@@ -122,15 +141,22 @@ def _setups(council: Council, people: People) -> Iterator[Finding]:
 
 def _weakened(council: Council, people: People) -> Iterator[Finding]:
     """Once work has started, a revision may add tests. To alter or drop one needs a person."""
-    planned, files = council.history.planned, council.plan.files
+    files = council.plan.files
+    proofs = (council.history.planned or Planned("")).proofs
     for earlier in council.history.started.values():
         for artifact in earlier.frozen:
             now = files.get(artifact.path)
             if artifact.after and now != artifact.after:
-                before, after = (f"{e.hash} (git show {e.object})" if e else "" for e in (artifact.after, now))
+                before, after = _located(artifact.after), _located(now)
                 why = "a revision alters a frozen test after work began"
                 yield from people.ask(Request("tests", artifact.path, before, after), why, path=artifact.path)
-        if dropped := sorted(set(earlier.proofs) - set(planned.proofs if planned else ())):
+        if dropped := sorted(set(earlier.proofs) - set(proofs)):
             yield from people.ask(
                 Request("tests", "plan", "\n".join(dropped), ""), "a revision drops tests after work began"
             )
+
+
+def _located(entry: Entry | None) -> str:
+    if entry is None:
+        return ""
+    return f"{entry.hash} (git show {entry.object})"

@@ -33,6 +33,8 @@ class Invalid(TelosError):
     """Wrong usage, or a file that does not fit its format. `problems` lists every fault found."""
 
     def __init__(self, code: Code, source: str, problems: list[str], remedy: str) -> None:
-        shown = "; ".join(problems[:20]) + (f"; and {len(problems) - 20} more" if len(problems) > 20 else "")
+        shown = "; ".join(problems[:20])
+        if len(problems) > 20:
+            shown += f"; and {len(problems) - 20} more"
         super().__init__(code, f"{source}: {shown}", remedy)
         self.problems = problems

@@ -17,6 +17,7 @@ Kind = Literal[
     "tests", "proof", "stalemate", "protected", "setup", "waiver", "secret", "text", "merge", "question", "halt"
 ]
 _FOR_REVIEWERS = ("tests", "proof", "stalemate", "text", "merge", "question")
+_WHO = {"owner": "an owner", "reviewer": "a reviewer or an owner"}
 _SHOWN_CHARS = 40_000
 
 
@@ -31,6 +32,13 @@ class Request(Shape, frozen=True):
     @property
     def hash(self) -> str:
         return digest("request", self)
+
+    @property
+    def role(self) -> Literal["owner", "reviewer"]:
+        """Who may answer it, beside an owner."""
+        if self.kind in _FOR_REVIEWERS:
+            return "reviewer"
+        return "owner"
 
 
 class Answer(Shape, frozen=True):
@@ -56,7 +64,7 @@ class People:
     needed: int = 1
 
     def latest(self, request: Request) -> dict[str, Answer]:
-        keys = self.policy.keys("owner", "reviewer") if request.kind in _FOR_REVIEWERS else self.policy.keys("owner")
+        keys = self.policy.keys("owner", request.role)
         identity = request.hash
         own = [answer for answer in self.answers if answer.request == identity and answer.key in keys]
         self.answered.update(answer.request for answer in own)
@@ -78,8 +86,9 @@ class People:
         """The finding that stands until the request is approved."""
         if self.approved(request):
             return
-        role: Literal["owner", "reviewer"] = "reviewer" if request.kind in _FOR_REVIEWERS else "owner"
-        remedy = self._remedy(request, role) + (f" ({self.needed} people must)" if self.needed > 1 else "")
+        role, remedy = request.role, self._remedy(request)
+        if self.needed > 1:
+            remedy += f" ({self.needed} people must)"
         for name, answer in self.latest(request).items():
             if answer.decision == "reject":
                 code, why, remedy = (
@@ -89,10 +98,10 @@ class People:
                 )
         yield Finding(code, why, remedy, path=path, request=request.hash, role=role, output=_shown(request, failure))
 
-    def _remedy(self, request: Request, role: str) -> str:
+    def _remedy(self, request: Request) -> str:
         command = f"`telos approve {short(request.hash)} --reason TEXT`"
-        if self.policy.keys("owner") or (role == "reviewer" and self.policy.keys("reviewer")):
-            return f"{'an owner' if role == 'owner' else 'a reviewer or an owner'} runs {command}"
+        if self.policy.keys("owner", request.role):
+            return f"{_WHO[request.role]} runs {command}"
         return (
             "the policy names no owner: run `telos signer add NAME ~/.ssh/id_ed25519.pub --role owner` "
             f"(or `telos init --owner` with that file), commit {FILE} straight to the base, then run {command}"
@@ -106,7 +115,9 @@ def _shown(request: Request, failure: str) -> str:
     shown = "\n".join(f"--- {title}\n{text.rstrip()}" for title, text in parts.items() if text)
     shown = masked(shown)
     rest = len(shown) - _SHOWN_CHARS
-    return shown if rest <= 0 else f"{shown[:_SHOWN_CHARS]}\n[{rest:,} more characters: read them with `git diff`]"
+    if rest <= 0:
+        return shown
+    return f"{shown[:_SHOWN_CHARS]}\n[{rest:,} more characters: read them with `git diff`]"
 
 
 def screen_findings(people: People, found: Mapping[str, Sequence[Mark]]) -> Iterator[Finding]:
@@ -115,12 +126,10 @@ def screen_findings(people: People, found: Mapping[str, Sequence[Mark]]) -> Iter
         for code in dict.fromkeys(mark.code for mark in marks):
             own = [mark for mark in marks if mark.code == code]
             lines = "\n".join(f"{mark.shown} {short(mark.identity)}" for mark in own)
-            request = Request(
-                "secret" if code == Code.SECRET_FOUND else "text",
-                path,
-                digest("input", [m.identity for m in own]),
-                lines,
-            )
-            mending = "remove it from the branch's history, and revoke it" if code == Code.SECRET_FOUND else "remove it"
+            kind: Kind = "text"
+            mending = "remove it"
+            if code == Code.SECRET_FOUND:
+                kind, mending = "secret", "remove it from the branch's history, and revoke it"
+            request = Request(kind, path, digest("input", [mark.identity for mark in own]), lines)
             for finding in people.ask(request, f"line {own[0].line} holds {own[0].what}", path=path, code=code):
                 yield replace(finding, remedy=f"{mending}; or if it is meant, {finding.remedy}", output=lines)

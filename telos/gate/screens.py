@@ -79,7 +79,9 @@ def marks(data: bytes, path: str = "") -> list[Mark]:
 
     def line_of(match: "re.Match[str]") -> tuple[int, str]:
         start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.end())
-        return text.count("\n", 0, start) + 1, text[start : end if end >= 0 else None].strip()
+        if end < 0:
+            end = len(text)
+        return text.count("\n", 0, start) + 1, text[start:end].strip()
 
     found = [
         Mark(Code.SECRET_FOUND, kind, line_of(m)[0], f"[{kind}]", digest("input", m[0])) for kind, m in _secrets(text)
@@ -88,7 +90,9 @@ def marks(data: bytes, path: str = "") -> list[Mark]:
         return found
     suspects: list[tuple[Code, str, str]] = []
     if not text.isascii():
-        hiding = _TAGS if re.search(_PROSE, path) else f"{_TAGS}|{_REORDERING}"
+        hiding = _TAGS
+        if not re.search(_PROSE, path):
+            hiding += f"|{_REORDERING}"
         suspects.append((Code.HIDDEN_TEXT, "a character that hides or reorders text", hiding))
     if "reviewer" in (lowered := text.lower()) or " instructions" in lowered:
         suspects.append((Code.REVIEWER_ADDRESSED, "text that addresses a reviewer", _ADDRESSED))
@@ -106,5 +110,6 @@ def added(before: bytes, after: bytes, path: str) -> list[Mark]:
     fresh = []
     for mark in marks(after, path):
         old[mark.identity] -= 1
-        fresh += [mark] if old[mark.identity] < 0 else []
+        if old[mark.identity] < 0:
+            fresh.append(mark)
     return fresh

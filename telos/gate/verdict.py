@@ -31,6 +31,11 @@ class Finding(Shape, frozen=True):
     other_tests: tuple[str, ...] = ()
 
     @property
+    def tests(self) -> tuple[str, ...]:
+        """Every test that it stands for."""
+        return tuple(filter(None, (self.test, *self.other_tests)))
+
+    @property
     def blocks(self) -> bool:
         return Code(self.code).kind is not Kind.UNKNOWN
 
@@ -50,7 +55,11 @@ def finding_of(error: TelosError, path: str | None = None) -> Finding:
 
 def status_of(findings: Iterable[Finding]) -> MergeStatus:
     kinds = {finding.blocks for finding in findings}
-    return "blocked" if True in kinds else "unknown" if kinds else "ready"
+    if True in kinds:
+        return "blocked"
+    if kinds:
+        return "unknown"
+    return "ready"
 
 
 class TaskStatus(msgspec.Struct, frozen=True):

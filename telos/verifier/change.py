@@ -1,6 +1,7 @@
 """Gathers the facts about a change that need no test to be run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,7 +43,9 @@ class Change:
         objects = project.objects
         bases = refs.merge_bases(project.git, project.base, head)
         old, new = objects.tree_of(bases[0]), objects.tree_of(head)
-        judged, conflicts = (new, []) if bases == [project.base] else merged(objects, project.base, head)
+        judged, conflicts = new, list[str]()
+        if bases != [project.base]:
+            judged, conflicts = merged(objects, project.base, head)
         was, now, tip = (set(run_names(objects, tree)) for tree in (old, new, objects.tree_of(project.base)))
         if not conflicts and (len(bases) > 1 or (now - was) & tip):
             # With several merge bases, or part of the branch squashed into the base, only the merge's diff is true.
@@ -75,42 +78,60 @@ class Change:
     def facts(self, evidence: Sequence[Evidence], own_answers: Sequence[Answer] = ()) -> Facts:
         objects, runs = self.project.objects, in_order(evidence)
         steps = signed_steps(runs)
-        signed = {
-            path: (objects.find(self.old, path), objects.find(self.new, path))
-            for path in steps.keys() - self._diff[0].keys()
-        }
+        # The screens read every changed blob, and hash it on the way, so they go first.
         marks = screened(objects, self._diff[0])
-        files = {artifact.path: artifact for artifact in _artifacts(objects, self._diff[0] | signed)}
-        moved: dict[str, Entry | None] = {}
-        for path, own in steps.items():
-            if not is_plain_match(own, files[path]):
-                try:
-                    moved[path] = carried(objects, self.project.harness.folder(), own, files[path])
-                except Refused:
-                    continue
-        tip = objects.tree_of(self.project.base)
-        named = {name for run in runs for name in (run.history.run, run.history.opened.previous) if name}
-        touched = {match[1] for path in self._diff[1] if (match := RUN_FILE.fullmatch(path))}
-        # A file that the base's tip has too, byte for byte, is no change to it.
-        differing = {
-            path: pair for path, pair in self._diff[1].items() if pair[1] is None or objects.find(tip, path) != pair[1]
-        }
-        answers, faults = self._answers(differing)
-        has_link = any(artifact.after and artifact.after.mode == SYMLINK for artifact in files.values())
+        files = self._files(steps.keys())
+        evidence_changes = self._evidence_changes()
+        answers, faults = self._answers(evidence_changes)
         return Facts(
             files=files,
-            evidence_files=_artifacts(objects, differing),
-            carried=moved,
+            evidence_files=_artifacts(objects, evidence_changes),
+            carried=self._carried(steps, files),
             marks=marks,
             conflicts=self.conflicts,
-            links=objects.links(self.judged) if has_link else {},
-            runs_on_base=frozenset(name for name in named | touched if self._is_on(tip, name)),
+            links=self._links(files.values()),
+            runs_on_base=self._on_base(runs),
             runs_once_merged=self._once_merged(runs),
             answers=[*answers, *own_answers],
             designs=self.designs(runs),
             faults=faults,
             now=self.project.clock(),
         )
+
+    def _files(self, signed: Set[str]) -> dict[str, Artifact]:
+        """Each path that is changed or signed, at the merge base and now."""
+        objects, changes = self.project.objects, self._diff[0]
+        unchanged = {p: (objects.find(self.old, p), objects.find(self.new, p)) for p in signed - changes.keys()}
+        return {artifact.path: artifact for artifact in _artifacts(objects, changes | unchanged)}
+
+    def _carried(self, steps: Mapping[str, list[Artifact]], files: Mapping[str, Artifact]) -> dict[str, Entry | None]:
+        """Where the base moved under a signed path: the clean merge of the two, if there is one."""
+        merges = {}
+        for path, own in steps.items():
+            if not is_plain_match(own, files[path]):
+                with suppress(Refused):
+                    merges[path] = carried(self.project.objects, self.project.harness.folder(), own, files[path])
+        return merges
+
+    def _evidence_changes(self) -> Changes:
+        """A file that the base's tip has too, byte for byte, is no change to it."""
+        objects = self.project.objects
+        tip = objects.tree_of(self.project.base)
+        return {
+            path: (old, new) for path, (old, new) in self._diff[1].items() if not new or objects.find(tip, path) != new
+        }
+
+    def _links(self, files: Iterable[Artifact]) -> dict[str, str]:
+        if any(artifact.after and artifact.after.mode == SYMLINK for artifact in files):
+            return self.project.objects.links(self.judged)
+        return {}
+
+    def _on_base(self, runs: Sequence[Run]) -> frozenset[str]:
+        """Of the runs that the branch names or touches, those that the base's tip holds."""
+        tip = self.project.objects.tree_of(self.project.base)
+        named = {name for run in runs for name in (run.history.run, run.history.opened.previous) if name}
+        touched = {match[1] for path in self._diff[1] if (match := RUN_FILE.fullmatch(path))}
+        return frozenset(name for name in named | touched if self._is_on(tip, name))
 
     def designs(self, runs: Sequence[Run]) -> dict[str, str]:
         return {path: self.project.objects.files(self.new).text(path) for path in design_paths(runs)}
@@ -128,21 +149,28 @@ class Change:
         return answers, faults
 
     def _once_merged(self, runs: Sequence[Run]) -> frozenset[str]:
-        git, present, found = self.project.git, {run.history.run for run in runs}, set[str]()
+        present = {run.history.run for run in runs}
+        found = set()
         for run in runs:
             opened = run.history.opened
-            # A run cannot have been merged before the commit that it began from.
-            since = ["^" + opened.base] if self.project.objects.info(opened.base) else []
-            if not since and refs.is_shallow(git):
-                raise Unavailable(
-                    Code.HISTORY_UNAVAILABLE, "this shallow clone does not reach back to the run's base", refs.FETCH
-                )
-            questions = [] if opened.base == self.project.base else [(run.history.run, since)]
-            questions += [(opened.previous, [])] if opened.previous and opened.previous not in present else []
-            for name, bound in questions:
-                if git.line("rev-list", "-1", "--full-history", self.project.base, *bound, "--", f"{RUNS}/{name}"):
-                    found.add(name)
+            if opened.base != self.project.base and self._was_on_base(run.history.run, self._since(opened.base)):
+                found.add(run.history.run)
+            if opened.previous and opened.previous not in present and self._was_on_base(opened.previous, []):
+                found.add(opened.previous)
         return frozenset(found)
+
+    def _since(self, commit: str) -> list[str]:
+        """What leaves out the history before a run's base, in which the run cannot have been merged."""
+        if self.project.objects.info(commit):
+            return [f"^{commit}"]
+        if refs.is_shallow(self.project.git):
+            cause = "this shallow clone does not reach back to the run's base"
+            raise Unavailable(Code.HISTORY_UNAVAILABLE, cause, refs.FETCH)
+        return []
+
+    def _was_on_base(self, run: str, since: list[str]) -> bool:
+        folder = f"{RUNS}/{run}"
+        return bool(self.project.git.line("rev-list", "-1", "--full-history", self.project.base, *since, "--", folder))
 
 
 def _artifacts(objects: Objects, changes: Changes) -> list[Artifact]:
@@ -152,6 +180,8 @@ def _artifacts(objects: Objects, changes: Changes) -> list[Artifact]:
 def _secrets(run: Run) -> dict[str, bytes]:
     """A secret in the environment is always checked. This machine's own are checked on the runs that it signed."""
     is_own = not run.history.signers.isdisjoint(map(public_key, keys.signing_seeds()))
-    read = keys.seat_secret if is_own else keys.secret_from_environment
+    read: Callable[[str], bytes | None] = keys.secret_from_environment
+    if is_own:
+        read = keys.seat_secret
     seats = {review.packet.call.seat for _, review in run.history.reviews}
     return {seat: secret for seat in seats if (secret := read(seat))}

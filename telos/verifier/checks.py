@@ -25,7 +25,9 @@ def run_checks(
 ) -> dict[Command, Case]:
     """`suite` lends its tools and its setup. `seconds` is a time limit shorter than the suite's."""
     commands = list(dict.fromkeys(commands))
-    shares = len(commands) if len(commands) <= _APART else CORES
+    shares = len(commands)
+    if shares > _APART:
+        shares = CORES
     results = together(partial(_batch, harness, tree, suite, commands[n::shares], seconds) for n in range(shares))
     return {command: case for result in results for command, case in result.items()}
 
@@ -33,37 +35,57 @@ def run_checks(
 def _batch(
     harness: Harness, tree: str, suite: Suite, commands: list[Command], seconds: int | None
 ) -> dict[Command, Case]:
+    """Runs the commands one after another, in one copy of the tree."""
     if not commands:
         return {}
-    quiet = "" if len(commands) == 1 else ">/dev/null 2>&1"
-    lines = [f'(exec {shlex.join(c)}) </dev/null {quiet} || failed="$failed {n}"' for n, c in enumerate(commands)]
-    report = "" if len(commands) == 1 else 'echo "failed:$failed"'
-    # As one function, all of it is read before any of it runs.
-    script = "\n".join(["checks() {", "failed=", *lines, report, '[ -z "$failed" ]', "}", "checks; exit $?"])
-    programs = sorted(name for name in {c[0] for c in commands} if "/" not in name or (name[0] == "/" and which(name)))
     try:
-        with harness.cores, harness.sandbox(tree, suite, programs) as sandbox:
+        with harness.cores, harness.sandbox(tree, suite, _programs(commands)) as sandbox:
             sandbox.shorten(seconds)
-            finished = sandbox.run(["/bin/sh"], {}, cwd="", stdin=script.encode())
+            finished = sandbox.run(["/bin/sh"], {}, cwd="", stdin=_script(commands).encode())
     except SetupFailed as error:
-        return dict.fromkeys(
-            commands, Case("failed", f"the setup failed: {error}"[-limits.FAILURE_CHARS :], broke_down=True)
-        )
+        return dict.fromkeys(commands, _failure(f"the setup failed: {error}", broke_down=True))
+    passed = dict.fromkeys(commands, Case("passed"))
     if finished.status == 0 and not finished.stopped:
-        return dict.fromkeys(commands, Case("passed"))
-    failure = Case(
-        "failed",
-        f"{finished.output}\n{finished.stopped}".strip()[-limits.FAILURE_CHARS :],
-        broke_down=bool(finished.stopped),
-    )
-    named = re.search(r"failed:((?: \d+)+)\s*$", finished.output)
-    suspects = [commands[n] for n in map(int, named[1].split()) if n < len(commands)] if named else []
+        return passed
+    suspects = _named_as_failed(commands, finished.output)
     if len(commands) == 1 or not suspects:
-        return dict.fromkeys(commands, failure)
+        output = f"{finished.output}\n{finished.stopped}".strip()
+        return dict.fromkeys(commands, _failure(output, broke_down=bool(finished.stopped)))
     # Checks that shared a copy may have tripped over each other's files, so a failure counts only when it fails alone.
-    results: dict[Command, Case] = {}
+    alone: dict[Command, Case] = {}
     for start in range(0, len(suspects), _APART):
-        results |= run_checks(harness, tree, suite, suspects[start : start + _APART], seconds)
-        if any(case.outcome == "failed" for case in results.values()):
-            return dict.fromkeys(commands, Case("passed")) | dict.fromkeys(suspects, Case("failed")) | results
-    return results | _batch(harness, tree, suite, [command for command in commands if command not in results], seconds)
+        alone |= run_checks(harness, tree, suite, suspects[start : start + _APART], seconds)
+        if any(case.outcome == "failed" for case in alone.values()):
+            return passed | dict.fromkeys(suspects, Case("failed")) | alone
+    return alone | _batch(harness, tree, suite, [command for command in commands if command not in alone], seconds)
+
+
+def _script(commands: list[Command]) -> str:
+    """A lone command's output is kept. Of several, only the numbers of those that fail are printed."""
+    if len(commands) == 1:
+        return f"(exec {shlex.join(commands[0])}) </dev/null; exit $?"
+    lines = [
+        f'(exec {shlex.join(command)}) </dev/null >/dev/null 2>&1 || failed="$failed {number}"'
+        for number, command in enumerate(commands)
+    ]
+    # As one function, all of it is read before any of it runs.
+    return "\n".join(
+        ["checks() {", "failed=", *lines, 'echo "failed:$failed"', '[ -z "$failed" ]', "}", "checks; exit $?"]
+    )
+
+
+def _programs(commands: list[Command]) -> list[str]:
+    """Those of this machine that the commands start. A relative path names a file of the tree."""
+    names = {command[0] for command in commands}
+    return sorted(name for name in names if "/" not in name or (name.startswith("/") and which(name)))
+
+
+def _named_as_failed(commands: list[Command], output: str) -> list[Command]:
+    named = re.search(r"failed:((?: \d+)+)\s*$", output)
+    if named is None:
+        return []
+    return [commands[number] for number in map(int, named[1].split()) if number < len(commands)]
+
+
+def _failure(output: str, *, broke_down: bool) -> Case:
+    return Case("failed", output[-limits.FAILURE_CHARS :], broke_down=broke_down)

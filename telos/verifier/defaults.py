@@ -28,8 +28,9 @@ _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|cs|php|swift|c|cc|cpp
 def default_policy(files: Files, root: Path) -> Policy:
     """It has no signers, and only `agy` on its council."""
     suites = tuple(detect.suites(files, root))
-    mounts = _generated(files) if any(not suite.setup for suite in suites) else ()
-    return Policy(1, {}, suites=suites, sandbox=SandboxSettings(mounts))
+    if all(suite.setup for suite in suites):
+        return Policy(1, {}, suites=suites)
+    return Policy(1, {}, suites=suites, sandbox=SandboxSettings(_generated(files)))
 
 
 def _generated(files: Files) -> tuple[str, ...]:
@@ -42,7 +43,7 @@ def _generated(files: Files) -> tuple[str, ...]:
 
 def risk_rules(paths: list[str]) -> Risk:
     sources = [path for path in paths if _SOURCE.search(path) and not path.startswith(("docs/", "."))]
-    places = {f"/{path.split('/')[0]}/" if "/" in path else f"/*.{path.rpartition('.')[2]}" for path in sources}
+    places = set(map(_place_of, sources))
     rules: dict[RiskClass, tuple[str, ...]] = {"documentation-only": _DOCUMENTS, "application": tuple(sorted(places))}
     names_only = sorted(
         {part + "/" * (n < path.count("/")) for path in paths for n, part in enumerate(path.split("/"))}
@@ -51,3 +52,11 @@ def risk_rules(paths: list[str]) -> Risk:
     for risk, patterns in _RISKY.items():
         rules[risk] = tuple(pattern for pattern in patterns if any(map(matcher((pattern,)), sample)))
     return Risk({risk: patterns for risk, patterns in rules.items() if patterns})
+
+
+def _place_of(path: str) -> str:
+    """A pattern for the file's top folder, or for its like at the root."""
+    folder, slash, _ = path.partition("/")
+    if slash:
+        return f"/{folder}/"
+    return f"/*.{path.rpartition('.')[2]}"

@@ -1,4 +1,4 @@
-"""Runs suites on git trees, through an executor. Checks and agents get their boxes here, on this machine."""
+"""Runs suites on git trees, through an executor. Checks and agents get their sandboxes here, on this machine."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Opens the site that a command works in, and the runs in it."""
+"""Opens the project that a command works in, and the runs in it."""
 
 import os
 import time
@@ -39,13 +39,16 @@ def open_project(
     where: Where, base: str | None, progress: Progress, *, writes: bool, needs_policy: bool = True,
     executor: str | None = None, host_ports: Sequence[int] = (),
 ) -> Iterator[Project]:  # fmt: skip
-    """Unless it `writes`, a site leaves nothing in the repository, not even git objects."""
+    """Unless it `writes`, a project leaves nothing in the repository, not even git objects."""
     git = Git.discover(Path(where))
     name, tip = refs.base_of(git, base)
     store = Store.of(git)
     with ExitStack() as stack:
         folder = stack.enter_context(scratch())
-        objects = stack.enter_context(closing(Objects(git.writing_to(store.objects if writes else folder / "objects"))))
+        overlay = folder / "objects"
+        if writes:
+            overlay = store.objects
+        objects = stack.enter_context(closing(Objects(git.writing_to(overlay))))
         tree = objects.without_evidence(objects.tree_of(tip))
         policy = policy_at(objects, tree, name)
         if policy is None and needs_policy:

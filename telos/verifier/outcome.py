@@ -19,7 +19,9 @@ def verdict_of(error: TelosError | OSError) -> Verdict:
         remedy = "free some disk space or mend the permission, then run this again; no finished work is lost"
         return Verdict(merge_status="unknown", findings=(Finding(Code.STORAGE_UNAVAILABLE, str(error), remedy),))
     findings = (finding_of(error),)
-    return Verdict(merge_status="error" if isinstance(error, Invalid) else status_of(findings), findings=findings)
+    if isinstance(error, Invalid):
+        return Verdict(merge_status="error", findings=findings)
+    return Verdict(merge_status=status_of(findings), findings=findings)
 
 
 def screened(finding: Finding) -> Finding:

@@ -1,4 +1,4 @@
-"""Where a command works: the repository, its base, the base's policy, and the lab."""
+"""Where a command works: the repository, its base, the base's policy, and the harness that runs its tests."""
 
 import threading
 import time
@@ -63,15 +63,21 @@ class Project:
 
     def charter(self, seat: str) -> str:
         """The text of a seat's charter, from the base."""
-        path = settings.charter if (settings := self.policy.seat(seat)) else ""
-        if path and not self.objects.find(self.harness.trusted, path):
+        settings = self.policy.seat(seat)
+        if settings is None or not settings.charter:
+            return ""
+        path = settings.charter
+        if not self.objects.find(self.harness.trusted, path):
             raise Unavailable(
                 Code.SEAT_UNAVAILABLE, f"the charter of {seat}, {path}, is not on the base", "commit it there"
             )
-        return self.objects.files(self.harness.trusted).text(path) if path else ""
+        return self.objects.files(self.harness.trusted).text(path)
 
     def charter_hash(self, seat: str) -> str:
-        return content_hash(text.encode()) if (text := self.charter(seat)) else ""
+        text = self.charter(seat)
+        if not text:
+            return ""
+        return content_hash(text.encode())
 
     def code_of(self, commit: str) -> str:
         """A commit's tree without the evidence."""
@@ -88,7 +94,9 @@ class Project:
     def suites(self, tree: str, plans: Iterable[Plan] = ()) -> list[Suite]:
         """The plans' own suites, then the policy's. With none there, those found in the base, or else in `tree`."""
         own = [suite for plan in plans for suite in plan.suites]
-        known = list(self.policy.suites) or self._detect(self.harness.trusted) or ([] if own else self._detect(tree))
+        known = list(self.policy.suites) or self._detect(self.harness.trusted)
+        if not known and not own:
+            known = self._detect(tree)
         return [suite for index, suite in enumerate(own) if suite not in (*known, *own[:index])] + known
 
     def _detect(self, tree: str) -> list[Suite]:
@@ -100,21 +108,24 @@ class Project:
 
 
 def by_suite(suites: list[Suite], selectors: Iterable[str]) -> dict[int, list[str]]:
-    """Which suite, by its index, runs each selector. The one whose `paths` or `cwd` names the file comes first."""
+    """Which suite, by its index, runs each selector."""
     routed: dict[int, list[str]] = {}
     for selector in selectors:
         path = file_of(selector)
-        able = [
-            (
-                not matcher(suite.paths)(path),
-                bool(suite.paths) and not matcher(suite.paths)(path),
-                -len(suite.cwd),
-                index,
-            )
-            for index, suite in enumerate(suites)
-            if runner_for(suite).owns(path) or (traits_of(suite).names_tests and "." not in path.rpartition("/")[2])
-            if suite.cwd in ("", ".") or f"{path}/".startswith(suite.cwd.removesuffix("/") + "/")
-        ]
+        able = [(_distance(suite, path), index) for index, suite in enumerate(suites) if _can_run(suite, path)]
         if able:
-            routed.setdefault(min(able)[-1], []).append(selector)
+            _, nearest = min(able)
+            routed.setdefault(nearest, []).append(selector)
     return routed
+
+
+def _can_run(suite: Suite, path: str) -> bool:
+    is_within = suite.cwd in ("", ".") or f"{path}/".startswith(suite.cwd.removesuffix("/") + "/")
+    is_folder = "." not in path.rpartition("/")[2]
+    return is_within and (runner_for(suite).owns(path) or (is_folder and traits_of(suite).names_tests))
+
+
+def _distance(suite: Suite, path: str) -> tuple[bool, bool, int]:
+    """A suite whose `paths` name the file is nearest, then one with no `paths`. A deeper `cwd` breaks a tie."""
+    is_named = matcher(suite.paths)(path)
+    return not is_named, bool(suite.paths) and not is_named, -len(suite.cwd)

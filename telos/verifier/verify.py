@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
-from telos.gate.done import audit, done
+from telos.gate.audit import audit
+from telos.gate.done import done
 from telos.gate.errors import Unavailable
 from telos.gate.ledger.evidence import Evidence, in_order
 from telos.gate.requests import Answer, People
@@ -34,18 +36,21 @@ def verify(
 ) -> Verdict:
     """Judges the tracked files as they are on disk, or the commit `rev`, against `base`. Always runs the tests."""
     with open_project(where, base, progress, writes=False, executor=executor, host_ports=host_ports) as project:
-        # The disk usually holds HEAD, so that is read while the files and the sandbox are being looked at.
-        head, ready = refs.revision(project.git, rev or "HEAD"), Background(project.harness.prove_sandbox)
-        on_disk = Background(lambda: head if rev else disk_commit(project))
-        reading = Background(lambda: _read(project, head))
-        untracked = Background(lambda: [] if rev else uncommitted(project.git)[1])
-        for background in (reading, on_disk, ready):
-            background.wait()
-        change, evidence = reading.result() if on_disk.result() == head else _read(project, on_disk.result())
-        verdict = judge(change, evidence)
         if rev:
-            return verdict
-        notes = (*verdict.notes, *left_out([], untracked.result()))
+            return judge(*_read(project, refs.revision(project.git, rev)))
+        head = refs.revision(project.git, "HEAD")
+        # The disk usually holds HEAD, so that is read while the files and the sandbox are being looked at.
+        reading = Background(partial(_read, project, head))
+        on_disk = Background(partial(disk_commit, project))
+        unsaved = Background(partial(uncommitted, project.git))
+        for background in (Background(project.harness.prove_sandbox), reading, on_disk):
+            background.wait()
+        if on_disk.result() == head:
+            verdict = judge(*reading.result())
+        else:
+            verdict = judge(*_read(project, on_disk.result()))
+        _, untracked = unsaved.result()
+        notes = (*verdict.notes, *left_out([], untracked))
         return msgspec.structs.replace(verdict, branch=refs.current_branch(project.git), notes=notes)
 
 
@@ -65,7 +70,9 @@ def disk_commit(project: Project, *, with_untracked: bool = False) -> str:
     """HEAD, or a commit on top of it that holds the edits on disk."""
     head = refs.revision(project.git, "HEAD")
     tree = tree_on_disk(project.objects, project.harness.folder(), head, with_untracked=with_untracked)
-    return head if tree == project.objects.tree_of(head) else project.objects.commit(tree, [head], "Uncommitted edits")
+    if tree == project.objects.tree_of(head):
+        return head
+    return project.objects.commit(tree, [head], "Uncommitted edits")
 
 
 def judge(change: Change, evidence: Sequence[Evidence], own_answers: Sequence[Answer] = ()) -> Verdict:

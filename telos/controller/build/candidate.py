@@ -3,8 +3,9 @@
 from dataclasses import replace as with_fields
 
 from telos.controller import runs
-from telos.gate.done import judge_tests, tree_findings
+from telos.gate.audit import tree_findings
 from telos.gate.ledger.evidence import in_order
+from telos.gate.testing.steps import judge_tests
 from telos.gate.verdict import Finding
 from telos.proposal.run import OpenRun
 from telos.verifier.change import Change

@@ -8,8 +8,8 @@ from itertools import starmap
 from msgspec.structs import replace
 
 from telos.controller.before import confirmed, patience
+from telos.gate.audit import tree_findings
 from telos.gate.codes import Code
-from telos.gate.done import tree_findings
 from telos.gate.errors import Unavailable
 from telos.gate.facts import Facts
 from telos.gate.ledger.events import Failed, Settled

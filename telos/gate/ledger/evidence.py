@@ -98,7 +98,7 @@ def stray_files(changes: Sequence[Artifact], on_base: frozenset[str]) -> Iterato
             is_new = change.before is None and not (run and run[1] in on_base)
             is_fine = is_new and change.after.mode == FILE and bool(run or ANSWER_FILE.fullmatch(change.path))
         if not is_fine:
-            message = (
-                "it alters evidence that is already on the base" if change.before else "it is not part of any evidence"
-            )
+            message = "it is not part of any evidence"
+            if change.before:
+                message = "it alters evidence that is already on the base"
             yield Finding(Code.UNDECLARED_CHANGE, message, "restore it as it is on the base", path=change.path)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from telos.gate.review.judgment import Call, Packet, Sent
-from telos.gate.verdict import Decision, TaskStatus
+from telos.gate.verdict import Decision, TaskState, TaskStatus
 from telos.merkle_dag.hashing import digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact, composed
@@ -83,6 +83,13 @@ class History:
     def signers(self) -> set[str]:
         return set(self.signed_until)
 
+    @property
+    def frozen(self) -> tuple[Artifact, ...]:
+        """The files that the present plan freezes."""
+        if self.planned is None:
+            return ()
+        return self.planned.frozen
+
     def extend(self, data: bytes, *, signatures: bool) -> None:
         for link, head in read_links(data, len(self.records), self.head, signatures=signatures):
             self.head = head
@@ -100,27 +107,16 @@ class History:
         match event:
             case Opened():
                 self.opened, self.run = event, short(self.head)
-            case Drafted():
-                self.drafts.append(event)
-                self._count(event.call)
+            case Drafted() | Carried() | Briefed() | Reviewed() | Held() | Disposed():
+                self._apply_to_review(seq, at, event)
             case Planned():
                 self.planned, self.decision = event, None
                 self.plans.append((seq, event))
                 self.leases.clear()
-            case Carried():
-                self.refusals += event.refusals
-                for tracked in event.concerns:
-                    self.concerns.setdefault(tracked.concern.id, replace(tracked, since=seq))
-            case Briefed():
-                self.manifests[digest("manifest", event.manifest)] = event.manifest
-            case Reviewed():
-                self.reviews.append((seq, event))
-                self._count(event.packet.call)
-                self._raise(seq, event.packet)
-            case Held() | Disposed():
-                self._dispose(seq, at, event)
             case Decided():
-                self.decision = event.decision if self.planned and self.planned.plan == event.plan else None
+                self.decision = None
+                if self.planned and self.planned.plan == event.plan:
+                    self.decision = event.decision
             case Failed() | Settled():
                 self._work(seq, event)
             case Claimed():
@@ -134,6 +130,26 @@ class History:
                 self.judged = (seq, event)
             case Closed():
                 self.closed = event
+
+    def _apply_to_review(
+        self, seq: int, at: float, event: Drafted | Carried | Briefed | Reviewed | Held | Disposed
+    ) -> None:
+        match event:
+            case Drafted():
+                self.drafts.append(event)
+                self._count(event.call)
+            case Carried():
+                self.refusals += event.refusals
+                for tracked in event.concerns:
+                    self.concerns.setdefault(tracked.concern.id, replace(tracked, since=seq))
+            case Briefed():
+                self.manifests[digest("manifest", event.manifest)] = event.manifest
+            case Reviewed():
+                self.reviews.append((seq, event))
+                self._count(event.packet.call)
+                self._raise(seq, event.packet)
+            case Held() | Disposed():
+                self._dispose(seq, at, event)
 
     def _count(self, *calls: Call) -> None:
         self.calls += calls
@@ -158,8 +174,8 @@ class History:
         elif event.state == "expired-unresolved" and not 0 < tracked.until <= at:
             raise broken(f"line {seq + 1} ends a hold before its time")
         else:
-            since = tracked.since if tracked.state == event.state else seq
-            self.concerns[event.concern] = replace(tracked, state=event.state, since=since)
+            if tracked.state != event.state:
+                self.concerns[event.concern] = replace(tracked, state=event.state, since=seq)
             self.checked[event.concern] = event.subject
 
     def _work(self, seq: int, event: Failed | Settled) -> None:
@@ -188,15 +204,12 @@ class History:
 
     def artifacts(self, plan: Plan) -> list[Artifact]:
         """The net change that the frozen files and the settled tasks make."""
-        frozen = self.planned.frozen if self.planned else ()
-        return composed([*frozen, *(a for settled in self.settlements(plan).values() for a in settled.artifacts)])
+        return composed([*self.frozen, *(a for settled in self.settlements(plan).values() for a in settled.artifacts)])
 
     def task_states(self, plan: Plan) -> tuple[TaskStatus, ...]:
         settled = self.settlements(plan)
         failed = {failure.effective for failures in self.failures.values() for _, failure in failures}
-        return tuple(
-            TaskStatus(
-                n.task.id, "settled" if n.task.id in settled else "failed" if n.effective in failed else "pending"
-            )
-            for n in plan.nodes
-        )
+        states: dict[str, TaskState] = {node.task.id: "pending" for node in plan.nodes}
+        states |= {node.task.id: "failed" for node in plan.nodes if node.effective in failed}
+        states |= dict.fromkeys(settled, "settled")
+        return tuple(TaskStatus(task, state) for task, state in states.items())

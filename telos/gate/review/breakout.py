@@ -7,7 +7,7 @@ from telos.gate.decide import refusal
 from telos.gate.requests import People
 from telos.gate.verdict import Finding
 from telos.merkle_dag.lineage import Frozen
-from telos.merkle_dag.tree import tree_hash
+from telos.merkle_dag.tree import Artifact, tree_hash
 
 from .concerns import demands
 from .judgment import Packet
@@ -28,29 +28,47 @@ class Breakout:
 
 def breakout(council: Council, people: People) -> Breakout:
     policy, history = council.policy, council.history
-    if not any(map(policy.is_model, policy.reviewers)):
+    models = list(filter(policy.is_model, policy.reviewers))
+    if not models:
         return Breakout(None, [], [], False, [])
+    required = [seat for seat in models if seat in policy.council.required]
     artifacts = history.artifacts(council.plan)
     work = tree_hash(artifacts)
-    models = [seat for seat in policy.reviewers if policy.is_model(seat)]
-    required = [seat for seat in models if seat in policy.council.required]
-    # Where every required seat built something, a fresh call to one of them is the best that there is.
-    eligible = [seat for seat in models if seat not in history.workers]
-    eligible += [] if set(eligible) & set(required) else required
-
-    def stands(seq: int, packet: Packet) -> bool:
-        """An offer of tests is spent once a plan has been made from it, whatever the review of that plan said."""
-        return not packet.offered or not any(later > seq for later, _ in history.plans)
-
-    against = [p for seq, p in council.said("breakout", work) if stands(seq, p) and not p.judgment.approves]
+    against = _standing_refusals(council, work)
     demanded = demands(council, in_quorum(people, [council]), "breakout", work)
-    findings = [*(refusal(p) for p in against if p.call.seat in required), *demanded.blockers, *demanded.holds]
-    eligible = [seat for seat in eligible if all(packet.call.seat != seat for packet in against)]
-    changed = [artifact.path for artifact in artifacts if artifact.path not in council.plan.files]
-    # What a breakout says goes to the workers, so it does not see the held-out tests.
-    held_out = Frozen(council.plan.tasks, council.plan.files).held_out
+    refusals = [refusal(packet) for packet in against if packet.call.seat in required]
+    findings = [*refusals, *demanded.blockers, *demanded.holds]
+    refusers = {packet.call.seat for packet in against}
+    eligible = [seat for seat in _eligible(models, required, history.workers) if seat not in refusers]
     for seat in eligible:
-        approvals = [p for p in council.valid(seat, "breakout", work) if p.judgment.approves]
-        if council.has_covered(seat, approvals, changed, held_out):
+        if _has_passed(council, seat, artifacts, work):
             return Breakout(seat, findings, [], bool(required), against)
     return Breakout(None, findings, eligible, bool(required), against)
+
+
+def _eligible(models: list[str], required: list[str], workers: set[str]) -> list[str]:
+    """The seats that built nothing. Where every required seat built something, a fresh call to one has to do."""
+    uninvolved = [seat for seat in models if seat not in workers]
+    if set(uninvolved).isdisjoint(required):
+        return uninvolved + required
+    return uninvolved
+
+
+def _standing_refusals(council: Council, work: str) -> list[Packet]:
+    """A refusal that offered tests is spent once a plan has been made from them, whatever its review said."""
+    latest_plan = max((seq for seq, _ in council.history.plans), default=0)
+    refusals = []
+    for seq, packet in council.said("breakout", work):
+        is_spent = packet.offered and latest_plan > seq
+        if not packet.judgment.approves and not is_spent:
+            refusals.append(packet)
+    return refusals
+
+
+def _has_passed(council: Council, seat: str, artifacts: list[Artifact], work: str) -> bool:
+    plan = council.plan
+    changed = [artifact.path for artifact in artifacts if artifact.path not in plan.files]
+    # What a breakout says goes to the workers, so it does not see the held-out tests.
+    held_out = Frozen(plan.tasks, plan.files).held_out
+    approvals = [packet for packet in council.valid(seat, "breakout", work) if packet.judgment.approves]
+    return council.has_covered(seat, approvals, changed, held_out)

@@ -27,8 +27,14 @@ class Demands:
 
 def waiver(tracked: Tracked) -> Request:
     concern = tracked.concern
-    evidence = f"\n{canonical(concern.evidence).decode()}" if concern.evidence else ""
-    return Request("waiver", concern.id, f"{tracked.seat} on {concern.scope}: {concern.claim}{evidence}", "waived")
+    text = _said(tracked)
+    if concern.evidence:
+        text += f"\n{canonical(concern.evidence).decode()}"
+    return Request("waiver", concern.id, text, "waived")
+
+
+def _said(tracked: Tracked) -> str:
+    return f"{tracked.seat} on {tracked.concern.scope}: {tracked.concern.claim}"
 
 
 def scope_paths(plan: Plan, scope: str) -> tuple[str, ...]:
@@ -53,21 +59,28 @@ def demands(council: Council, people: People, stage: Stage, subject: str) -> Dem
         concern = tracked.concern
         if tracked.stage != stage or people.approved(waiver(tracked)):
             continue
-        said = f"{tracked.seat} on {concern.scope}: {concern.claim}"
         if concern.prove and stage == "review" and not is_anchored(council.plan, identity):
-            anchor = "" if council.plan.is_from_diff else f", and an obligation with the concern {short(identity)}"
-            found.proofs += _waivable(
-                people, tracked, f"{said} (to prove: {concern.prove})", f"add a test for it{anchor}"
-            )
+            found.proofs += _proof_wanted(council.plan, people, tracked)
         if concern.kind == "evidence":
-            is_current = council.history.checked.get(identity) == subject
-            if tracked.state == "verified" and is_current:
-                found.blockers += _waivable(people, tracked, f"reproduced: {said}", "mend it")
-            elif tracked.state != "dismissed" and not (tracked.state == "superseded" and is_current):
-                found.holds += people.ask(waiver(tracked), f"a claim could not be checked: {said}")
+            _evidence(people, tracked, council.history.checked.get(identity) == subject, found)
         elif concern.kind == "hold" and (tracked.state != "superseded" or overlap(tracked.paths, council.plan.paths)):
-            _hold(council, people, tracked, said, found)
+            _hold(council, people, tracked, found)
     return found
+
+
+def _proof_wanted(plan: Plan, people: People, tracked: Tracked) -> Iterator[Finding]:
+    mending = "add a test for it"
+    if not plan.is_from_diff:
+        mending += f", and an obligation with the concern {short(tracked.concern.id)}"
+    return _waivable(people, tracked, f"{_said(tracked)} (to prove: {tracked.concern.prove})", mending)
+
+
+def _evidence(people: People, tracked: Tracked, is_current: bool, found: Demands) -> None:
+    """`is_current` says that the claim was checked against the very plan or work that is being judged."""
+    if tracked.state == "verified" and is_current:
+        found.blockers += _waivable(people, tracked, f"reproduced: {_said(tracked)}", "mend it")
+    elif tracked.state != "dismissed" and not (tracked.state == "superseded" and is_current):
+        found.holds += people.ask(waiver(tracked), f"a claim could not be checked: {_said(tracked)}")
 
 
 def _waivable(people: People, tracked: Tracked, message: str, mending: str) -> Iterator[Finding]:
@@ -78,22 +91,37 @@ def _waivable(people: People, tracked: Tracked, message: str, mending: str) -> I
         )
 
 
-def _hold(council: Council, people: People, tracked: Tracked, said: str, found: Demands) -> None:
+def _hold(council: Council, people: People, tracked: Tracked, found: Demands) -> None:
     # A revision or a later review can raise the class that the hold began in.
     risk = risk_in(council.policy, council.plan, council.history, tracked.risk)
-    policy, level = council.policy, tier(risk)
     if tracked.state != "expired-unresolved":
-        found.holds += people.ask(waiver(tracked), f"on hold ({risk} risk): {said}")
+        found.holds += people.ask(waiver(tracked), f"on hold ({risk} risk): {_said(tracked)}")
         return
-    needs_another = level == "medium" or tracked.second_reviewer
-    others = [seat for seat in policy.reviewers if policy.is_model(seat) and seat != tracked.seat]
-    answered = [seat for seat in others if council.has_answered(seat, tracked.since)]
-    objects = [
-        s for s in answered if not all(p.judgment.approves for p in council.valid(s, "review", after=tracked.since))
-    ]
-    if level == "high" or tracked.stage == "breakout" or (needs_another and (objects or not others)):
-        found.holds += people.ask(waiver(tracked), f"a hold ran out unresolved ({risk} risk): {said}")
+    seats = _seats_to_end(council, tracked, tier(risk))
+    if seats is None:
+        found.holds += people.ask(waiver(tracked), f"a hold ran out unresolved ({risk} risk): {_said(tracked)}")
         return
-    for seat in (*policy.council.required, *(others[:1] if needs_another and not answered else ())):
+    for seat in seats:
         if not council.has_answered(seat, tracked.since):
             found.reviews[seat] = max(tracked.since, found.reviews.get(seat, 0))
+
+
+def _seats_to_end(council: Council, tracked: Tracked, level: str) -> list[str] | None:
+    """The seats whose fresh review ends a hold that has run out, or None if only a person can end it."""
+    policy = council.policy
+    if level == "high" or tracked.stage == "breakout":
+        return None
+    required = list(policy.council.required)
+    if level != "medium" and not tracked.second_reviewer:
+        return required
+    others = [seat for seat in policy.reviewers if policy.is_model(seat) and seat != tracked.seat]
+    answered = [seat for seat in others if council.has_answered(seat, tracked.since)]
+    if not others or any(_objects(council, seat, tracked.since) for seat in answered):
+        return None
+    if answered:
+        return required
+    return [*required, others[0]]
+
+
+def _objects(council: Council, seat: str, after: int) -> bool:
+    return not all(packet.judgment.approves for packet in council.valid(seat, "review", after=after))

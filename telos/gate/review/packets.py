@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from telos.gate.ledger.events import Reviewed
+from telos.gate.ledger.evidence import Run
 from telos.gate.ledger.history import History
 from telos.gate.policy import Policy
 from telos.merkle_dag.hashing import packet_hmac
@@ -89,8 +90,14 @@ class Council:
         return needed <= whole and set(changed) <= {name for kind, name, _ in whole if kind == "diff"}
 
     def has_answered(self, seat: str, after: int = 0) -> bool:
-        changed = [path for task in self.plan.tasks for path in task.writes] if self.plan.is_from_diff else []
+        changed = []
+        if self.plan.is_from_diff:
+            changed = [path for task in self.plan.tasks for path in task.writes]
         return self.has_covered(seat, self.valid(seat, "review", after=after), changed)
 
     def model_reviewers(self) -> tuple[str, ...]:
         return tuple(seat for seat in self.policy.reviewers if self.policy.is_model(seat) and self.has_answered(seat))
+
+
+def council_of(policy: Policy, run: Run) -> Council:
+    return Council(policy, run.plan, run.history, run.secrets)

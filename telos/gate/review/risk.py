@@ -8,6 +8,8 @@ from telos.gate.policy import RISK_CLASSES, Policy, RiskClass
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import Plan
 
+_HOLD_MINUTES = {"low": 60, "medium": 24 * 60, "high": 24 * 60}
+
 
 def highest(classes: Iterable[RiskClass]) -> RiskClass:
     return max(classes, key=RISK_CLASSES.index, default=RISK_CLASSES[-1])
@@ -27,9 +29,13 @@ def risk_in(policy: Policy, plan: Plan, history: History, floor: RiskClass | Non
 
 
 def tier(risk: RiskClass) -> Literal["low", "medium", "high"]:
-    return "low" if risk == RISK_CLASSES[0] else "medium" if risk in ("application", "data") else "high"
+    if risk == RISK_CLASSES[0]:
+        return "low"
+    if risk in ("application", "data"):
+        return "medium"
+    return "high"
 
 
 def hold_seconds(policy: Policy, risk: RiskClass, scale: float) -> float:
-    minutes = policy.risk.hold_minutes.get(risk, 60 if risk == RISK_CLASSES[0] else 24 * 60)
+    minutes = policy.risk.hold_minutes.get(risk, _HOLD_MINUTES[tier(risk)])
     return 60 * minutes * min(1.5, max(0.5, scale))

@@ -33,7 +33,9 @@ class Standing(msgspec.Struct, frozen=True):
     @property
     def scale(self) -> float:
         """From 0.5 for a seat that is never right to 1.5 for one that always is; 1 until it is known."""
-        return 0.5 + self.verified / self.samples if self.samples >= _SAMPLES else 1.0
+        if self.samples < _SAMPLES:
+            return 1.0
+        return 0.5 + self.verified / self.samples
 
     @property
     def wants_second_reviewer(self) -> bool:
@@ -56,7 +58,9 @@ def tally(histories: Iterable[History]) -> dict[Group, Counter[str]]:
                     outcomes.setdefault(event.concern, event.state.removesuffix("-unresolved"))
     counts: dict[Group, Counter[str]] = defaultdict(Counter)
     for concern, group in groups.items():
-        counts[group].update(["raised", *([outcomes[concern]] if concern in outcomes else [])])
+        counts[group]["raised"] += 1
+        if concern in outcomes:
+            counts[group][outcomes[concern]] += 1
     return counts
 
 

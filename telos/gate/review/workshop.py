@@ -28,7 +28,9 @@ def state(turns: Sequence[Drafted]) -> Literal["converged", "continue", "stalema
     # A round is one turn of each seat, and leaves the candidate that the second of them answered for.
     rounds = [turn.candidate for turn in turns[1::2]]
     repeats = len(turns) % 2 == 0 and bool(rounds) and rounds[-1] in rounds[:-1]
-    return "stalemate" if (is_open and repeats) or len(turns) >= limits.WORKSHOP_TURNS else "continue"
+    if (is_open and repeats) or len(turns) >= limits.WORKSHOP_TURNS:
+        return "stalemate"
+    return "continue"
 
 
 def stalemate_request(turns: Sequence[Drafted]) -> Request:

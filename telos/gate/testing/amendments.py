@@ -37,13 +37,12 @@ class Successors:
         if now and values <= new.body_values.union(now.values):
             return old.body == new.body or new.asserts or not old.asserts
         others = [other for other in self._successors if other.asserts or not old.asserts]
-        if not values:
-            return _is_taken_over(test, old, values, others)
-        function = function_of(test)
-        own_rows = [other for other in others if other.function == function and other.given]
-        if any(values <= row.given for row in own_rows):
-            return True
-        return _is_taken_over(test, old, values, [o for o in others if o.function != function or not o.given])
+        if values:
+            own_rows = [other for other in others if other.function == function_of(test) and other.given]
+            if any(values <= row.given for row in own_rows):
+                return True
+            others = _without(others, own_rows)
+        return _is_taken_over(test, old, values, others)
 
     @cached_property
     def _successors(self) -> list[_Successor]:
@@ -60,6 +59,10 @@ class Successors:
                 continue
             found.append(_Successor(function_of(test), _squeezed(new.body), given, values, new.asserts))
         return found
+
+
+def _without(successors: list[_Successor], unwanted: list[_Successor]) -> list[_Successor]:
+    return list(set(successors).difference(unwanted))
 
 
 def _squeezed(code: str) -> str:

@@ -81,7 +81,7 @@ def selectors_of(test: str) -> set[str]:
     for index, char in enumerate(path):
         if char == "/":
             found |= {path[:index], path[: index + 1]}
-    for part in name.partition("[")[0].split("::") if name else ():
+    for part in filter(None, name.partition("[")[0].split("::")):
         path += "::" + part
         found.add(path)
     return found
@@ -90,7 +90,9 @@ def selectors_of(test: str) -> set[str]:
 def selected(tests: Iterable[str], selectors: Iterable[str]) -> dict[str, list[str]]:
     """The tests that each selector picks."""
     picked: dict[str, list[str]] = {selector: [] for selector in selectors}
-    for test in tests if picked else ():
+    if not picked:
+        return picked
+    for test in tests:
         for selector in selectors_of(test) & picked.keys():
             picked[selector].append(test)
     return picked

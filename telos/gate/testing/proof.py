@@ -33,8 +33,7 @@ def task_findings(
     yield from failure_findings(Code.TEST_FAILED, "does not pass", failing, task.id)
     if cases and all(case.outcome == "marked" for case in cases.values()):
         yield Finding(Code.TEST_FAILED, "all of its tests are skipped", "give it a test that runs here", task.id)
-    if task.check and (check is None or check.outcome != "passed"):
+    check = check or Case("failed")
+    if task.check and check.outcome != "passed":
         message = f"its check fails: {' '.join(task.check)}"
-        yield Finding(
-            Code.TEST_FAILED, message, "mend the code", task.id, test=CHECK, output=check.output if check else None
-        )
+        yield Finding(Code.TEST_FAILED, message, "mend the code", task.id, test=CHECK, output=check.output or None)

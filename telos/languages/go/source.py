@@ -6,9 +6,8 @@ from collections.abc import Container, Iterator
 import tree_sitter_go
 from tree_sitter import Language, Node, Parser
 
+from telos.languages.checking_words import has_checking_words
 from telos.languages.syntax import Definition, Import, field_text, walk
-
-from ..checking_words import has_checking_words
 
 _GRAMMAR = Language(tree_sitter_go.language())
 _TEST_PREFIXES = ("Test", "Example", "Fuzz")

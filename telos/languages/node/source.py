@@ -8,9 +8,8 @@ import tree_sitter_javascript
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
+from telos.languages.checking_words import has_checking_words
 from telos.languages.syntax import Definition, Import, ancestors, field_text, nodes_around, spliced, text_of, walk
-
-from ..checking_words import has_checking_words
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _TYPESCRIPT = Language(tree_sitter_typescript.language_typescript())

@@ -30,4 +30,6 @@ def checked_address(address: str) -> str:
         raise Invalid(
             Code.USAGE, "--executor", [problem], "start the scheduler and its workers with TLS, and give tls://"
         )
-    return address if match[1] else f"tcp://{address}"
+    if match[1]:
+        return address
+    return f"tcp://{address}"

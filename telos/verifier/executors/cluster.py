@@ -65,7 +65,9 @@ class Cluster:
         mounted = [path for path in mounts.settings.mount if os.path.isabs(path) and os.path.exists(path)]
         mounted += mounts.untracked(job.suite)
         # Only a setup reads the base.
-        base = trusted if job.suite.setup else tree
+        base = tree
+        if job.suite.setup:
+            base = trusted
         order = Order(self._command, self._root, job, tree, base, mounts.settings, tuple(mounted))
         losses = 0
         while True:
@@ -105,7 +107,10 @@ class Cluster:
                     self._send(worker, tree, worker.trees)
                     worker.trees.add(tree)
         # The suite's limit binds each of two setups and the tests in turn.
-        seconds = order.job.suite.timeout * (3 if order.job.suite.setup else 1) + _TRANSFER_SECONDS
+        seconds = order.job.suite.timeout + _TRANSFER_SECONDS
+        if order.job.suite.setup:
+            # The setup may run twice: on the base, and on the change.
+            seconds += 2 * order.job.suite.timeout
         report = self._ask(worker, order, seconds).report
         if report is None:
             raise Lost("its reply has no report")
@@ -130,7 +135,9 @@ class Cluster:
     def _ask(self, worker: _DaskWorker, message: Message, seconds: float) -> WorkerReply:
         reply = self._scheduler.ask(worker.address, message, seconds)
         if reply.error:
-            raise (Refused if reply.blocks else Unavailable)(*reply.error)
+            if reply.blocks:
+                raise Refused(*reply.error)
+            raise Unavailable(*reply.error)
         return reply
 
     @contextmanager

@@ -28,7 +28,7 @@ class Pack(Shape, frozen=True, tag=True):
 
 
 class Order(Shape, frozen=True, tag=True):
-    """`mounted` is what the controller's own boxes would be shown: absolute paths, and git-ignored ones from `root`."""
+    """`mounted` is what the controller's sandboxes would be shown: absolute paths, and git-ignored ones from `root`."""
 
     command: str
     root: str

@@ -36,7 +36,9 @@ _TREES_NAMED = 200
 async def serve(data: bytes, dask_worker: Any) -> bytes:
     """Jobs run in the worker's own threads, so `--nthreads` bounds them however many controllers there are."""
     message = msgspec.msgpack.decode(data, type=Message)
-    threads = dask_worker.executor if isinstance(message, Order) else None
+    threads = None
+    if isinstance(message, Order):
+        threads = dask_worker.executor
     reply = await asyncio.get_running_loop().run_in_executor(threads, _remote_worker().answer, message)
     return msgspec.msgpack.encode(reply)
 
@@ -125,7 +127,8 @@ def _mounts(order: Order) -> Mounts:
     program = suite.command[0]
     is_its_own = program.startswith("/") or ("/" not in program and "PATH" not in suite.env)
     if is_its_own and not suite.setup and program != OWN_PYTHON and not Path(program).is_relative_to(root):
-        missing += [] if shutil.which(program, path=":".join(mounts.tools(suite).search)) else [program]
+        if not shutil.which(program, path=":".join(mounts.tools(suite).search)):
+            missing.append(program)
     if missing:
         raise _unfit(f"it lacks {', '.join(missing)}", "put that on each worker, or give the suite a `setup`")
     return mounts

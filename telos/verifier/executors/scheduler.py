@@ -36,7 +36,9 @@ class _Identity(msgspec.Struct):
 class Scheduler:
     def __init__(self, address: str) -> None:
         self.address = address
-        self._security = _tls() if address.startswith("tls://") else {}
+        self._security = {}
+        if address.startswith("tls://"):
+            self._security = _tls()
 
     def workers(self) -> dict[str, int]:
         """The number of threads at each worker's address."""

@@ -14,7 +14,9 @@ from .protocol import Executor
 
 
 def spread(executor: Executor, job: Job, tree: str) -> Report:
-    count = executor.slots(tree) if job.suite.split and not (job.only or job.listing or job.hidden) else 1
+    count = 1
+    if job.suite.split and not (job.only or job.listing or job.hidden):
+        count = executor.slots(tree)
     if count > 1:
         shards = together(partial(executor.run, replace(job, shard=(n, count)), tree) for n in range(count))
         if report := merged(shards):
@@ -30,17 +32,29 @@ def merged(shards: Sequence[Report]) -> Report | None:
     # Shards that collected different tests dealt them out differently, so one may have run twice or never.
     if any(shard.cases.keys() - {WHOLE_RUN} != tests for shard in shards):
         return None
-    cases: dict[str, Case] = {}
-    for test in filter(tests.__contains__, shards[0].cases):
+    cases = _cases(shards, [test for test in shards[0].cases if test in tests])
+    if cases is None:
+        return None
+    # An exit status with no failed test may come from the split itself, as one from a floor on coverage does.
+    if any(WHOLE_RUN in shard.cases for shard in shards) and all(c.outcome != "failed" for c in cases.values()):
+        return None
+    return _joined(shards, cases)
+
+
+def _cases(shards: Sequence[Report], tests: list[str]) -> dict[str, Case] | None:
+    """Each test's case from the shard that ran it. None unless exactly one did."""
+    cases = {}
+    for test in tests:
         ran = [shard.cases[test] for shard in shards if shard.outcome(test) != "listed"]
         # What became of a file while it was being collected is reported by every shard.
         is_collection = len(ran) == len(shards) and {case.outcome for case in ran} in ({"failed"}, {"skipped"})
         if len(ran) != 1 and not is_collection:
             return None
         cases[test] = ran[0]
-    # An exit status with no failed test may come from the split itself, as one from a floor on coverage does.
-    if any(WHOLE_RUN in shard.cases for shard in shards) and all(c.outcome != "failed" for c in cases.values()):
-        return None
+    return cases
+
+
+def _joined(shards: Sequence[Report], cases: dict[str, Case]) -> Report:
     return Report(
         cases,
         output="\n".join(shard.output for shard in shards),

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from telos.gate.done import binding_tests
 from telos.gate.edits import Edit
 from telos.gate.facts import Tested
 from telos.gate.ledger.evidence import Run
 from telos.gate.protection import Steers
 from telos.gate.testing.outcomes import Report, selected, selectors_of
 from telos.gate.testing.sides import Side
+from telos.gate.testing.steps import binding_tests
 from telos.gate.testing.suite_runs import SuiteRuns
 from telos.languages.detect import declared
 from telos.languages.layout import is_manifest, is_test_side

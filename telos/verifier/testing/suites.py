@@ -76,7 +76,9 @@ class SuiteJobs:
         return self.uses.data
 
     def _run(self, job: Job, tree: str, *, afresh: bool = False) -> Report:
-        run = self.harness.rerun if afresh else self.harness.run
+        run = self.harness.run
+        if afresh:
+            run = self.harness.rerun
         report = run(job, tree)
         spared = self.unwatched & report.cases.keys()
         if not spared:

@@ -48,6 +48,9 @@ class _Survey:
         has_failed = path in self.failures or posixpath.dirname(path) in self.failures
         return has_failed or not covers(self._accounted, path)
 
+    def is_related(self, test_file: str) -> bool:
+        return bool(self.nearest_code(test_file) or self.code_loaded_by(test_file))
+
     def nearest_code(self, test_file: str) -> str | None:
         """A changed file to which this test file is nearer than any that ran."""
         home = home_of(test_file)
@@ -85,21 +88,29 @@ def run_unstarted(
 
     `code` is what changed, and `others` are the reports of the tasks' tests that no suite collects.
     """
-    code = [path for path in code if is_source(path)]
+    code = list(filter(is_source, code))
     if not code or not all(result.change.works for result in results):
         return [], []
     reports = [*(result.change for result in results), *others]
     survey = _Survey(uses.after, code, reports)
     candidates = _candidates(project, uses.after, suites, [result.suite for result in results], survey)
-    related = [path for path in candidates if survey.nearest_code(path) or survey.code_loaded_by(path)]
-    trials = _trials(project, uses, suites, [path for path in related if path not in survey.failures])
-    tried = together(trial.run for trial in trials)
-    useful = [runs for runs in tried if any(report.works for report in (runs.change, runs.listing, *runs.on_base))]
-    # The change is blocked for what it broke, so its tests are not reported as silent too.
-    broken = {file_of(test) for runs in (*results, *useful) for test in _broken(runs)}
+    related = list(filter(survey.is_related, candidates))
+    never_started = [path for path in related if path not in survey.failures]
+    tried = together(jobs.run for jobs in _jobs_for(project, uses, suites, never_started))
+    useful = list(filter(_tells_something, tried))
     survey = _Survey(uses.after, code, [*reports, *(runs.change for runs in tried)])
-    silent = [path for path in related if path not in survey.working and path not in broken]
-    return useful, [found for path in silent if (found := _described(path, survey))]
+    return useful, _still_silent(related, survey, [*results, *useful])
+
+
+def _tells_something(runs: SuiteRuns) -> bool:
+    return any(report.works for report in (runs.change, runs.listing, *runs.on_base))
+
+
+def _still_silent(paths: list[str], survey: _Survey, results: list[SuiteRuns]) -> list[Unstarted]:
+    # The change is blocked for what it broke, so those tests are not reported as silent too.
+    broken = {file_of(test) for runs in results for test in _broken(runs)}
+    silent = [path for path in paths if path not in survey.working and path not in broken]
+    return list(filter(None, (_described(path, survey) for path in silent)))
 
 
 def _candidates(
@@ -118,18 +129,18 @@ def _defines_tests(sources: Sources, path: str) -> bool:
     return reader is None or any(reader.tests(sources.root(path)))
 
 
-def _trials(project: Project, uses: Uses, suites: list[Suite], paths: Iterable[str]) -> list[SuiteJobs]:
+def _jobs_for(project: Project, uses: Uses, suites: list[Suite], paths: Iterable[str]) -> list[SuiteJobs]:
     """Each project's tests run apart, since two projects often give their test modules the same names."""
-    trials = []
+    jobs = []
     for index, own in by_suite(suites, paths).items():
         by_home = defaultdict(list)
         for path in own:
             by_home[home_of(path)].append(path)
         if not traits_of(suites[index]).is_opaque:
-            trials += [
+            jobs += [
                 SuiteJobs(project.harness, suites[index], uses, frozenset(), tuple(files)) for files in by_home.values()
             ]
-    return trials
+    return jobs
 
 
 def _broken(runs: SuiteRuns) -> list[str]:
