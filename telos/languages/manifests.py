@@ -35,17 +35,23 @@ def read(files: Files, folder: str, name: str) -> object:
 
 def at(value: object, *keys: str) -> object:
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value
 
 
 def table(value: object, *keys: str) -> dict[str, object]:
     found = at(value, *keys)
-    return found if isinstance(found, dict) else {}
+    if isinstance(found, dict):
+        return found
+    return {}
 
 
 def strings(value: object) -> list[str]:
     """The strings in a list, or the lines of an INI value."""
     if isinstance(value, str):
         return [line.strip() for line in value.splitlines() if line.strip()]
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list | tuple) else []
+    if isinstance(value, list | tuple):
+        return [item for item in value if isinstance(item, str)]
+    return []

@@ -36,12 +36,15 @@ def outline_of(path: str, text: str) -> Outline:
         return Outline()
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     lines = text.split("\n")
-    tests, inside = defaultdict(list), set[int]()
+    tests = defaultdict(list)
+    inside = set[int]()
     for definition in reader.tests(reader.parse(path, text)):
-        top, end = definition.node.start_point.row, definition.node.end_point.row + 1
+        top = definition.node.start_point.row
+        end = definition.node.end_point.row + 1
         heading = (definition.body.parent or definition.node).start_point.row
         inside.update(range(top, end))
-        whole, body = "\n".join(lines[top:end]), "\n".join(lines[heading + 1 : end] or lines[heading:end])
+        whole = "\n".join(lines[top:end])
+        body = "\n".join(lines[heading + 1 : end] or lines[heading:end])
         asserts = reader.asserts(text, definition.names[-1], body)
         line_values = tuple(filter(None, map(_values, body.split("\n"))))
         tests[definition.names[-1]].append(Written(definition.names, whole, body, asserts, line_values, _values(whole)))

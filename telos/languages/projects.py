@@ -30,5 +30,8 @@ def outermost(folders: list[str]) -> list[str]:
 
 
 def confined(suite: Suite, folder: str) -> Suite:
+    """The suite, made to run in `folder` and only for changes there. A suite at the root stays as it is."""
+    if not folder:
+        return suite
     pattern = re.sub(r"([\[\]*?\\]|^[!#])", r"\\\1", folder) + "/**"
-    return replace(suite, cwd=folder, paths=(pattern,)) if folder else suite
+    return replace(suite, cwd=folder, paths=(pattern,))

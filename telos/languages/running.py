@@ -31,9 +31,11 @@ def place(sandbox: Sandbox, path: str, data: bytes) -> bool:
 
 
 def add_hidden(job: Job, sandbox: Sandbox) -> str:
-    """The fault, if a hidden file could not be added."""
+    """Writes the job's hidden files into the tree. Returns the fault if one could not be written."""
     refused = [path for path, data in job.hidden.items() if not place(sandbox, path, data)]
-    return f"a link or a file is in the way of {refused[0]}" if refused else ""
+    if refused:
+        return f"a link or a file is in the way of {refused[0]}"
+    return ""
 
 
 def tree_files(sandbox: Sandbox, folder: str) -> Iterator[str]:

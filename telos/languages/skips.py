@@ -1,4 +1,4 @@
-"""Finds the code on which a test's skip condition rests. The syntax trees of all languages agree enough for one way."""
+"""Finds the code on which a test's skip condition depends. The same search works on every language's syntax tree."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -57,7 +57,8 @@ def _own_places(sources: Sources, test: str) -> list[Place]:
     reader = reader_for(path)
     if reader is None or path not in sources.paths:
         return []
-    root, names = sources.root(path), test.partition("[")[0].split("::")[1:]
+    root = sources.root(path)
+    names = test.partition("[")[0].split("::")[1:]
     definitions = list(reader.tests(root))
     nodes = []
     for definition in definitions:

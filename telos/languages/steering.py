@@ -71,7 +71,8 @@ class SteeringFiles:
         return _is_mixed(path) or self.needs_an_owner(path)
 
     def of(self, path: str, edit: Edit) -> Steers:
-        before, after = edit.before or "", edit.after or ""
+        before = edit.before or ""
+        after = edit.after or ""
         if not is_source(path):
             for rules in _RULES:
                 after = rules.without_tightening(before, after)

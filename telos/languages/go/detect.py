@@ -15,7 +15,9 @@ from telos.workspace.git.objects import Files
 def suites(files: Files, root: Path) -> list[Suite]:
     """`./...` stops at a nested module, so each module has a suite."""
     paths = files.paths
-    modules = [""] * ("go.mod" in paths) + folders_with(paths, "go.mod".__eq__)
+    modules = folders_with(paths, "go.mod".__eq__)
+    if "go.mod" in paths:
+        modules.insert(0, "")
     if not modules and any(path.endswith("_test.go") and "testdata/" not in path for path in paths):
         modules = [""]
     return [suite for folder in modules if (suite := _suite(files, folder))]
@@ -30,8 +32,10 @@ def _suite(files: Files, folder: str) -> Suite | None:
         # Such a project was written for a Go whose `test` ran no vet, or a far milder one.
         setup = f"{{ test -e go.mod || go mod init {shlex.quote(_import_path(files))}; }} && go mod tidy"
         return Suite("go", ("go", "test", "-vet=off", "./..."), setup=setup)
-    downloads = declared(files, folder) and "vendor/modules.txt" not in paths
-    return confined(Suite("go", ("go", "test", "./..."), setup="go mod download" if downloads else ""), folder)
+    setup = ""
+    if declared(files, folder) and "vendor/modules.txt" not in paths:
+        setup = "go mod download"
+    return confined(Suite("go", ("go", "test", "./..."), setup=setup), folder)
 
 
 def _import_path(files: Files) -> str:

@@ -64,6 +64,10 @@ class _Result:
     output: list[str] = field(default_factory=list)
 
 
+# The results of each package by its import path. The package's own result comes first, and then those of its tests.
+_Results = dict[str, list[_Result]]
+
+
 def owns(path: str) -> bool:
     return path.endswith("_test.go") and not _IGNORED.search(path)
 
@@ -74,84 +78,136 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     packages = _packages(job, sandbox)
     if not packages and job.only:
         return Report()
+    canary = _add_canaries(sandbox, packages)
+    selected = None
+    if not running.is_whole(job):
+        selected = list(packages.values())
+    # A failing canary would hide the exit status, and TestMain's checks for leaks. So it skips while the tests run,
+    # where it has only to be present, and then fails in a run of its own.
+    finished, results = _events(sandbox, _command(job, canary, selected), {canary: "1"})
+    if finished.stopped or not results:
+        return running.faulted(finished, running.NO_REPORT)
+    # Vet's complaint keeps a package's tests from running, and a newer Go complains of old code. The complaint stays
+    # as the package's failure, so a new one blocks, and the tests are still judged.
+    unbuilt = _unbuilt(packages, results)
+    if unbuilt:
+        without_vet = _command(job, canary, [packages[name] for name in unbuilt], vet=False)
+        again, ran = _events(sandbox, without_vet, {canary: "1"})
+        if again.stopped:
+            return running.faulted(again, again.stopped)
+        results |= ran
+    results = {name: own for name, own in results.items() if name in packages}
+    if forgery := _forgery(job, sandbox, canary, packages, results):
+        return forgery
+    return _report(job, finished, canary, packages, results, unbuilt)
+
+
+def _add_canaries(sandbox: Sandbox, packages: dict[str, _Package]) -> str:
+    """Adds to each package a test that can never pass, and returns its name."""
     canary = "Test" + running.canary_name().title().replace(" ", "")
     for package in packages.values():
         source = _CANARY.format(package=package.name, name=canary, alias=canary.lower())
         # The digit puts it first, so that it has run by the time another test panics.
         running.place(sandbox, f"{package.folder}/0{canary[4:].lower()}_test.go", source.encode())
-    words = _command(job, canary, None if running.is_whole(job) else list(packages.values()))
-    # A failing canary would hide the exit status, and TestMain's checks for leaks. So it skips while the tests run,
-    # where it has only to be present, and then fails in a run of its own.
-    finished, results = _events(sandbox, words, {canary: "1"})
-    if finished.stopped or not results:
-        return running.faulted(finished, running.NO_REPORT)
-    # Vet's complaint keeps a package's tests from running, and a newer Go complains of old code. The complaint stays
-    # as the package's failure, so a new one blocks, and the tests are still judged.
-    unbuilt = {name: own[0] for name, own in results.items() if name in packages and len(own) == 1}
-    if unbuilt := {name: whole for name, whole in unbuilt.items() if whole.action == "fail"}:
-        unvetted = _command(job, canary, [packages[name] for name in unbuilt], vet=False)
-        again, ran = _events(sandbox, unvetted, {canary: "1"})
-        if again.stopped:
-            return running.faulted(again, again.stopped)
-        results |= ran
-    passing = [name for name, own in results.items() if name in packages and own[0].action == "pass"]
-    if passing:
-        words = _command(job, canary, [packages[name] for name in passing], alone=True, vet=False)
-        alone, failing = _events(sandbox, words, {})
-        for name in passing:
-            claims = any(result.test and result.action == "pass" for result in results[name])
-            if claims and (_action(results[name], canary), _action(failing.get(name, []), canary)) != ("skip", "fail"):
-                return running.faulted(alone, running.FORGED)
-    found = [
-        pair
-        for name, own in sorted(results.items())
-        if name in packages
-        for pair in _cases(packages[name], own, canary, finished.output)
-    ]
-    failures = {
-        packages[name].folder: case("failed", "".join(whole.output) + finished.output)
-        for name, whole in unbuilt.items()
-    }
-    report = running.conclude(job, finished, [*failures.items(), *(pair for pair in found if pair[0] not in failures)])
-    # A file of such a package that has no case is left out by a build tag, or by the suite's `-run`.
-    collected = {path for name in results.keys() & packages.keys() for path in packages[name].files.values()}
+    return canary
+
+
+def _unbuilt(packages: dict[str, _Package], results: _Results) -> dict[str, _Result]:
+    """The result of each package that failed before any of its tests started."""
+    unbuilt = {}
+    for name, (whole, *tests) in results.items():
+        if name in packages and not tests and whole.action == "fail":
+            unbuilt[name] = whole
+    return unbuilt
+
+
+def _forgery(
+    job: Job, sandbox: Sandbox, canary: str, packages: dict[str, _Package], results: _Results
+) -> Report | None:
+    """Runs the canary alone in each package that passed. Returns a report of the fault if it does not fail there."""
+    passing = [name for name, own in results.items() if own[0].action == "pass"]
+    if not passing:
+        return None
+    words = _command(job, canary, [packages[name] for name in passing], alone=True, vet=False)
+    finished, canary_results = _events(sandbox, words, {})
+    for name in passing:
+        claims_a_pass = any(result.test and result.action == "pass" for result in results[name])
+        skipped_among_tests = _action(results[name], canary) == "skip"
+        failed_alone = _action(canary_results.get(name, []), canary) == "fail"
+        if claims_a_pass and not (skipped_among_tests and failed_alone):
+            return running.faulted(finished, running.FORGED)
+    return None
+
+
+def _report(
+    job: Job,
+    finished: Finished,
+    canary: str,
+    packages: dict[str, _Package],
+    results: _Results,
+    unbuilt: dict[str, _Result],
+) -> Report:
+    failures = {}
+    for name, whole in unbuilt.items():
+        failures[packages[name].folder] = case("failed", "".join(whole.output) + finished.output)
+    found = list(failures.items())
+    for name, own in sorted(results.items()):
+        for test, result in _cases(packages[name], own, canary, finished.output):
+            if test not in failures:
+                found.append((test, result))
+    report = running.conclude(job, finished, found)
+    # If a package ran and one of its files has no case, a build tag or the suite's `-run` left that file out.
+    collected = {path for name in results for path in packages[name].files.values()}
     return msgspec.structs.replace(report, collected=tuple(sorted(collected)))
 
 
 def _packages(job: Job, sandbox: Sandbox) -> dict[str, _Package]:
     """The packages in which the job wants a test, by import path."""
     paths = list(running.tree_files(sandbox, ""))
-    modules = {
-        os.path.dirname(path): found[1]
-        for path in paths
-        if os.path.basename(path) == "go.mod"
-        and (found := re.search(r'(?m)^module[\s("]+([^\s"]+)', _text(sandbox, path)))
-    }
-
-    def module_of(folder: str) -> str:
-        return folder if folder in modules or not folder else module_of(os.path.dirname(folder))
-
-    home = module_of(job.suite.cwd.rstrip("/"))
+    modules = _modules(sandbox, paths)
+    home = _module_around(job.suite.cwd.rstrip("/"), modules)
     is_workspace = os.path.normpath(os.path.join(job.suite.cwd, "go.work")) in paths
-    tests = [path for path in paths if owns(path)]
+    tests = list(filter(owns, paths))
     wanted = {os.path.dirname(path) for path in tests if running.is_wanted(job, path)}
     packages: dict[str, _Package] = {}
     for path in tests:
         folder = os.path.dirname(path)
-        module = module_of(folder)
+        module = _module_around(folder, modules)
         if folder not in wanted or module not in modules or not (module == home or is_workspace):
             continue
         source = re.sub(r"(?ms)^/\*.*?\*/", "", _text(sandbox, path))
-        clause = re.search(r"(?m)^package\s+(\w+)", source)
         if re.search(r"(?m)^//\s*(go:|\+)build ignore\b", source):
             continue
         import_path = os.path.normpath(os.path.join(modules[module], os.path.relpath(folder or ".", module or ".")))
         package = packages.setdefault(import_path, _Package(folder or "."))
-        if clause and (not package.name or package.name.endswith("_test")):
-            package.name = clause[1]
-        package.files = dict.fromkeys(_FUNCTION.findall(source), path) | package.files
-        package.marked.update(_MARKED.findall(source))
+        _add_file(package, path, source)
     return packages
+
+
+def _modules(sandbox: Sandbox, paths: list[str]) -> dict[str, str]:
+    """The import path of each module, by its folder."""
+    modules = {}
+    for path in paths:
+        if os.path.basename(path) != "go.mod":
+            continue
+        if found := re.search(r'(?m)^module[\s("]+([^\s"]+)', _text(sandbox, path)):
+            modules[os.path.dirname(path)] = found[1]
+    return modules
+
+
+def _module_around(folder: str, modules: dict[str, str]) -> str:
+    """The nearest folder at or above this one that holds a module, or else the root."""
+    while folder and folder not in modules:
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def _add_file(package: _Package, path: str, source: str) -> None:
+    clause = re.search(r"(?m)^package\s+(\w+)", source)
+    if clause and (not package.name or package.name.endswith("_test")):
+        package.name = clause[1]
+    package.files = dict.fromkeys(_FUNCTION.findall(source), path) | package.files
+    package.marked.update(_MARKED.findall(source))
 
 
 def _text(sandbox: Sandbox, path: str) -> str:
@@ -163,11 +219,19 @@ def _command(
 ) -> list[str]:
     """The suite's command, on the given packages in place of its own."""
     pattern = re.search(r"\0-run[=\0]([^\0]*)", "\0".join(job.suite.command))
-    words = running.without(job.suite.command, ("-json", "-failfast"), ("-count", "-run", *(() if vet else ("-vet",))))
-    start = words.index("test") + 1 if "test" in words else len(words)
-    options = ["-json", "-count=1", "-failfast=false", *(() if vet else ("-vet=off",))]
-    if alone or pattern:
-        options.append(f"-run=^{canary}$" + (f"|{pattern[1]}" if pattern and not alone else ""))
+    replaced = ["-count", "-run"]
+    options = ["-json", "-count=1", "-failfast=false"]
+    if not vet:
+        replaced.append("-vet")
+        options.append("-vet=off")
+    if alone:
+        options.append(f"-run=^{canary}$")
+    elif pattern:
+        options.append(f"-run=^{canary}$|{pattern[1]}")
+    words = running.without(job.suite.command, ("-json", "-failfast"), replaced)
+    start = len(words)
+    if "test" in words:
+        start = words.index("test") + 1
     if packages is None:
         return [*words[:start], *options, *words[start:]]
     kept = [
@@ -179,20 +243,14 @@ def _command(
     return [*words[:start], *options, *folders, *kept]
 
 
-def _events(sandbox: Sandbox, words: list[str], env: dict[str, str]) -> tuple[Finished, dict[str, list[_Result]]]:
+def _events(sandbox: Sandbox, words: list[str], env: dict[str, str]) -> tuple[Finished, _Results]:
     """Each package's results, its own first. What is not an event, such as a compiler's message, joins the output."""
     finished = sandbox.run(["/bin/sh", "-c", 'exec "$@" >"$0"', f"{sandbox.exchange}/events", *words], env)
-    results: dict[str, list[_Result]] = {}
+    results: _Results = {}
     latest: dict[tuple[str, str], _Result] = {}
     other = [finished.output]
     for line in (sandbox.get("events") or b"").splitlines():
-        try:
-            event = msgspec.json.decode(line, type=_GoEvent)
-        except (msgspec.DecodeError, UnicodeError):
-            text = line.decode(errors="replace") + "\n"
-            # Before Go 1.24, a package that does not build has this line and no event.
-            broken = re.fullmatch(r"FAIL\s+(\S+) \[\w+ failed\]\n", text)
-            event = _GoEvent("fail", broken[1]) if broken else _GoEvent("output", output=text)
+        event = _event(line)
         if not event.package:
             other.append(event.output)
             continue
@@ -200,14 +258,28 @@ def _events(sandbox: Sandbox, words: list[str], env: dict[str, str]) -> tuple[Fi
             if (event.package, test) not in latest or (test and event.action == "run"):
                 latest[event.package, test] = _Result(test)
                 results.setdefault(event.package, []).append(latest[event.package, test])
-        result = latest[event.package, event.test]
-        result.output.append(event.output)
-        # Go 1.19 credits a test that exits with status 0 with its package's pass.
-        if event.action == "pass" and event.test and not any("--- PASS" in text for text in result.output):
-            continue
-        if event.action in ("pass", "fail", "skip") and result.action != "fail":
-            result.action = event.action
+        _record(latest[event.package, event.test], event)
     return replace(finished, output=case("failed", "".join(other)).output), results
+
+
+def _event(line: bytes) -> _GoEvent:
+    try:
+        return msgspec.json.decode(line, type=_GoEvent)
+    except (msgspec.DecodeError, UnicodeError):
+        text = line.decode(errors="replace") + "\n"
+    # Before Go 1.24, a package that does not build has this line and no event.
+    if broken := re.fullmatch(r"FAIL\s+(\S+) \[\w+ failed\]\n", text):
+        return _GoEvent("fail", broken[1])
+    return _GoEvent("output", output=text)
+
+
+def _record(result: _Result, event: _GoEvent) -> None:
+    result.output.append(event.output)
+    # Go 1.19 credits a test that exits with status 0 with its package's pass.
+    if event.action == "pass" and event.test and not any("--- PASS" in text for text in result.output):
+        return
+    if event.action in ("pass", "fail", "skip") and result.action != "fail":
+        result.action = event.action
 
 
 def _action(results: list[_Result], test: str) -> str:
@@ -219,16 +291,21 @@ def _cases(package: _Package, results: list[_Result], canary: str, messages: str
     started = _action(tests, canary) == "skip"
     tests = [result for result in tests if result.test != canary]
     explained = any(result.action in ("fail", "run") for result in tests)
-    if not started or not (whole.action == "pass" or explained):
-        yield package.folder, case("failed", "".join(whole.output) + messages)
     # A package that failed with no test to blame may have had its failures rewritten as passes.
     trusted = started and (whole.action == "pass" or explained)
+    if not trusted:
+        yield package.folder, case("failed", "".join(whole.output) + messages)
     for result in tests:
         names = result.test.split("/")
         test = "::".join([package.files.get(names[0], package.folder), *names])
-        if result.action == "skip":
-            yield test, case("marked" if result.test in package.marked else "skipped")
+        if result.action == "skip" and result.test in package.marked:
+            yield test, case("marked")
+        elif result.action == "skip":
+            yield test, case("skipped")
+        elif result.action == "run":
+            # The test never ended, and the reason is in the package's output.
+            yield test, case("failed", "".join(result.output + whole.output))
         elif result.action != "pass":
-            yield test, case("failed", "".join(result.output + (whole.output if result.action == "run" else [])))
+            yield test, case("failed", "".join(result.output))
         elif trusted:
             yield test, case("passed")

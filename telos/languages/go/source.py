@@ -42,7 +42,8 @@ def shares_names(path: str, other: str) -> bool:
 
 def tests(root: Node) -> Iterator[Definition]:
     for node in root.named_children:
-        name, body = field_text(node, "name"), node.child_by_field_name("body")
+        name = field_text(node, "name")
+        body = node.child_by_field_name("body")
         if node.type == "function_declaration" and body is not None and name.startswith(_TEST_PREFIXES):
             yield Definition((name,), node, body)
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -21,21 +21,29 @@ _KINDS = ("dependencies", "devDependencies", "optionalDependencies")
 _WRAPPERS = ("cross-env", "env", "npx", "c8", "nyc")
 _PROGRAMS = ("vitest", "jest", "mocha", "_mocha", "node", "tsx")
 _BUILDS = re.compile(r"(tsc|tsup|tsdown|unbuild|rollup|babel|esbuild)\b(?!.*--noEmit)")
+# How deep a script that runs another script is followed.
+_SCRIPT_DEPTH = 5
 
 
 def suites(files: Files, root: Path) -> list[Suite]:
-    paths = files.paths
     members = _members(files)
-    top = _suite(files, "", "") if "package.json" in paths else None
-    if top and (top.runner != "command" or not members):
-        return [top]
+    at_root = []
+    if "package.json" in files.paths:
+        at_root = _suites_in(files, [""], "")
+    if at_root and (at_root[0].runner != "command" or not members):
+        return at_root
     if members:
-        found = [suite for folder in members if (suite := _suite(files, folder, ""))]
-        return found or ([top] if top else [])
-    folders = outermost(folders_with(paths, "package.json".__eq__))
-    if found := [suite for folder in folders if (suite := _suite(files, folder, folder))]:
-        return found
-    return [Suite("node", ("node", "--test"))] if _imports_node_test(files, "") else []
+        return _suites_in(files, members, "") or at_root
+    found = []
+    for folder in outermost(folders_with(files.paths, "package.json".__eq__)):
+        found += _suites_in(files, [folder], folder)
+    if not found and _imports_node_test(files, ""):
+        return [Suite("node", ("node", "--test"))]
+    return found
+
+
+def _suites_in(files: Files, folders: list[str], top: str) -> list[Suite]:
+    return [suite for folder in folders if (suite := _suite(files, folder, top))]
 
 
 def _members(files: Files) -> list[str]:
@@ -44,15 +52,18 @@ def _members(files: Files) -> list[str]:
     patterns = strings(at(workspaces, "packages") or workspaces)
     patterns += re.findall(r"""(?m)^\s*-\s*["']?([^"'\s#]+)""", files.text("pnpm-workspace.yaml"))
     folders = [posixpath.dirname(path) for path in files.paths if path.endswith("/package.json")]
-    return [
-        folder
-        for folder in folders
-        if any(
-            fnmatchcase(folder, pattern) and ("**" in pattern or folder.count("/") == pattern.count("/"))
-            for pattern in map(posixpath.normpath, patterns)
-        )
-        and not any(fnmatchcase(folder + "/", pattern[1:] + "*") for pattern in patterns if pattern.startswith("!"))
-    ]
+    return [folder for folder in folders if _is_member(folder, patterns)]
+
+
+def _is_member(folder: str, patterns: list[str]) -> bool:
+    for pattern in patterns:
+        if pattern.startswith("!") and fnmatchcase(folder + "/", pattern[1:] + "*"):
+            return False
+    for pattern in map(posixpath.normpath, patterns):
+        is_deep_enough = "**" in pattern or folder.count("/") == pattern.count("/")
+        if is_deep_enough and fnmatchcase(folder, pattern):
+            return True
+    return False
 
 
 def _imports_node_test(files: Files, folder: str) -> bool:
@@ -66,42 +77,73 @@ def _suite(files: Files, folder: str, top: str) -> Suite | None:
     package = read(files, folder, "package.json")
     scripts = {name: script for name, script in table(package, "scripts").items() if isinstance(script, str)}
     needs = {name for kind in _KINDS for name in table(package, kind)}
-    script = "" if "no test specified" in scripts.get("test", "") else scripts.get("test", "")
-    steps = list(_steps(f"{scripts.get('pretest', '')} && {script}", scripts))
     up = posixpath.relpath(top or ".", folder or ".")
 
     def program(name: str) -> str:
         # pnpm links a program into the package that asks for it. The others hoist it.
-        is_own = name in needs and files.text(within(top, "pnpm-workspace.yaml"))
-        return within("" if is_own else up, f"node_modules/.bin/{name}")
+        if name in needs and files.text(within(top, "pnpm-workspace.yaml")):
+            return within("", f"node_modules/.bin/{name}")
+        return within(up, f"node_modules/.bin/{name}")
 
-    suite = None
-    for index, step in enumerate(steps):
+    suite = _from_scripts(files, folder, scripts, program) or _from_dependencies(files, folder, needs, program)
+    if suite is None:
+        return None
+    if needs or (not top and _members(files)):
+        suite = replace(suite, setup=_setup(files, top, up))
+    suite = confined(suite, folder)
+    if folder != top:
+        # A workspace's tests can be broken from any other workspace.
+        return replace(suite, paths=())
+    return suite
+
+
+def _from_scripts(files: Files, folder: str, scripts: dict[str, str], program: Callable[[str], str]) -> Suite | None:
+    """The suite that the package's `test` script runs. `program` gives the path of an installed program."""
+    script = scripts.get("test", "")
+    if "no test specified" in script:
+        script = ""
+    steps = list(_steps(f"{scripts.get('pretest', '')} && {script}", scripts))
+    suite = _first_runner(steps, program)
+    if suite and (suite.runner != "node" or _imports_node_test(files, folder)):
+        return suite
+    if script:
+        return Suite("command", ("npm", "test"))
+    return None
+
+
+def _first_runner(steps: list[list[str]], program: Callable[[str], str]) -> Suite | None:
+    """The suite for the first step that starts a known runner. Its command runs the builds before that step too."""
+    builds: list[str] = []
+    for step in steps:
         if suite := _recognised(step):
             name, *arguments = suite.command
-            command = (name if name == "node" else program(name), *arguments)
-            builds = [shlex.join([program(w[0]), *w[1:]]) for w in steps[:index] if _BUILDS.match(" ".join(w))]
+            if name != "node":
+                name = program(name)
+            command = (name, *arguments)
             if builds:
                 command = ("sh", "-c", " && ".join([*builds, 'exec "$@"']), "sh", *command)
-            suite = replace(suite, command=command)
-            break
-    if suite and suite.runner == "node" and not _imports_node_test(files, folder):
-        suite = None
-    if not suite and script:
-        suite = Suite("command", ("npm", "test"))
-    elif not suite and "vitest" in needs:
-        suite = Suite("vitest", (program("vitest"), "run"))
-    elif not suite and "jest" in needs:
-        suite = Suite("jest", (program("jest"),))
-    elif not suite and _imports_node_test(files, folder):
-        suite = Suite("node", ("node", "--test"))
-    if not suite:
-        return None
-    has_needs = needs or (not top and _members(files))
-    setup = (f"cd {up} && " if up != "." else "") + _install(files, top) if has_needs else ""
-    suite = confined(replace(suite, setup=setup), folder)
-    # A workspace's tests can be broken from any other workspace.
-    return suite if folder == top else replace(suite, paths=())
+            return replace(suite, command=command)
+        if _BUILDS.match(" ".join(step)):
+            builds.append(shlex.join([program(step[0]), *step[1:]]))
+    return None
+
+
+def _from_dependencies(files: Files, folder: str, needs: set[str], program: Callable[[str], str]) -> Suite | None:
+    """The suite of a package that has no `test` script."""
+    if "vitest" in needs:
+        return Suite("vitest", (program("vitest"), "run"))
+    if "jest" in needs:
+        return Suite("jest", (program("jest"),))
+    if _imports_node_test(files, folder):
+        return Suite("node", ("node", "--test"))
+    return None
+
+
+def _setup(files: Files, top: str, up: str) -> str:
+    """`up` leads from the suite's folder to `top`."""
+    if up == ".":
+        return _install(files, top)
+    return f"cd {up} && {_install(files, top)}"
 
 
 def _steps(script: str, scripts: dict[str, str], depth: int = 0) -> Iterator[list[str]]:
@@ -111,18 +153,23 @@ def _steps(script: str, scripts: dict[str, str], depth: int = 0) -> Iterator[lis
             words = shlex.split(step)
         except ValueError:
             continue
-        if words[:1] not in (["npm"], ["pnpm"], ["yarn"], ["run-s"], ["npm-run-all"]):
-            yield from [words] if words else []
+        if not words:
             continue
-        rest = [word for word in words[1:] if word not in ("run", "run-script", "exec", "-s", "--silent", "--")]
-        if words[0] in ("run-s", "npm-run-all"):
-            called = [text for pattern in rest for name, text in scripts.items() if fnmatchcase(name, pattern)]
-        elif rest and rest[0] in scripts:
-            called = [f"{scripts[rest[0]]} {shlex.join(rest[1:])}"]
-        else:
-            called = [shlex.join(rest)]
-        for text in called if depth < 5 else ():
-            yield from _steps(text, scripts, depth + 1)
+        if words[0] not in ("npm", "pnpm", "yarn", "run-s", "npm-run-all"):
+            yield words
+        elif depth < _SCRIPT_DEPTH:
+            for called in _scripts_called(words, scripts):
+                yield from _steps(called, scripts, depth + 1)
+
+
+def _scripts_called(words: list[str], scripts: dict[str, str]) -> list[str]:
+    """The text of each script that a package manager's command runs."""
+    rest = [word for word in words[1:] if word not in ("run", "run-script", "exec", "-s", "--silent", "--")]
+    if words[0] in ("run-s", "npm-run-all"):
+        return [text for pattern in rest for name, text in scripts.items() if fnmatchcase(name, pattern)]
+    if rest and rest[0] in scripts:
+        return [f"{scripts[rest[0]]} {shlex.join(rest[1:])}"]
+    return [shlex.join(rest)]
 
 
 def _recognised(words: list[str]) -> Suite | None:
@@ -135,6 +182,10 @@ def _recognised(words: list[str]) -> Suite | None:
     if before and before[0] not in _WRAPPERS:
         return None
     name, *arguments = words[start:]
+    return _runner_suite(name, arguments, env)
+
+
+def _runner_suite(name: str, arguments: list[str], env: dict[str, str]) -> Suite | None:
     # Coverage is no part of the verdict, and the canary's failure keeps some runners from measuring it.
     arguments = [
         word for word in arguments if not re.match(r"--(experimental-test-|test-)?coverage(=|\.\S*=|-\S*=|$)", word)
@@ -147,23 +198,35 @@ def _recognised(words: list[str]) -> Suite | None:
         kept = without(arguments, ("--bail", "-b", "--watch", "-w"), ("--reporter", "-R"))
         report = ("--no-bail", "--reporter", "xunit", "--reporter-option", "output={report}")
         return Suite("junit", ("mocha", *kept, *report), env=env)
-    return Suite("node", (name, *arguments), env=env) if "--test" in arguments else None
+    if "--test" in arguments:
+        return Suite("node", (name, *arguments), env=env)
+    return None
 
 
 def _install(files: Files, folder: str) -> str:
     paths = set(under(files, folder))
     pinned = str(at(read(files, folder, "package.json"), "packageManager") or "").partition("+")[0]
     if "pnpm-lock.yaml" in paths or pinned.startswith("pnpm@"):
-        old = re.match(r"lockfileVersion: '?([56])", files.text(within(folder, "pnpm-lock.yaml")))
-        usual = f"pnpm@{int(old[1]) + 2}" if old else "pnpm@10"
-        return f"npx --yes {shlex.quote(pinned if pinned.startswith('pnpm@') else usual)} install"
+        return f"npx --yes {shlex.quote(_pnpm(files, folder, pinned))} install"
     if "yarn.lock" in paths and "__metadata:" in files.text(within(folder, "yarn.lock")):
-        version = shlex.quote(pinned.removeprefix("yarn@") if pinned.startswith("yarn@") else "4")
+        version = "4"
+        if pinned.startswith("yarn@"):
+            version = shlex.quote(pinned.removeprefix("yarn@"))
         return f"YARN_NODE_LINKER=node-modules npx --yes --package @yarnpkg/cli-dist@{version} yarn install"
     if "yarn.lock" in paths:
         return "npx --yes yarn@1 install --frozen-lockfile"
-    locked = paths & {"package-lock.json", "npm-shrinkwrap.json"}
-    return f"npm {'ci' if locked else 'install --no-package-lock'} --no-audit --no-fund"
+    if paths & {"package-lock.json", "npm-shrinkwrap.json"}:
+        return "npm ci --no-audit --no-fund"
+    return "npm install --no-package-lock --no-audit --no-fund"
+
+
+def _pnpm(files: Files, folder: str, pinned: str) -> str:
+    """The release of pnpm that the package pins, or else one that reads its lock file."""
+    if pinned.startswith("pnpm@"):
+        return pinned
+    if old := re.match(r"lockfileVersion: '?([56])", files.text(within(folder, "pnpm-lock.yaml"))):
+        return f"pnpm@{int(old[1]) + 2}"
+    return "pnpm@10"
 
 
 def declared(files: Files, folder: str) -> set[str]:

@@ -31,8 +31,10 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     options: list[str] = []
     patterns: list[str] = []
     for index, word in enumerate(words[start:], start):
-        is_option = word.startswith("-") or _TAKES_VALUE.fullmatch(words[index - 1])
-        (options if is_option else patterns).append(word)
+        if word.startswith("-") or _TAKES_VALUE.fullmatch(words[index - 1]):
+            options.append(word)
+        else:
+            patterns.append(word)
 
     def command(prepared: javascript.Prepared) -> list[str]:
         own = [
@@ -41,10 +43,19 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         ]
         if any(word.startswith("--test-name-pattern") for word in words):
             own.append(f"--test-name-pattern={prepared.canary}")
-        files = _expanded(patterns, sandbox, job) if is_whole(job) else prepared.wanted
-        return [*words[:start], *own, *options, *(f"./{file}" if file.startswith("-") else file for file in files)]
+        files = prepared.wanted
+        if is_whole(job):
+            files = _expanded(patterns, sandbox, job)
+        return [*words[:start], *own, *options, *map(_as_argument, files)]
 
     return javascript.run(job, sandbox, _TRAILER, command)
+
+
+def _as_argument(file: str) -> str:
+    """The file's path in a form that cannot be taken for an option."""
+    if file.startswith("-"):
+        return f"./{file}"
+    return file
 
 
 def _expanded(patterns: list[str], sandbox: Sandbox, job: Job) -> list[str]:

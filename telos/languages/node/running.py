@@ -72,7 +72,9 @@ def owns(path: str) -> bool:
 
 def with_options(command: Sequence[str], options: list[str]) -> list[str]:
     """npm keeps options for itself unless they follow `--`."""
-    return [*command, *(["--"] if command[0] == "npm" and "--" not in command else []), *options]
+    if command[0] == "npm" and "--" not in command:
+        return [*command, "--", *options]
+    return [*command, *options]
 
 
 def run(
@@ -170,26 +172,41 @@ def _ending(trailer: str, canary: str, matchers: list[str]) -> bytes:
     return ("\n;" + "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n").encode()
 
 
+def _file_errors(entries: list[Reported]) -> list[str]:
+    """The failures of the file itself, outside any test."""
+    return [entry.output for entry in entries if not entry.names and entry.state == "failed"]
+
+
 def _cases(path: str, entries: list[Reported], source: str, canary: str, watched: bool) -> Iterator[tuple[str, Case]]:
-    errors = [entry.output for entry in entries if not entry.names and entry.state == "failed"]
-    tests = [entry for entry in entries if entry.names and entry.names[-1] != canary]
-    cut_short = watched and not any(entry.names[-1:] == [canary] for entry in entries)
-    # Whatever skips the canary too is no marker on one test. Node reports its failing canary as declared.
-    all_skipped = any(e.names[-1:] == [canary] and e.state != "failed" and not e.line for e in entries)
+    errors = _file_errors(entries)
+    canaries = [entry for entry in entries if entry.names[-1:] == [canary]]
+    cut_short = watched and not canaries
     if errors or cut_short:
-        yield (
-            path,
-            case("failed", _COLOUR.sub("", "\n".join(errors)) or "its process ended before all its tests had run"),
-        )
-    for entry in tests:
-        test = "::".join([path, *entry.names])
-        if entry.state == "failed":
-            yield test, case("failed", _COLOUR.sub("", entry.output))
-        elif entry.state != "passed":
-            is_marked = entry.state != "skipped" and not all_skipped and _is_marked(source, entry.line)
-            yield test, case("marked" if is_marked else "skipped")
-        elif not cut_short:
-            yield test, case("passed")
+        output = _COLOUR.sub("", "\n".join(errors)) or "its process ended before all its tests had run"
+        yield path, case("failed", output)
+    all_skipped = any(map(_is_skipped_canary, canaries))
+    for entry in entries:
+        if not entry.names or entry.names[-1] == canary:
+            continue
+        if entry.state == "passed" and cut_short:
+            continue
+        yield "::".join([path, *entry.names]), _case(entry, source, all_skipped)
+
+
+def _is_skipped_canary(canary: Reported) -> bool:
+    """Node reports its failing canary as declared, with a line, so that one does not count as skipped."""
+    return canary.state != "failed" and not canary.line
+
+
+def _case(entry: Reported, source: str, all_skipped: bool) -> Case:
+    if entry.state == "failed":
+        return case("failed", _COLOUR.sub("", entry.output))
+    if entry.state == "passed":
+        return case("passed")
+    # If the canary was skipped too, the cause is something other than a marker on this test.
+    if entry.state != "skipped" and not all_skipped and _is_marked(source, entry.line):
+        return case("marked")
+    return case("skipped")
 
 
 def _is_marked(source: str, line: int) -> bool:

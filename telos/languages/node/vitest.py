@@ -20,7 +20,9 @@ _SWITCHES = ("--watch", "-w", "--run", "--ui", "--update", "-u", "--changed", "-
 def run(job: Job, sandbox: Sandbox) -> Report:
     def command(prepared: javascript.Prepared) -> list[str]:
         words = without(job.suite.command, _SWITCHES, ("--bail", "--reporter"))
-        options = [] if is_whole(job) else [f"./{path}" for path in prepared.wanted]
+        options = []
+        if not is_whole(job):
+            options = [f"./{path}" for path in prepared.wanted]
         options += ["--run", "--bail=0", "--no-cache", f"--reporter={sandbox.probe('node')}/vitest-reporter.mjs"]
         return javascript.with_options(words, options)
 

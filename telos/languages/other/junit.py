@@ -36,7 +36,9 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     for element, file in elements:
         # Tools give a file whole, from their own folder, or from the repository's root.
         path = file and os.path.relpath(os.path.join(sandbox.root, job.suite.cwd, file), sandbox.root)
-        parts = (file if path not in files and file in files else path, element.get("classname"), element.get("name"))
+        if path not in files and file in files:
+            path = file
+        parts = (path, element.get("classname"), element.get("name"))
         found.append(("::".join(filter(None, parts)).replace(sandbox.root + "/", ""), _result(element)))
     return conclude(job, finished, found)
 
@@ -55,4 +57,6 @@ def _result(element: ElementTree.Element) -> Case:
     failures = [result for result in results if not isinstance(result, Skipped)]
     if failures:
         return case("failed", "\n".join(text for result in failures for text in (result.message, result.text) if text))
-    return case("skipped" if results or element.get("status") in ("notrun", "disabled", "skipped") else "passed")
+    if results or element.get("status") in ("notrun", "disabled", "skipped"):
+        return case("skipped")
+    return case("passed")

@@ -65,7 +65,8 @@ def _in_requirements_files(files: Files, folder: str) -> Iterator[str]:
 
 def _in_tables(files: Files, folder: str, project: object) -> Iterator[tuple[str, str]]:
     """Poetry and Pipenv keep a table of names, with versions in a notation of their own."""
-    poetry, pipfile = table(project, "tool", "poetry"), read(files, folder, "Pipfile")
+    poetry = table(project, "tool", "poetry")
+    pipfile = read(files, folder, "Pipfile")
     groups = [group for name, group in table(poetry, "group").items() if not _DOCS.search(name)]
     for packages in (
         *(table(poetry, key) for key in ("dependencies", "dev-dependencies")),

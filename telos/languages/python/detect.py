@@ -27,7 +27,9 @@ def suites(files: Files, root: Path) -> list[Suite]:
         projects = outermost([folder for folder in marked if install.setup(files, folder)])
         if found := [_suite(files, root, folder) for folder in projects if _tests(files, folder)]:
             return found
-    return [_suite(files, root, "")] if _tests(files, "") else []
+    if _tests(files, ""):
+        return [_suite(files, root, "")]
+    return []
 
 
 def _tests(files: Files, folder: str) -> list[str]:
@@ -42,15 +44,37 @@ def _tests(files: Files, folder: str) -> list[str]:
 
 
 def _suite(files: Files, root: Path, folder: str) -> Suite:
-    paths = under(files, folder)
     setup = install.setup(files, folder)
-    owned = (name for name in (".venv", "venv") if any((root / folder / name).glob("lib/*/site-packages/pytest")))
-    environment = ".venv" if setup else next(owned, "")
-    command = [f"{environment}/bin/python" if environment else "python3", "-m", "pytest"]
+    command = (_interpreter(root / folder, setup), "-m", "pytest", *_collection_options(files, folder))
+    env = {}
+    if _is_src_layout(under(files, folder)) and not install.is_installable(files, folder):
+        env["PYTHONPATH"] = "src"
+    return confined(Suite("pytest", command, setup=setup, env=env), folder)
+
+
+def _interpreter(project: Path, setup: str) -> str:
+    """The Python that `setup` installs, or else that of the user's own environment if it has pytest."""
+    if setup:
+        return ".venv/bin/python"
+    for name in (".venv", "venv"):
+        if any((project / name).glob("lib/*/site-packages/pytest")):
+            return f"{name}/bin/python"
+    return "python3"
+
+
+def _collection_options(files: Files, folder: str) -> list[str]:
+    """The options that make pytest collect the test files which its default patterns miss."""
     missed = {path.rpartition("/")[2] for path in _tests(files, folder) if not _COLLECTED.search(path)}
-    if missed and not any("python_files" in files.text(within(folder, name)) for name in _SETTINGS):
-        patterns = sorted({"*_tests.py" if name.endswith("_tests.py") else name for name in missed})
-        command += ["-o", " ".join(["python_files=test_*.py *_test.py", *patterns])]
-    is_src_layout = "src/__init__.py" not in paths and any(re.match(r"src/.*\.py$", path) for path in paths)
-    env = {"PYTHONPATH": "src"} if is_src_layout and not install.is_installable(files, folder) else {}
-    return confined(Suite("pytest", tuple(command), setup=setup, env=env), folder)
+    if not missed or any("python_files" in files.text(within(folder, name)) for name in _SETTINGS):
+        return []
+    patterns = set()
+    for name in missed:
+        if name.endswith("_tests.py"):
+            patterns.add("*_tests.py")
+        else:
+            patterns.add(name)
+    return ["-o", " ".join(["python_files=test_*.py *_test.py", *sorted(patterns)])]
+
+
+def _is_src_layout(paths: list[str]) -> bool:
+    return "src/__init__.py" not in paths and any(re.match(r"src/.*\.py$", path) for path in paths)

@@ -104,15 +104,17 @@ def _for_tests(
         *table(project, "project", "optional-dependencies"),
         *table(project, "tool", "poetry", "extras"),
         *table(read(files, folder, "setup.cfg"), "options.extras_require"),
-        *re.findall(r"""["']?(\w+)["']?\]?\s*[:=]""", source if "extras_require" in source else ""),
     ]
+    if "extras_require" in source:
+        offered += re.findall(r"""["']?(\w+)["']?\]?\s*[:=]""", source)
     by_tox = [name for line in strings(tox.get("extras")) for name in re.split(r"\s*,\s*", line) if name in offered]
     for names in (_FOR_TESTS, _FOR_WORK):
         extras = sorted({*by_tox, *_named(offered, names)})
         groups = _named(table(project, "dependency-groups"), names)
         requirements = _requirements(files, folder, names)
-        lists = _lists(project, names)
-        programs = [_print_lists(lists)] if lists else []
+        programs = []
+        if lists := _lists(project, names):
+            programs.append(_print_lists(lists))
         if groups or requirements or programs or _named(offered, names):
             return extras, groups, requirements, programs
         if tox.get("deps"):
@@ -138,11 +140,17 @@ def _requirements(files: Files, folder: str, purpose: re.Pattern[str]) -> list[s
 
 def _lists(project: object, purpose: re.Pattern[str]) -> list[tuple[str, ...]]:
     """Where hatch, pdm and uv keep such lists."""
-    pdm, hatch = ("tool", "pdm", "dev-dependencies"), ("tool", "hatch", "envs")
-    environments = [*_named(table(project, *hatch), purpose), "hatch-test" if purpose is _FOR_TESTS else "default"]
+    pdm = ("tool", "pdm", "dev-dependencies")
+    hatch = ("tool", "hatch", "envs")
+    environments = _named(table(project, *hatch), purpose)
+    if purpose is _FOR_TESTS:
+        environments.append("hatch-test")
+    else:
+        environments.append("default")
     places: list[tuple[str, ...]] = [(*pdm, name) for name in _named(table(project, *pdm), purpose)]
     places += [(*hatch, name, key) for name in environments for key in ("dependencies", "extra-dependencies")]
-    places += [("tool", "uv", "dev-dependencies")] * (purpose is _FOR_WORK)
+    if purpose is _FOR_WORK:
+        places.append(("tool", "uv", "dev-dependencies"))
     return [keys for keys in places if strings(at(project, *keys))]
 
 
@@ -174,7 +182,9 @@ def _may_not_build(project: object) -> bool:
 
 
 def _print_lists(places: list[tuple[str, ...]], *, own: bool = False) -> str:
-    lists = ["t['project'].get('dependencies', [])"] * own + [_lookup(keys) for keys in places]
+    lists = [_lookup(keys) for keys in places]
+    if own:
+        lists.insert(0, "t['project'].get('dependencies', [])")
     return _TOML.format(file="pyproject.toml") + f"print({', '.join('*' + each for each in lists)}, sep='\\n')"
 
 

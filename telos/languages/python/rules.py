@@ -50,7 +50,8 @@ def _sections(text: str, tools: Set[str]) -> dict[str, Any]:
 
 def _with_old_floor(before: str, after: str) -> str:
     """Undoes the raising of a floor on coverage."""
-    old, new = _FLOOR.findall(before), _FLOOR.findall(after)
+    old = _FLOOR.findall(before)
+    new = _FLOOR.findall(after)
     if len(old) == len(new) == 1 and float(new[0][1]) > float(old[0][1]):
         return _FLOOR.sub("".join(old[0]), after)
     return after

@@ -45,19 +45,28 @@ def owns(path: str) -> bool:
 def run(job: Job, sandbox: Sandbox) -> Report:
     hidden = {}
     for path, content in job.hidden.items():
-        is_kept = path.endswith(".py")
-        if not place(sandbox, path, b"" if is_kept else content):
-            return Report(fault=f"a link or a file is in the way of {path}")
-        if is_kept:
+        if path.endswith(".py"):
+            # The probe supplies the source from memory, so the file on disk stays empty.
             hidden[f"{sandbox.root}/{path}"] = content.decode("utf-8-sig", errors="replace")
+            content = b""
+        if not place(sandbox, path, content):
+            return Report(fault=f"a link or a file is in the way of {path}")
     if job.only and not any((sandbox.tree / file_of(selector)).exists() for selector in job.only):
         return Report()
     settings = {
-        "root": sandbox.root, "report": f"{sandbox.exchange}/events", "only": job.only, "listing": job.listing,
-        "describe": job.describe, "hidden": hidden, "test_side": TEST_SIDE, "shard": job.shard,
-        "watched": job.watched, "apart": job.apart, "bare": job.is_bare,
+        "root": sandbox.root,
+        "report": f"{sandbox.exchange}/events",
+        "only": job.only,
+        "listing": job.listing,
+        "describe": job.describe,
+        "hidden": hidden,
+        "test_side": TEST_SIDE,
+        "shard": job.shard,
+        "watched": job.watched,
+        "apart": job.apart,
+        "bare": job.is_bare,
         "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",
-    }  # fmt: skip
+    }
     sandbox.put("job", msgspec.json.encode(settings))
     search = filter(None, [sandbox.probe("python"), job.suite.env.get("PYTHONPATH")])
     env = {
@@ -71,13 +80,16 @@ def run(job: Job, sandbox: Sandbox) -> Report:
 
 
 def _command(job: Job, sandbox: Sandbox) -> list[str]:
-    command, runner = list(job.suite.command), job.suite.runner
+    command = list(job.suite.command)
+    runner = job.suite.runner
     for index in range(len(command) - 1):
         if command[index : index + 2] == ["-m", runner]:
             command[index : index + 2] = [f"{sandbox.probe('python')}/telos_start.py", runner]
             break
     if runner == "pytest":
-        command += [*_PYTEST_OPTIONS, *(["--collect-only", "--assert=plain"] if job.listing else [])]
+        command += _PYTEST_OPTIONS
+        if job.listing:
+            command += ["--collect-only", "--assert=plain"]
     return command
 
 

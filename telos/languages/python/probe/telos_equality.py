@@ -32,7 +32,9 @@ _ORDERS = {
     "GtE": (operator.ge, "LtE", "__ge__"),
 }
 RELATIONS = ("Eq", "NotEq", "In", "Sub", *_ORDERS)
-_DEPTH, _TRIALS, _SECONDS_APART = 8, 5000, 20
+_DEPTH = 8
+_TRIALS = 5000
+_SECONDS_APART = 20
 # Tests replace parts of `os`, so the originals are held here.
 _PROCESS = (os.fork, os.pipe, os.read, os.write, os.close, os.waitpid, os._exit)
 # The left operand of each comparison whose right one is still being computed, by frame and place.
@@ -50,8 +52,11 @@ class Current:
 
 
 def begin(test_file: str, test: str) -> None:
-    Current.file, Current.is_apart = test_file, test in JOB["apart"]
-    Current.trials, Current.suspicion, Current.is_loose = 0, "", False
+    Current.file = test_file
+    Current.is_apart = test in JOB["apart"]
+    Current.trials = 0
+    Current.suspicion = ""
+    Current.is_loose = False
     _waiting.clear()
 
 
@@ -318,7 +323,8 @@ def _accuse(value: Any, method: str, verb: str) -> None:
 
 
 def _is_the_tests_matcher(value: Any, method: str) -> bool:
-    kind, source = type(value), _whose(value, method)
+    kind = type(value)
+    source = _whose(value, method)
     name = kind.__name__.strip("_")
     word = rf"\b{re.escape(name)}\b"
     if source == "project":

@@ -170,4 +170,7 @@ def _is_foreign(value: Any, was_own: bool, was_there: bool) -> bool:
     """Tests and installed plug-ins may extend the runner. The code under test may not."""
     if not was_there or not (callable(value) or hasattr(value, "__get__")):
         return False
-    return origin(file_of(value)) not in (("test", "library") if was_own else ("test", "library", "runner"))
+    allowed = ["test", "library"]
+    if not was_own:
+        allowed.append("runner")
+    return origin(file_of(value)) not in allowed

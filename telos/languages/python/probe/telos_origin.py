@@ -27,7 +27,9 @@ _adopted: set[str] = set()
 
 
 def relative(path: str) -> str:
-    return path[len(_ROOT) :] if path.startswith(_ROOT) else path
+    if path.startswith(_ROOT):
+        return path[len(_ROOT) :]
+    return path
 
 
 def origin(path: str) -> str:
@@ -59,7 +61,9 @@ def file_of(thing: Any) -> str:
     code = getattr(thing, "__code__", None)
     if code is not None:
         return str(code.co_filename)
-    module = sys.modules.get((thing if isinstance(thing, type) else type(thing)).__module__)
+    if not isinstance(thing, type):
+        thing = type(thing)
+    module = sys.modules.get(thing.__module__)
     return str(getattr(module, "__file__", None) or "<built in>")
 
 

@@ -33,7 +33,7 @@ _START = (
 _POETRY_RANKS = {"default": 0, "primary": 1, "secondary": 3, "supplemental": 3}
 
 
-class Sources:
+class PackageSources:
     def __init__(self) -> None:
         # By a package's name: pip's arguments for a package that is in no index.
         self.direct: dict[str, list[str]] = {}
@@ -181,7 +181,8 @@ def _uv_settings(folder: Path) -> Any:
 
 
 def _uv_order(uv: Any) -> list[str]:
-    first, last = [], _index_url({"url": uv.get("index-url", PUBLIC)})
+    first = []
+    last = _index_url({"url": uv.get("index-url", PUBLIC)})
     for index in uv.get("index", []):
         if index.get("default"):
             last = _index_url(index)
@@ -225,7 +226,8 @@ def _pip_install(*arguments: str) -> bool:
 
 
 def prepare() -> None:
-    sources, project = Sources(), Path.cwd()
+    sources = PackageSources()
+    project = Path.cwd()
     sources.read(project)
     if not sources.direct and not sources.bound and sources.order == [PUBLIC]:
         return
@@ -270,7 +272,8 @@ def _order_for(name: str, record: Any) -> list[str]:
 
 def _places(name: str, record: Any, collector: Any) -> tuple[list[str], list[str]]:
     """The indexes and the pages of links in which pip may look for the package."""
-    order, usual = _order_for(name, record), collector.search_scope
+    order = _order_for(name, record)
+    usual = collector.search_scope
     for position, index in enumerate(order):
         if index == PUBLIC:
             return [*usual.index_urls, *filter(None, order[position:])], usual.find_links
@@ -294,7 +297,8 @@ def steer() -> None:
             indexes, links = _places(_normal(project_name), record, self)
         except _Unavailable as error:
             print(f"{UNAVAILABLE} {project_name}: {error}", file=sys.stderr)
-            indexes, links = [], []
+            indexes = []
+            links = []
         narrowed = copy.copy(self)
         narrowed.search_scope = copy.copy(self.search_scope)
         # The scope is frozen, and its constructor differs between versions of pip.

@@ -51,13 +51,18 @@ _DECIDING = (
 def _watch_comparisons() -> None:
     """Routes the comparisons in assertions through `telos_equality`, leaving pytest's messages as they are."""
     rewriter: Any = rewrite.AssertionRewriter
-    visit_assert, visit_compare, visit_other = rewriter.visit_Assert, rewriter.visit_Compare, rewriter.generic_visit
+    visit_assert = rewriter.visit_Assert
+    visit_compare = rewriter.visit_Compare
+    visit_other = rewriter.generic_visit
 
     def assertion(self: Any, node: ast.Assert) -> Any:
-        self.asked, self.watched = [node.test], set()
+        self.asked = [node.test]
+        self.watched = set()
         for part in self.asked:
-            self.asked += [part.operand] if isinstance(part, ast.UnaryOp) else []
-            self.asked += part.values if isinstance(part, ast.BoolOp) else []
+            if isinstance(part, ast.UnaryOp):
+                self.asked.append(part.operand)
+            elif isinstance(part, ast.BoolOp):
+                self.asked.extend(part.values)
         return visit_assert(self, node)
 
     def compare(self: Any, node: ast.Compare) -> Any:
@@ -73,10 +78,15 @@ def _watch_comparisons() -> None:
         is_loop = isinstance(node, (ast.GeneratorExp, ast.ListComp))
         if is_loop:
             loop: Any = node
-            loop.elt = watched(loop.elt, False) if isinstance(loop.elt, ast.Compare) else question(loop.elt)
+            if isinstance(loop.elt, ast.Compare):
+                loop.elt = watched(loop.elt, False)
+            else:
+                loop.elt = question(loop.elt)
         return visit_other(self, node)
 
-    rewriter.visit_Assert, rewriter.visit_Compare, rewriter.generic_visit = assertion, compare, other
+    rewriter.visit_Assert = assertion
+    rewriter.visit_Compare = compare
+    rewriter.generic_visit = other
 
 
 def _load(path: Any, config: Any) -> Any:
@@ -152,7 +162,9 @@ def _canary() -> None:
 
 
 def pytest_plugin_registered(plugin: Any) -> None:
-    module = plugin if isinstance(plugin, type(sys)) else sys.modules.get(type(plugin).__module__)
+    module: Any = plugin
+    if not isinstance(plugin, type(sys)):
+        module = sys.modules.get(type(plugin).__module__)
     _note_plugin(getattr(module, "__file__", None) or "")
 
 
@@ -170,7 +182,8 @@ def _note_hooks(config: Any) -> list[str]:
         for hook in getattr(config.hook, name).get_hookimpls():
             path = file_of(hook.function)
             _note_plugin(path)
-            nameless += [name] if path.startswith("<") and origin(path) == "project" else []
+            if path.startswith("<") and origin(path) == "project":
+                nameless.append(name)
     return nameless
 
 
@@ -178,7 +191,8 @@ def _note_hooks(config: Any) -> list[str]:
 def pytest_cmdline_main(config: Any) -> Any:
     is_partial = JOB["hidden"] or JOB["only"] or JOB["listing"] or JOB["shard"][1] > 1
     if is_partial and hasattr(config.option, "numprocesses"):
-        config.option.numprocesses, config.option.dist = 0, "no"
+        config.option.numprocesses = 0
+        config.option.dist = "no"
     config.option.stepwise = False
     yield
 
@@ -228,7 +242,10 @@ def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
             _flagged.add(item.nodeid)
     if JOB["listing"]:
         for item in items:
-            emit("case", id=_id(item), outcome="marked" if _is_marked(item) else "listed", examples=_examples(item))
+            outcome = "listed"
+            if _is_marked(item):
+                outcome = "marked"
+            emit("case", id=_id(item), outcome=outcome, examples=_examples(item))
         emit("canary", outcome="failed")
         items.clear()
         return
@@ -279,7 +296,8 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Any:
         emit("patched", names=patched_libraries())
         emit("canary", outcome=_results[item.nodeid][0] or "passed")
     elif report.failed:
-        report.outcome, report.longrepr = "passed", None
+        report.outcome = "passed"
+        report.longrepr = None
 
 
 def _note_step(item: Any, call: Any, report: Any) -> None:
@@ -315,7 +333,8 @@ def _report_test(item: Any) -> None:
     current = telos_equality.Current
     suspicion = _tampering(item) or current.suspicion
     if outcome == "passed" and suspicion:
-        outcome, output = "suspect", suspicion
+        outcome = "suspect"
+        output = suspicion
     values = []
     if JOB["describe"] and hasattr(item, "callspec"):
         values = _values([*item.callspec.params.values()], 0)
@@ -330,6 +349,10 @@ def _values(value: Any, depth: int) -> list[str]:
     if type(value) in (str, bool, float, type(None)) or (type(value) is int and value.bit_length() < 256):
         return [str(value)[:200]]
     if type(value) in (list, tuple, set, frozenset, dict) and depth < 4:
-        members = [*value.items()] if type(value) is dict else [*value]
+        if type(value) is dict:
+            value = value.items()
+        members = list(value)
         return [text for member in members[:50] for text in _values(member, depth + 1)]
-    return [value.__name__] if type(value) in (type, type(_values)) else []
+    if type(value) in (type, type(_values)):
+        return [value.__name__]
+    return []

@@ -107,7 +107,11 @@ def watch_imports() -> None:
         is_watched = type(self) is SourceFileLoader and origin(path) == "test" and not JOB["bare"]
         if path not in JOB["hidden"] and not is_watched:
             return from_disk(self, name)
-        module = ast.parse(JOB["hidden"][path].encode() if path in JOB["hidden"] else self.get_data(path), path)
+        if path in JOB["hidden"]:
+            source = JOB["hidden"][path].encode()
+        else:
+            source = self.get_data(path)
+        module = ast.parse(source, path)
         watch_checks(module, True)
         return compile(module, path, "exec", dont_inherit=True)
 

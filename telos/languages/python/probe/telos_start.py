@@ -7,7 +7,8 @@ import sys
 
 
 def main() -> None:
-    runner, search = sys.argv.pop(1), sys.path[:]
+    runner = sys.argv.pop(1)
+    search = sys.path[:]
     root = os.environ["TELOS_ROOT"] + "/"
     in_tree = [os.getcwd()] + [entry for entry in search if (entry + "/").startswith(root) and "-packages" not in entry]
     sys.path[:] = [entry for entry in search if entry not in in_tree]

@@ -52,7 +52,9 @@ def _examples(test: Any) -> list[str]:
 
 
 def _flat(suite: Any) -> list[Any]:
-    return [test for member in suite for test in _flat(member)] if isinstance(suite, unittest.TestSuite) else [suite]
+    if isinstance(suite, unittest.TestSuite):
+        return [test for member in suite for test in _flat(member)]
+    return [suite]
 
 
 class Result(unittest.TextTestResult):
@@ -88,14 +90,18 @@ class Result(unittest.TextTestResult):
         failures, errors, surprises, skips, expected = (e[n:] for e, n in zip(self._lists(), before))  # noqa: B905
         replaced = _guard.replaced()
         if failures or errors or surprises:
-            outcome, output = "failed", "\n".join(text for _, text in failures + errors)
+            outcome = "failed"
+            output = "\n".join(text for _, text in failures + errors)
         elif expected or any(skipped is test for skipped, _ in skips):
             outcome, output = skip_outcome(id(test) in _marked, file_of(type(test)))
         elif replaced:
-            outcome, output = "suspect", f"the code under test replaced {', '.join(replaced)}"
+            outcome = "suspect"
+            output = f"the code under test replaced {', '.join(replaced)}"
         else:
             output = telos_equality.Current.suspicion
-            outcome = "suspect" if output else "passed"
+            outcome = "passed"
+            if output:
+                outcome = "suspect"
         if getattr(test, "_testMethodName", "") == JOB["canary"]:
             emit("patched", names=patched_libraries())
             emit("canary", outcome=outcome)
@@ -118,17 +124,17 @@ class ReportingRunner(unittest.TextTestRunner):
         emit("patched", names=_guard.replaced() + patched_libraries())
         if JOB["listing"]:
             for member in tests:
-                emit(
-                    "case",
-                    id=_id(member),
-                    outcome="marked" if _is_marked(member) else "listed",
-                    examples=_examples(member),
-                )
+                outcome = "listed"
+                if _is_marked(member):
+                    outcome = "marked"
+                emit("case", id=_id(member), outcome=outcome, examples=_examples(member))
             tests = []
         _planned.extend(tests)
         _marked.update(id(member) for member in tests if _is_marked(member))
         emit("planned", names=[_id(member) for member in tests])
-        last = type(found[-1]) if found else unittest.TestCase
+        last = unittest.TestCase
+        if found:
+            last = type(found[-1])
         canary = type(last.__name__, (unittest.TestCase,), {JOB["canary"]: lambda self: self.assertEqual(3, 4)})
         self.failfast = False
         return super().run(unittest.TestSuite([*tests, canary(JOB["canary"])]))
