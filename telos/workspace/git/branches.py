@@ -14,11 +14,19 @@ def evidence_items(objects: Objects, files: Mapping[str, bytes]) -> dict[str, It
     return {path: objects.write(data) for path, data in {**files, ATTRIBUTES_PATH: ATTRIBUTES}.items()}
 
 
+# A pack with more objects than this is stored whole, and a smaller one as loose objects.
+_LOOSE_OBJECTS = 200
+
+
 def hand_over(git: Git, commit: str, parent: str) -> Git:
     """Copies a commit's new objects from our overlay to the repository's own store."""
     own = git.writing_to(None)
     pack = git.run("pack-objects", "--quiet", "--revs", "--stdout", stdin=f"{commit}\n^{parent}\n".encode())
-    own.run(*(("index-pack", "--stdin") if int.from_bytes(pack[8:12]) > 200 else ("unpack-objects", "-q")), stdin=pack)
+    object_count = int.from_bytes(pack[8:12])
+    if object_count > _LOOSE_OBJECTS:
+        own.run("index-pack", "--stdin", stdin=pack)
+    else:
+        own.run("unpack-objects", "-q", stdin=pack)
     return own
 
 
@@ -35,8 +43,12 @@ def commit_on(
     """Commits on `branch`, or on a detached HEAD, if it is still at `parent`. Only these paths of a checkout change."""
     commit = objects.commit(objects.edited(objects.tree_of(parent), changes), [parent], message)
     own = hand_over(objects.git, commit, parent)
-    ref = f"refs/heads/{branch}" if branch else "HEAD"
-    checkout = own.line("for-each-ref", "--format=%(worktreepath)", ref) if branch else str(own.root)
+    if branch:
+        ref = f"refs/heads/{branch}"
+        checkout = own.line("for-each-ref", "--format=%(worktreepath)", ref)
+    else:
+        ref = "HEAD"
+        checkout = str(own.root)
     if checkout and os.path.isdir(checkout):
         update_checkout(Git.discover(Path(checkout)), changes, len(commit))
     own.run("update-ref", "-m", f"telos: {message.splitlines()[0]}", ref, commit, parent)

@@ -40,24 +40,26 @@ def write_files(objects: Objects, tree: str, folder: Path, index: Path) -> None:
 
 
 def write_dot_git(objects: Objects, tree: str, folder: Path, only: Iterable[str] | None) -> None:
-    """It holds all of the tree's objects, or `only` these."""
+    """Writes a `.git` with one commit. It holds all of the tree's objects, or `only` these."""
     dot_git = folder / ".git"
     for name in ("objects/info", "refs/heads", "refs/tags"):
         (dot_git / name).mkdir(parents=True)
     variables = objects.git.reading_variables(dot_git / "objects") | _FIXED_DATE
     commit = objects.git.line("commit-tree", tree, "-m", "The tree under test", env=variables)
     write_pack(objects, dot_git / "objects", commit, only)
-    sha256 = len(commit) == 64
-    (dot_git / "config").write_text(
-        _CONFIG.format(version=int(sha256)) + ("[extensions]\n\tobjectformat = sha256\n" if sha256 else "")
-    )
+    config = _CONFIG.format(version=0)
+    if len(commit) == 64:
+        config = _CONFIG.format(version=1) + "[extensions]\n\tobjectformat = sha256\n"
+    (dot_git / "config").write_text(config)
     (dot_git / "HEAD").write_text("ref: refs/heads/main\n")
     (dot_git / "refs/heads/main").write_text(commit + "\n")
 
 
 def write_pack(objects: Objects, store: Path, top: str, only: Iterable[str] | None) -> None:
     (store / "pack").mkdir(parents=True, exist_ok=True)
-    options = ("--quiet", "--window=0", "--compression=0", *(["--revs"] if only is None else []))
+    options = ["--quiet", "--window=0", "--compression=0"]
+    if only is None:
+        options.append("--revs")
     wanted = "".join(f"{name}\n" for name in (top, *(only or ()))).encode()
     command = ("-c", "pack.useBitmaps=false", "pack-objects", *options, str(store / "pack/pack"))
     objects.git.run(*command, stdin=wanted, env=objects.git.reading_variables(store))
@@ -71,8 +73,10 @@ def _read_tree(git: Git, tree: str, folder: Path, index: Path) -> None:
 def _write_submodules(objects: Objects, tree: str, folder: Path, index: Path) -> None:
     """Fills each submodule whose commit the user has already fetched. The others stay empty, as in a plain clone."""
     for path, item in objects.listing(tree).items():
-        source = objects.git.root / path if item.mode == SUBMODULE else None
-        if source is None or not os.path.lexists(source / ".git") or source.resolve() != source:
+        if item.mode != SUBMODULE:
+            continue
+        source = objects.git.root / path
+        if not os.path.lexists(source / ".git") or source.resolve() != source:
             continue
         try:
             inner = Objects(Git.discover(source))

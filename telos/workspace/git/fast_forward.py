@@ -21,7 +21,7 @@ def moved_meanwhile(branch: str) -> Unavailable:
 
 
 def advance(git: Git, branch: str, old: str | None, new: str, reason: str) -> None:
-    """Only if the branch is still at `old`, or still does not exist."""
+    """Moves the branch and its checkouts to `new`, provided that it is still at `old` or still does not exist."""
     ref = f"refs/heads/{branch}"
     before = old or git.line("hash-object", "-t", "tree", "--stdin")
     with locked(git.common_dir), ExitStack() as undo:
@@ -73,7 +73,9 @@ def _checkouts(git: Git, ref: str) -> Iterator[Git]:
             folder = Path(value)
         elif (row == "detached" or row == f"branch {ref}") and (folder == git.common_dir or (folder / ".git").exists()):
             # Where the git directory lies apart from the main checkout, git lists that directory in its place.
-            checkout = git if folder == git.git_dir else Git.discover(folder)
+            checkout = git
+            if folder != git.git_dir:
+                checkout = Git.discover(folder)
             rebased = (path.read_text(errors="replace").strip() for path in checkout.git_dir.glob("rebase-*/head-name"))
             if ref in rebased or (value and any((checkout.git_dir / name).exists() for name in _UNFINISHED)):
                 raise _in_the_way(checkout, "a merge, a rebase or the like is under way", "finish or abort it")

@@ -30,36 +30,54 @@ def uncommitted(git: Git) -> tuple[list[str], list[str]]:
 def tree_on_disk(objects: Objects, folder: Path, head: str | None = None, *, with_untracked: bool = False) -> str:
     """The tracked files as they are now, or all that `git add -A` would take.
 
-    It works on a copy of the index, and believes no flag that hides an edit.
+    It works on a copy of the index, and ignores the flags that hide an edit from git.
     """
-    git, index = objects.git, folder / "index"
+    git = objects.git
+    index = folder / "index"
     listing = Background(partial(git.run, "ls-files", "-v", "-z"))
-    edited = names(git.run("diff-index", "--name-only", "-z", "--ignore-submodules=dirty", head, "--")) if head else []
+    edited = []
+    if head:
+        edited = names(git.run("diff-index", "--name-only", "-z", "--ignore-submodules=dirty", head, "--"))
     flagged = re.findall(rb"\0([a-zS]) ([^\0]*)", b"\0" + listing.result())
     if head and not (edited or flagged or with_untracked):
         return objects.tree_of(head)
     for path in filter(RUN_FILE.fullmatch, edited):
-        # Git would spend minutes storing a file of gigabytes before the gate could refuse it.
-        limit, code = (
-            (limits.PLAN_BYTES, Code.PLAN_TAMPERED)
-            if path.endswith(PLAN)
-            else (limits.LEDGER_BYTES, Code.LEDGER_BROKEN)
-        )
-        if (git.root / path).is_file() and (git.root / path).lstat().st_size > limit:
-            raise too_large(path, limit, code)
+        _require_small(git, path)
     if (git.git_dir / "index").exists():
         shutil.copy2(git.git_dir / "index", index)
     env = {"GIT_INDEX_FILE": str(index)}
-    is_sparse = bool(flagged) and git.maybe("config", "--bool", "core.sparseCheckout") == "true"
-    hidden = [
-        path
-        for flag, path in flagged
-        if not (is_sparse and flag in b"Ss") or os.path.lexists(git.root / os.fsdecode(path))
-    ]
-    for option in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
-        git.run("update-index", option, "-z", "--stdin", stdin=b"\0".join([*hidden, b""]), env=env)
-    git.run("add", "--all" if with_untracked else "--update", "--sparse", env=env)
+    if flagged:
+        _clear_flags(git, flagged, env)
+    scope = "--update"
+    if with_untracked:
+        scope = "--all"
+    git.run("add", scope, "--sparse", env=env)
     return git.line("write-tree", env=env)
+
+
+def _require_small(git: Git, run_file: str) -> None:
+    """Git would spend minutes storing a file of gigabytes before the gate could refuse it."""
+    limit = limits.LEDGER_BYTES
+    code = Code.LEDGER_BROKEN
+    if run_file.endswith(PLAN):
+        limit = limits.PLAN_BYTES
+        code = Code.PLAN_TAMPERED
+    if (git.root / run_file).is_file() and (git.root / run_file).lstat().st_size > limit:
+        raise too_large(run_file, limit, code)
+
+
+def _clear_flags(git: Git, flagged: list[tuple[bytes, bytes]], env: dict[str, str]) -> None:
+    """Clears the index flags that hide an edit. A file that a sparse checkout leaves out keeps its flag."""
+    is_sparse = git.maybe("config", "--bool", "core.sparseCheckout") == "true"
+    hidden = []
+    for flag, path in flagged:
+        is_left_out = is_sparse and flag in b"Ss" and not os.path.lexists(git.root / os.fsdecode(path))
+        if not is_left_out:
+            hidden.append(path)
+    if not hidden:
+        return
+    for option in ("--no-assume-unchanged", "--no-skip-worktree"):
+        git.run("update-index", option, "-z", "--stdin", stdin=b"\0".join([*hidden, b""]), env=env)
 
 
 def merged(objects: Objects, base: str, head: str) -> tuple[str, list[str]]:
@@ -69,7 +87,11 @@ def merged(objects: Objects, base: str, head: str) -> tuple[str, list[str]]:
         cause = result.stderr.decode(errors="replace").strip()[:300]
         raise Unavailable(Code.HISTORY_UNAVAILABLE, f"git could not merge: {cause}", "telos needs git 2.38 or later")
     tree, *conflicts = names(result.stdout)
-    return tree, list(dict.fromkeys(filter(None, conflicts))) or ["."] * result.returncode
+    paths = list(dict.fromkeys(filter(None, conflicts)))
+    if result.returncode == 1 and not paths:
+        # Git can report a conflict without naming a file.
+        paths = ["."]
+    return tree, paths
 
 
 def carried(objects: Objects, folder: Path, steps: Sequence[Artifact], found: Artifact) -> Entry | None:
@@ -93,8 +115,10 @@ def _three_way(objects: Objects, folder: Path, step: Artifact, onto: Entry | Non
     def merge(ours: bytes | None, base: bytes | None, theirs: bytes | None) -> bytes:
         if ours is None or base is None or theirs is None:
             raise unclean
-        if base in (ours, theirs):
-            return theirs if base == ours else ours
+        if base == ours:
+            return theirs
+        if base == theirs:
+            return ours
         files = [folder / name for name in ("ours", "base", "theirs")]
         for file, data in zip(files, (ours, base, theirs), strict=True):
             file.write_bytes(data)
@@ -103,11 +127,15 @@ def _three_way(objects: Objects, folder: Path, step: Artifact, onto: Entry | Non
             raise unclean
         return result.stdout
 
-    before, base_now, after = objects.content(step.before), objects.content(onto), objects.content(step.after)
+    before = objects.content(step.before)
+    base_now = objects.content(onto)
+    after = objects.content(step.after)
     if after is None:
         # A squash or a rebase lost the signed version. Taking the base's edits back out must give its hash.
         after = merge(objects.content(now), base_now, before)
         if content_hash(after) != step.after.hash:
             raise unclean
-    mode = step.after.mode if step.after.mode != step.before.mode else onto.mode
+    mode = onto.mode
+    if step.after.mode != step.before.mode:
+        mode = step.after.mode
     return objects.hashed(objects.write(merge(base_now, before, after), mode=mode))

@@ -34,7 +34,9 @@ class Item(NamedTuple):
 
 
 def item_of(entry: Entry | None) -> Item | None:
-    return Item(entry.mode, entry.object) if entry else None
+    if entry is None:
+        return None
+    return Item(entry.mode, entry.object)
 
 
 def index_rows(changes: Mapping[str, Item | None], width: int) -> bytes:
@@ -66,7 +68,9 @@ class Objects:
         """The id and size of the object with that name, if it is here."""
         with self._reader.ask(f"info {name}\n".encode()) as answer:
             fields = answer.readline().split()
-        return (fields[0].decode(), int(fields[2])) if len(fields) == 3 and fields[2].isdigit() else None
+        if len(fields) == 3 and fields[2].isdigit():
+            return fields[0].decode(), int(fields[2])
+        return None
 
     def size(self, name: str) -> int:
         return self._present(name)[1]
@@ -89,14 +93,17 @@ class Objects:
         raise Unavailable(Code.HISTORY_UNAVAILABLE, f"git has no object {name}", "run `git fetch`, then try again")
 
     def entry(self, item: Item | None) -> Entry | None:
-        return self.hashed(item) if item else None
+        if item is None:
+            return None
+        return self.hashed(item)
 
     def hashed(self, item: Item) -> Entry:
         """The item with the hash of its content. A submodule's content is its commit's id."""
         if item.mode == SUBMODULE:
             return Entry(content_hash(item.object.encode()), SUBMODULE, item.object)
         if item.object not in self.hashes:
-            left, hasher = self.size(item.object), blake3()
+            left = self.size(item.object)
+            hasher = blake3()
             with self._reader.ask(f"contents {item.object}\n".encode()) as answer:
                 answer.readline()
                 while left and (block := answer.read(min(left, limits.MIB))):
@@ -111,30 +118,43 @@ class Objects:
         if entry.mode == SUBMODULE or not self.info(entry.object):
             return None
         data = self.read(entry.object)
-        return data if content_hash(data) == entry.hash else None
+        if content_hash(data) != entry.hash:
+            return None
+        return data
 
     def text(self, item: Item) -> str:
         """A file as people and models are shown it. Different content never gives the same text."""
-        is_readable = item.is_blob and self.size(item.object) <= limits.TEXT_BYTES
-        data = self.read(item.object) if is_readable else b"\0"
-        if b"\0" in data[:8000]:
+        data = None
+        if item.is_blob and self.size(item.object) <= limits.TEXT_BYTES:
+            data = self.read(item.object)
+        if data is None or b"\0" in data[:8000]:
             return f"[not text: {self.hashed(item).hash}]\n"
         text = data.decode(errors="backslashreplace")
-        return text if text.encode() == data else f"{text}\n[not UTF-8: {content_hash(data)}]\n"
+        if text.encode() != data:
+            return f"{text}\n[not UTF-8: {content_hash(data)}]\n"
+        return text
 
     def write(self, data: bytes, *, as_path: str = "", mode: str = FILE) -> Item:
         """Stores a blob. With `as_path`, git converts its line ends as it would for that file."""
-        conversion = f"--path={as_path}" if as_path else "--no-filters"
+        conversion = "--no-filters"
+        if as_path:
+            conversion = f"--path={as_path}"
         return Item(mode, self.git.line("hash-object", "-w", "--stdin", conversion, stdin=data))
 
     def folder(self, tree: str) -> dict[str, Item]:
         if tree not in self._folders:
-            data, width, at, items = self.read(tree), len(tree) // 2, 0, {}
+            data = self.read(tree)
+            width = len(tree) // 2
+            at = 0
+            items = {}
             while at < len(data):
                 end = data.index(0, at)
                 mode, name = os.fsdecode(data[at:end]).split(" ", 1)
                 at = end + 1 + width
-                items[name] = Item(FILE if mode == "100664" else mode.lstrip("0"), data[end + 1 : at].hex())
+                # Early versions of git wrote this mode for a plain file.
+                if mode == "100664":
+                    mode = FILE
+                items[name] = Item(mode.lstrip("0"), data[end + 1 : at].hex())
             self._folders[tree] = items
         return self._folders[tree]
 
@@ -142,13 +162,17 @@ class Objects:
         """The file or folder at `path`."""
         item: Item | None = Item(TREE, tree)
         for part in path.removesuffix("/").split("/"):
-            item = self.folder(item.object).get(part) if item and item.mode == TREE else None
+            if item is None or item.mode != TREE:
+                return None
+            item = self.folder(item.object).get(part)
         return item
 
     def find(self, tree: str, path: str) -> Item | None:
         """The file at `path`."""
         item = self.locate(tree, path)
-        return item if item and item.mode != TREE else None
+        if item is None or item.mode == TREE:
+            return None
+        return item
 
     def listing(self, tree: str) -> dict[str, Item]:
         """Every file under a tree."""
@@ -162,19 +186,24 @@ class Objects:
 
     def below(self, tree: str, path: str) -> dict[str, Item]:
         """The file at `path`, or every file under the folder there."""
-        item, path = self.locate(tree, path), path.removesuffix("/")
-        if item and item.mode == TREE:
+        item = self.locate(tree, path)
+        path = path.removesuffix("/")
+        if item is None:
+            return {}
+        if item.mode == TREE:
             return {f"{path}/{name}": inner for name, inner in self.listing(item.object).items()}
-        return {path: item} if item else {}
+        return {path: item}
 
     def files(self, tree: str) -> "Files":
         return Files(self, tree)
 
     def changes(self, old: str, new: str) -> Changes:
         """Each differing file, before and after. The result is shared, and must not be altered."""
+        if old == new:
+            return {}
         pair, found = self._last_diff
-        if pair == (old, new) or old == new:
-            return found if old != new else {}
+        if pair == (old, new):
+            return found
         output = self.git.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
         try:
             fields = output.decode().split("\0")
@@ -184,10 +213,12 @@ class Objects:
         found = {}
         for meta, path in zip(fields[:-1:2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = meta[1:].split()
-            found[path] = (
-                None if old_mode == _ABSENT else Item(intern(old_mode), old_id),
-                None if new_mode == _ABSENT else Item(intern(new_mode), new_id),
-            )
+            before = after = None
+            if old_mode != _ABSENT:
+                before = Item(intern(old_mode), old_id)
+            if new_mode != _ABSENT:
+                after = Item(intern(new_mode), new_id)
+            found[path] = (before, after)
         self._last_diff = ((old, new), found)
         return found
 
@@ -202,7 +233,9 @@ class Objects:
         """A tree like `tree`, with these paths set or removed."""
         if tree and not changes:
             return tree
-        items = dict(self.folder(tree)) if tree else {}
+        items = {}
+        if tree:
+            items = dict(self.folder(tree))
         inner: dict[str, dict[str, Item | None]] = {}
         for path, item in changes.items():
             name, slash, rest = path.partition("/")
@@ -214,11 +247,16 @@ class Objects:
                 items.pop(name, None)
         for name, below in inner.items():
             old = items.get(name)
-            subtree = old.object if old and old.mode == TREE else None
+            subtree = None
+            if old and old.mode == TREE:
+                subtree = old.object
             if subtree or any(below.values()):
                 items[name] = Item(TREE, self.edited(subtree, below))
                 if not self.folder(items[name].object):
                     del items[name]
+        return self._write_tree(items)
+
+    def _write_tree(self, items: dict[str, Item]) -> str:
         kinds = {TREE: "tree", SUBMODULE: "commit"}
         rows = "".join(f"{i.mode} {kinds.get(i.mode, 'blob')} {i.object}\t{name}\0" for name, i in items.items())
         with self._writer.ask(os.fsencode(rows) + b"\0") as answer:
@@ -231,7 +269,9 @@ class Objects:
         return written
 
     def without_evidence(self, tree: str) -> str:
-        return self.edited(tree, {EVIDENCE: None}) if EVIDENCE in self.folder(tree) else tree
+        if EVIDENCE in self.folder(tree):
+            return self.edited(tree, {EVIDENCE: None})
+        return tree
 
     def commit(self, tree: str, parents: list[str], message: str, author: Mapping[str, str] | None = None) -> str:
         flags = [word for parent in parents for word in ("-p", parent)]
@@ -251,7 +291,9 @@ class Files:
 
     def data(self, path: str) -> bytes | None:
         item = self.objects.find(self.tree, path)
-        return self.objects.read(item.object) if item and item.is_blob else None
+        if item is None or not item.is_blob:
+            return None
+        return self.objects.read(item.object)
 
     def text(self, path: str) -> str:
         return (self.data(path) or b"").decode("utf-8-sig", errors="replace")

@@ -14,6 +14,8 @@ FETCH = (
 )
 _USUAL = ("main", "master", "trunk", "develop")
 _KINDS = ("refs/heads/", "refs/tags/", "refs/remotes/")
+_LOCAL = "refs/heads/"
+_ORIGIN = "refs/remotes/origin/"
 
 
 def _existing(git: Git, *names: str) -> dict[str, tuple[str, str]]:
@@ -25,7 +27,9 @@ def _existing(git: Git, *names: str) -> dict[str, tuple[str, str]]:
 def commit_of(git: Git, name: str) -> str | None:
     """Refuses a name that could mean two things, since whoever can push a tag could then choose the meaning."""
     stem = name.split("~")[0].split("^")[0]
-    meanings = {} if name == "HEAD" else _existing(git, *(kind + stem for kind in _KINDS))
+    meanings = {}
+    if name != "HEAD":
+        meanings = _existing(git, *(kind + stem for kind in _KINDS))
     if len(meanings) > 1:
         raise Invalid(
             Code.USAGE, repr(name), [f"it is ambiguous: it names {' and '.join(meanings)}"], "give one of those in full"
@@ -47,7 +51,9 @@ def is_shallow(git: Git) -> bool:
 
 def current_branch(git: Git) -> str | None:
     ref = git.maybe("symbolic-ref", "--quiet", "HEAD")
-    return ref.removeprefix("refs/heads/") if ref else None
+    if not ref:
+        return None
+    return ref.removeprefix("refs/heads/")
 
 
 def base_of(git: Git, name: str | None) -> tuple[str, str]:
@@ -76,37 +82,58 @@ def _target_in_ci() -> str:
 
 
 def _default_branch(git: Git) -> tuple[str, str]:
-    places, pointer = ("refs/heads/", "refs/remotes/origin/"), "refs/remotes/origin/HEAD"
-    found = _existing(git, pointer, *(place + name for name in _USUAL for place in places))
-    names = [name for name in _USUAL if any(place + name in found for place in places)]
-    remote = found.get(pointer, ("", ""))[1].removeprefix(places[1])
-    if remote in names or (remote and _is_default(git, remote, has_usual=bool(names))):
-        names.insert(0, remote)
-    if not names:
-        branches = git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
-        names = [name for name in branches if not name.startswith("telos/")]
-        if len(names) != 1 or git.maybe("remote"):
-            revision(git, "HEAD")
-            raise Unavailable(
-                Code.HISTORY_UNAVAILABLE, "no default branch was found", f"name it with `--base`, or {FETCH}"
-            )
-    name = names[0]
-    found |= {} if name in _USUAL else _existing(git, *(place + name for place in places))
-    tips = [found[place + name][0] for place in places if place + name in found]
+    """The default branch's name and tip. The tip is origin's where the local branch is only behind it."""
+    usual_refs = [place + name for name in _USUAL for place in (_LOCAL, _ORIGIN)]
+    found = _existing(git, _ORIGIN + "HEAD", *usual_refs)
+    name = _default_name(git, found)
+    refs = (_LOCAL + name, _ORIGIN + name)
+    if name not in _USUAL:
+        found |= _existing(git, *refs)
+    tips = [found[ref][0] for ref in refs if ref in found]
     is_behind = tips[0] != tips[-1] and git.maybe("merge-base", "--is-ancestor", tips[0], tips[-1]) is not None
-    return name, tips[-1] if is_behind else tips[0]
+    if is_behind:
+        return name, tips[-1]
+    return name, tips[0]
+
+
+def _default_name(git: Git, found: dict[str, tuple[str, str]]) -> str:
+    """The branch that origin's HEAD names, else the first with a usual name, else the only branch."""
+    usual = [name for name in _USUAL if _LOCAL + name in found or _ORIGIN + name in found]
+    _, pointed_at = found.get(_ORIGIN + "HEAD", ("", ""))
+    remote = pointed_at.removeprefix(_ORIGIN)
+    if remote in usual or (remote and _is_default(git, remote, has_usual=bool(usual))):
+        return remote
+    if usual:
+        return usual[0]
+    return _only_branch(git)
+
+
+def _only_branch(git: Git) -> str:
+    branches = git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+    names = [name for name in branches if not name.startswith("telos/")]
+    if len(names) == 1 and not git.maybe("remote"):
+        return names[0]
+    # This raises a more helpful error in a repository that has no commit yet.
+    revision(git, "HEAD")
+    raise Unavailable(Code.HISTORY_UNAVAILABLE, "no default branch was found", f"name it with `--base`, or {FETCH}")
 
 
 def _is_default(git: Git, pointed_at: str, *, has_usual: bool) -> bool:
-    """A clone of one branch, or of a local folder, points at the branch that it was made from: the change itself."""
+    """Whether origin's HEAD can be believed.
+
+    In a clone of one branch, or of a local folder, it names the branch that was cloned, which may be the change itself.
+    """
     url, fetched = (git.maybe("config", f"remote.origin.{key}") or "" for key in ("url", "fetch"))
     is_local = url.startswith("file:") or ":" not in url
     return "*" in fetched and not pointed_at.startswith("telos/") and not (is_local and has_usual)
 
 
 def merge_bases(git: Git, base: str, head: str) -> list[str]:
-    found = [base] if base == head else (git.maybe("merge-base", "--all", base, head) or "").split()
-    if not found:
-        remedy = FETCH if is_shallow(git) else "name the branch that this one came from with `--base`"
-        raise Unavailable(Code.HISTORY_UNAVAILABLE, "the change and the base have no commit in common here", remedy)
-    return found
+    if base == head:
+        return [base]
+    if found := (git.maybe("merge-base", "--all", base, head) or "").split():
+        return found
+    remedy = "name the branch that this one came from with `--base`"
+    if is_shallow(git):
+        remedy = FETCH
+    raise Unavailable(Code.HISTORY_UNAVAILABLE, "the change and the base have no commit in common here", remedy)

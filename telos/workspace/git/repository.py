@@ -69,13 +69,17 @@ class Git:
         result = _call(start, args, b"", {})
         if result.returncode:
             cause = result.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-            remedy = "run telos inside a git checkout" if "not a git repository" in cause else "do as git says"
+            remedy = "do as git says"
+            if "not a git repository" in cause:
+                remedy = "run telos inside a git checkout"
             raise Invalid(Code.NOT_A_REPOSITORY, str(start), [cause], remedy)
         return Git(*(Path(line) for line in os.fsdecode(result.stdout).splitlines()))
 
     @staticmethod
     def create(folder: Path, *, is_sha256: bool = False) -> "Git":
-        form = f"--object-format={'sha256' if is_sha256 else 'sha1'}"
+        form = "--object-format=sha1"
+        if is_sha256:
+            form = "--object-format=sha256"
         _call(folder, ("init", "--quiet", "--initial-branch=main", "--template=", form), b"", {})
         return Git.discover(folder)
 
@@ -93,8 +97,11 @@ class Git:
     @property
     def _variables(self) -> dict[str, str]:
         own = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.root)}
-        own |= {"GIT_GRAFT_FILE": str(self.grafts)} if self.grafts else {}
-        return own | (self.reading_variables(self.overlay) if self.overlay else {})
+        if self.grafts:
+            own["GIT_GRAFT_FILE"] = str(self.grafts)
+        if self.overlay:
+            own |= self.reading_variables(self.overlay)
+        return own
 
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
@@ -120,12 +127,15 @@ class Git:
     def maybe(self, *args: str) -> str | None:
         """What git prints, or None where it fails."""
         result = self.attempt(*args)
-        return None if result.returncode else os.fsdecode(result.stdout).strip()
+        if result.returncode:
+            return None
+        return os.fsdecode(result.stdout).strip()
 
     @contextmanager
     def stream(self, *args: str, stdin: IO[bytes]) -> Iterator[IO[bytes]]:
         """Git's output as it comes, for what is too large to hold."""
-        command, env = ["git", *_SETTINGS, *args], _environment(self._variables)
+        command = ["git", *_SETTINGS, *args]
+        env = _environment(self._variables)
         with subprocess.Popen(command, cwd=self.root, env=env, stdin=stdin, stdout=subprocess.PIPE) as process:
             assert process.stdout
             yield process.stdout

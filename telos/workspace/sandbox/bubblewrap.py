@@ -162,7 +162,13 @@ def _masks(folder: str, depth: int) -> list[str]:
                 continue
             if not entry.stat().st_mode & stat.S_IROTH:
                 if os.access(entry.path, os.R_OK):
-                    line += ["--tmpfs", entry.path] if entry.is_dir() else ["--ro-bind", os.devnull, entry.path]
+                    line += _mask(entry)
             elif depth > 1 and entry.is_dir() and os.access(entry.path, os.R_OK | os.X_OK):
                 line += _masks(entry.path, depth - 1)
     return line
+
+
+def _mask(entry: os.DirEntry[str]) -> list[str]:
+    if entry.is_dir():
+        return ["--tmpfs", entry.path]
+    return ["--ro-bind", os.devnull, entry.path]

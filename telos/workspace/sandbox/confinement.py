@@ -57,7 +57,7 @@ class Backend(Protocol):
     def start(
         self, command: list[str], confinement: Confinement, scratch: Path, stdin: IO[bytes], output: IO[bytes]
     ) -> AbstractContextManager[subprocess.Popen[bytes]]:
-        """Runs `command` in the jail, for as long as the block lasts."""
+        """Runs `command` under the confinement, and stops it when the `with` block ends."""
 
 
 @contextmanager

@@ -1,12 +1,14 @@
-"""Runs a command in a jail and holds it to its limits. There is no way to run one outside."""
+"""Runs a command in the sandbox and holds it to its limits. There is no way to run one outside."""
 
 import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
@@ -16,8 +18,14 @@ from telos.workspace.storage.keys import redacted
 from . import bubblewrap, seatbelt
 from .confinement import Backend, CannotStart, Confinement
 
-backend: Backend = seatbelt if sys.platform == "darwin" else bubblewrap
-SYSTEM = seatbelt.SYSTEM if sys.platform == "darwin" else bubblewrap.SYSTEM
+backend: Backend
+SYSTEM: tuple[str, ...]
+if sys.platform == "darwin":
+    backend = seatbelt
+    SYSTEM = seatbelt.SYSTEM
+else:
+    backend = bubblewrap
+    SYSTEM = bubblewrap.SYSTEM
 
 _TAIL = 64 * limits.KIB
 _WATCH_SECONDS = 0.2
@@ -43,7 +51,8 @@ def execute(
     """`scratch` is a folder of this call's own, which the command cannot see."""
     (scratch / "input").write_bytes(stdin)
     with open(scratch / "input", "rb") as source, open(scratch / "output", "w+b") as sink:
-        ended, stopped = threading.Event(), list[str]()
+        ended = threading.Event()
+        stopped = list[str]()
         try:
             with backend.start(command, confinement, scratch, source, sink) as process:
                 watched = (process.pid, confinement, sink.fileno(), ended, cancelled, stopped)
@@ -87,25 +96,30 @@ def _watch(
                 stopped.append(_timed_out(confinement))
             elif len(family) > confinement.processes:
                 stopped.append(f"it was stopped at its limit of {confinement.processes} processes")
-            elif _memory([member.pid for member in (top, *family)], confinement.memory_mb * limits.MIB):
+            elif _exceeds_memory([member.pid for member in (top, *family)], confinement.memory_mb * limits.MIB):
                 stopped.append(f"it was stopped at its memory limit of {confinement.memory_mb} MB")
             elif os.fstat(output).st_size > limits.OUTPUT_BYTES:
                 stopped.append(f"it was stopped at its output limit of {limits.OUTPUT_BYTES // limits.MIB} MB")
-            for member in (family if backend.RELOCATES and family else [*family, top]) if stopped else ():
+            if not stopped:
+                continue
+            # bubblewrap ends by itself once the processes inside it are gone.
+            if not (backend.RELOCATES and family):
+                family.append(top)
+            for member in family:
                 with suppress(psutil.Error):
                     member.kill()
 
 
-def _memory(pids: list[int], limit: int) -> bool:
+def _exceeds_memory(pids: list[int], limit: int) -> bool:
     """Whether these processes hold more than `limit`. Shared pages count once, which is slower to find out."""
     import psutil
 
-    def total(exact: bool) -> int:
+    def total(measure: Callable[[psutil.Process], Any]) -> int:
         used = 0
         for pid in pids:
             with suppress(psutil.Error):
-                info = psutil.Process(pid).memory_full_info() if exact else psutil.Process(pid).memory_info()
+                info = measure(psutil.Process(pid))
                 used += getattr(info, "pss", info.rss)
         return used
 
-    return total(exact=False) > limit and total(exact=True) > limit
+    return total(psutil.Process.memory_info) > limit and total(psutil.Process.memory_full_info) > limit

@@ -20,11 +20,11 @@ from telos.merkle_dag.hashing import Shape
 from telos.merkle_dag.paths import folders_of
 from telos.merkle_dag.tree import SUBMODULE
 from telos.workspace.git.checkout import PLAIN, write_dot_git, write_files, write_pack
-from telos.workspace.git.objects import TREE, Item, Objects, index_rows
+from telos.workspace.git.objects import TREE, Changes, Item, Objects, index_rows
 from telos.workspace.git.repository import names
 from telos.workspace.storage.home import locked, remove
 
-# A tree with fewer files is written afresh sooner than it is checked.
+# A tree with fewer files than this is quicker to write afresh than to check.
 FILES_AT_LEAST = 2000
 _SLOTS = 4
 _IDLE_SECONDS = 14 * 86_400
@@ -53,21 +53,26 @@ class Slot:
         return self.folder / "objects"
 
     def fill(self, tree: str, base: str) -> None:
-        record, mark, state = self.folder / "state", self.folder / "mark", None
+        record = self.folder / "state"
+        mark = self.folder / "mark"
+        state = None
         with suppress(OSError, msgspec.MsgspecError):
             state = msgspec.json.decode(record.read_bytes(), type=_State)
-        # A slot with no record is written afresh, so a crash from here on leaves nothing to be believed.
+        # A slot with no record is written afresh, so nothing that a crash leaves from here on is trusted.
         record.unlink(missing_ok=True)
         folders = None
-        with suppress(OSError, Unavailable):
-            folders = self._repair(state, tree, mark) if state else None
+        old_seed = ""
+        if state:
+            old_seed = state.seed
+            with suppress(OSError, Unavailable):
+                folders = self._repair(state, tree, mark)
         if folders is None:
             remove(self.tree)
             self.tree.mkdir()
             (self.folder / "index").unlink(missing_ok=True)
             write_files(self.objects, tree, self.tree, self.folder / "index")
             folders = self._folders(".")
-        seed, extra = self._borrowed(state.seed if state else "", tree, base)
+        seed, extra = self._borrowed(old_seed, tree, base)
         _mark(mark)
         record.write_bytes(msgspec.json.encode(_State(tree, seed, folders)))
         write_dot_git(self.objects, tree, self.tree, extra)
@@ -78,42 +83,51 @@ class Slot:
         return {os.path.relpath(parent, self.tree): os.lstat(parent).st_ino for parent in walked}
 
     def _repair(self, state: _State, tree: str, mark: Path) -> dict[str, int] | None:
-        """Brings the files to `tree`, and returns the folders. None where starting afresh is safer or quicker."""
-        objects = self.objects
-        changes = objects.changes(state.tree, tree)
-        command = ["find", ".", "-path", "./.git", "-prune", "-o", "-cnewer", str(mark), "-print0"]
-        found = subprocess.run(command, cwd=self.tree, capture_output=True)
-        touched = {stale for name in names(found.stdout) for stale in self._stale(state, os.path.normpath(name))}
-        # Attributes bear on the files around them, which did not change.
-        ruled = {os.path.dirname(path) or "." for path in changes if path.endswith(".gitattributes")}
-        stale = _outermost({*changes, *touched, *ruled, ".git"})
-        wanted = {path: item for top in stale for path, item in objects.below(tree, top).items()}
-        # A submodule's files are not in the tree.
-        is_special = any(
-            item.mode == SUBMODULE
-            for top in stale
-            for side in (state.tree, tree)
-            for item in objects.below(side, top).values()
-        )
-        if found.returncode or is_special or "." in stale:
+        """Makes the files match `tree`, and returns each folder's inode, or None if it is safer to start afresh."""
+        changes = self.objects.changes(state.tree, tree)
+        stale = self._stale_paths(state, changes, mark)
+        # A submodule's files are not in the tree, so they cannot be written again from it.
+        if stale is None or "." in stale or self._has_submodule(state.tree, stale) or self._has_submodule(tree, stale):
             return None
+        wanted = [path for top in stale for path in self.objects.below(tree, top)]
         for path in stale:
             self._clear(path, tree)
-        env = {"GIT_WORK_TREE": str(self.tree), "GIT_INDEX_FILE": str(self.folder / "index")}
-        if changes:
-            rows = index_rows({path: new for path, (_, new) in changes.items()}, len(tree))
-            objects.git.run(*PLAIN, "update-index", "--add", "--replace", "-z", "--index-info", stdin=rows, env=env)
-        if wanted:
-            listed = os.fsencode("".join(f"{path}\0" for path in wanted))
-            objects.git.run(*PLAIN, "checkout-index", "--force", "-z", "--stdin", stdin=listed, env=env)
+        self._write(tree, changes, wanted)
         folders = dict(state.folders)
         for parent in {str(up) for path in wanted for up in Path(path).parents}:
             folders[parent] = (self.tree / parent).lstat().st_ino
         return folders
 
+    def _stale_paths(self, state: _State, changes: Changes, mark: Path) -> list[str] | None:
+        """The outermost files and folders that must be written again, or None if the search for them failed."""
+        command = ["find", ".", "-path", "./.git", "-prune", "-o", "-cnewer", str(mark), "-print0"]
+        found = subprocess.run(command, cwd=self.tree, capture_output=True)
+        touched = {stale for name in names(found.stdout) for stale in self._stale(state, os.path.normpath(name))}
+        if found.returncode:
+            return None
+        # A change of attributes affects the files around it, although they did not change.
+        ruled = {os.path.dirname(path) or "." for path in changes if path.endswith(".gitattributes")}
+        return _outermost({*changes, *touched, *ruled, ".git"})
+
+    def _has_submodule(self, tree: str, tops: list[str]) -> bool:
+        return any(item.mode == SUBMODULE for top in tops for item in self.objects.below(tree, top).values())
+
+    def _write(self, tree: str, changes: Changes, wanted: list[str]) -> None:
+        """Applies the changes to the index, and writes the `wanted` files from it."""
+        git = self.objects.git
+        env = {"GIT_WORK_TREE": str(self.tree), "GIT_INDEX_FILE": str(self.folder / "index")}
+        if changes:
+            rows = index_rows({path: new for path, (_, new) in changes.items()}, len(tree))
+            git.run(*PLAIN, "update-index", "--add", "--replace", "-z", "--index-info", stdin=rows, env=env)
+        if wanted:
+            listed = os.fsencode("".join(f"{path}\0" for path in wanted))
+            git.run(*PLAIN, "checkout-index", "--force", "-z", "--stdin", stdin=listed, env=env)
+
     def _stale(self, state: _State, path: str) -> Iterator[str]:
         """What has to be written again, given that `path` was touched."""
-        item = Item(TREE, state.tree) if path == "." else self.objects.locate(state.tree, path)
+        item: Item | None = Item(TREE, state.tree)
+        if path != ".":
+            item = self.objects.locate(state.tree, path)
         status = (self.tree / path).lstat()
         if (
             item is None
@@ -123,21 +137,25 @@ class Slot:
         ):
             yield self._submodule_of(state.tree, path) or path
             return
-        # The same folder, with other names in it or another mode.
+        # It is still the same folder, but its mode or the names in it have changed.
         os.chmod(self.tree / path, 0o755)
         differing = set(os.listdir(self.tree / path)) ^ self.objects.folder(item.object).keys()
         yield from (os.path.normpath(f"{path}/{name}") for name in differing)
 
     def _submodule_of(self, tree: str, path: str) -> str | None:
-        above = (folder[:-1] for folder in folders_of(path))
-        return next(
-            (folder for folder in above if (item := self.objects.find(tree, folder)) and item.mode == SUBMODULE), None
-        )
+        for folder in folders_of(path):
+            item = self.objects.find(tree, folder[:-1])
+            if item and item.mode == SUBMODULE:
+                return folder[:-1]
+        return None
 
     def _clear(self, path: str, tree: str) -> None:
-        """Every folder above `path` is one of ours, since anything else would itself be stale."""
+        """Removes a stale path. No folder above it can be a link, since that link would be the stale path instead."""
         target = self.tree / path
-        remove(target) if target.is_dir() and not target.is_symlink() else target.unlink(missing_ok=True)
+        if target.is_dir() and not target.is_symlink():
+            remove(target)
+        else:
+            target.unlink(missing_ok=True)
         for folder in reversed([*folders_of(path)]):
             if not self.objects.locate(tree, folder):
                 remove(self.tree / folder)
@@ -172,7 +190,8 @@ def _mark(mark: Path) -> None:
 
 
 def is_large(objects: Objects, tree: str) -> bool:
-    folders, files = [tree], 0
+    folders = [tree]
+    files = 0
     while folders and files < FILES_AT_LEAST:
         items = objects.folder(folders.pop()).values()
         folders += [item.object for item in items if item.mode == TREE]
@@ -181,7 +200,7 @@ def is_large(objects: Objects, tree: str) -> bool:
 
 
 def _keeps_change_times(folder: Path) -> bool:
-    """In memory, a write through a mapped file leaves no trace."""
+    """A file system that lives in memory does not record a write through a mapped file."""
     device = f"{os.major(folder.stat().st_dev)}:{os.minor(folder.stat().st_dev)}"
     rows = (row.split() for row in Path("/proc/self/mountinfo").read_text().splitlines())
     return not any(row[2] == device and row[row.index("-") + 1] in ("tmpfs", "ramfs") for row in rows)

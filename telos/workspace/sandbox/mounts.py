@@ -1,4 +1,4 @@
-"""Decides what of this machine a box is shown: the suite's tools, and the git-ignored paths of the checkout."""
+"""Decides what a sandbox sees of this machine: the suite's tools, and the git-ignored paths of the checkout."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from .toolchain import Toolchain, is_system, locate, toolchain
 
 @dataclass(frozen=True)
 class Mounts:
-    """`root` is the repository's own path, at which every box shows its tree."""
+    """`root` is the repository's own path, at which every sandbox shows its tree."""
 
     root: Path
     git_dir: Path
@@ -34,13 +34,16 @@ class Mounts:
         @cache
         def is_untracked(path: str) -> bool:
             top = path.split("/")[0]
-            tracked = names(git.run("--literal-pathspecs", "ls-files", "-z", "--", top)) if top != ".." else []
+            if top == "..":
+                return True
+            tracked = names(git.run("--literal-pathspecs", "ls-files", "-z", "--", top))
             return not any(Path(name).is_relative_to(path) or Path(path).is_relative_to(name) for name in tracked)
 
         return Mounts(git.root, git.common_dir, settings, needs, is_untracked)
 
     def tools(self, suite: Suite, programs: Sequence[str] = ()) -> Toolchain:
-        first, lead = suite.command[0], []
+        first = suite.command[0]
+        lead = []
         if "/" in first and not os.path.isabs(first):
             first = os.path.normpath(self.root / suite.cwd / first)
             lead = [os.path.dirname(first)]
@@ -55,21 +58,26 @@ class Mounts:
         return Toolchain(tools.shown, (*lead, *tools.search))
 
     def show_tools(self, sandbox: Sandbox, programs: Sequence[str]) -> None:
-        root, tools = self.root, self.tools(sandbox.suite, programs)
+        root = self.root
+        tools = self.tools(sandbox.suite, programs)
         mounts = [Path(path) for path in self.settings.mount if os.path.isabs(path)]
         mounts += [Path(path) for path in programs if os.path.isabs(path) and not is_system(Path(path))]
         for path in sorted({*mounts, *tools.shown}):
             covered = any(path.is_relative_to(mount.target) for mount in sandbox.outside)
             if path.exists() and not path.is_relative_to(root) and not covered:
                 sandbox.outside.append(Mount(self._harmless(path), str(path)))
-        sandbox.search = tuple(
-            sandbox.root + entry[len(str(root)) :] if Path(entry).is_relative_to(root) else entry
-            for entry in tools.search
-        )
+        sandbox.search = tuple(self._as_seen(sandbox, entry) for entry in tools.search)
+
+    def _as_seen(self, sandbox: Sandbox, path: str) -> str:
+        """Where the sandbox sees a path of this machine."""
+        if Path(path).is_relative_to(self.root):
+            return sandbox.root + path[len(str(self.root)) :]
+        return path
 
     def untracked(self, suite: Suite, programs: Sequence[str] = ()) -> list[str]:
         """The git-ignored paths that the policy lists, and the environment that the suite's command is in."""
-        root, found = self.root, list[str]()
+        root = self.root
+        found = list[str]()
         listed = [os.path.normpath(root / path) for path in self.settings.mount]
         implied: list[Path] = []
         if not suite.setup:
@@ -93,7 +101,8 @@ class Mounts:
                 sandbox.show(self._harmless(self.root / name), name)
 
     def _harmless(self, path: Path) -> Path:
-        real, keys = path.resolve(), keys_folder()
+        real = path.resolve()
+        keys = keys_folder()
         if any(secret.is_relative_to(real) for secret in (keys, Path.home())) or any(
             real.is_relative_to(secret) for secret in (keys, self.git_dir)
         ):

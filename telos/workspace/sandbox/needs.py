@@ -1,4 +1,4 @@
-"""What the languages need of a sandbox. They lie in a later package, so they are handed in."""
+"""What the languages need of a sandbox. This package may not import `languages`, so its callers pass this in."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

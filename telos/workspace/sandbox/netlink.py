@@ -4,24 +4,55 @@ import os
 import socket
 import struct
 
-AF_NETLINK, ROUTE, NETFILTER = 16, 0, 12
+AF_NETLINK = 16
+ROUTE = 0
+NETFILTER = 12
 # The address is from a range that is kept for documentation, and the MAC is a locally administered one.
 CARD_ADDRESS = "203.0.113.2"
 _CARD_MAC = bytes.fromhex("0274656c6f73")
 _CARD_INDEX = 100
 
-_REQUEST, _ACK, _CREATE = 0x1, 0x4, 0x400
+_REQUEST = 0x1
+_ACK = 0x4
+_CREATE = 0x400
 _NLMSG_ERROR = 2
-_RTM_NEWLINK, _RTM_GETLINK, _RTM_NEWADDR, _RTM_NEWROUTE, _RTM_GETROUTE, _RTM_NEWRULE = 16, 18, 20, 24, 26, 32
-_IFLA_ADDRESS, _IFLA_IFNAME, _IFLA_LINKINFO, _IFLA_INFO_KIND, _IFA_LOCAL = 1, 3, 18, 1, 2
-_IFF_UP, _IFF_NOARP = 0x1, 0x80
-_RTA_DST, _RTA_OIF, _FRA_IP_PROTO, _FR_ACT_TO_TBL = 1, 4, 22, 1
-_RTN_UNICAST, _RTN_LOCAL, _RTPROT_BOOT, _SCOPE_LINK, _SCOPE_HOST = 1, 2, 3, 253, 254
-_MAIN_TABLE, _UDP_TABLE = 254, 100
-_BATCH_BEGIN, _BATCH_END, _NFTABLES = 16, 17, 10
-_NFT_NEWTABLE, _NFT_NEWCHAIN, _NFT_NEWRULE = 0xA00, 0xA03, 0xA06
-_HOOK_OUTPUT, _REGISTER, _NETWORK_HEADER, _EQUAL, _UNEQUAL = 3, 1, 1, 0, 1
-_PROTOCOL_OFFSET, _DESTINATION_OFFSET = 9, 16
+_RTM_NEWLINK = 16
+_RTM_GETLINK = 18
+_RTM_NEWADDR = 20
+_RTM_NEWROUTE = 24
+_RTM_GETROUTE = 26
+_RTM_NEWRULE = 32
+_IFLA_ADDRESS = 1
+_IFLA_IFNAME = 3
+_IFLA_LINKINFO = 18
+_IFLA_INFO_KIND = 1
+_IFA_LOCAL = 2
+_IFF_UP = 0x1
+_IFF_NOARP = 0x80
+_RTA_DST = 1
+_RTA_OIF = 4
+_FRA_IP_PROTO = 22
+_FR_ACT_TO_TBL = 1
+_RTN_UNICAST = 1
+_RTN_LOCAL = 2
+_RTPROT_BOOT = 3
+_SCOPE_LINK = 253
+_SCOPE_HOST = 254
+_MAIN_TABLE = 254
+_UDP_TABLE = 100
+_BATCH_BEGIN = 16
+_BATCH_END = 17
+_NFTABLES = 10
+_NFT_NEWTABLE = 0xA00
+_NFT_NEWCHAIN = 0xA03
+_NFT_NEWRULE = 0xA06
+_HOOK_OUTPUT = 3
+_REGISTER = 1
+_NETWORK_HEADER = 1
+_EQUAL = 0
+_UNEQUAL = 1
+_PROTOCOL_OFFSET = 9
+_DESTINATION_OFFSET = 16
 
 
 def add_card(route: socket.socket) -> None:
@@ -51,7 +82,8 @@ def route_all_to_self(route: socket.socket) -> None:
 
 def redirect_tcp(netfilter: socket.socket, port: int) -> None:
     """Sends each TCP connection to `port`, except those to the loopback and to the card."""
-    table, chain = _attribute(1, b"telos\0"), b"out\0"
+    table = _attribute(1, b"telos\0")
+    chain = b"out\0"
     hook = _attribute(4, _number(1, _HOOK_OUTPUT) + _number(2, 0))
     steps = [
         _header_test(_PROTOCOL_OFFSET, _EQUAL, bytes([socket.IPPROTO_TCP])),
@@ -60,7 +92,8 @@ def redirect_tcp(netfilter: socket.socket, port: int) -> None:
         _expression("immediate", _number(1, _REGISTER) + _attribute(2, _attribute(1, port.to_bytes(2)))),
         _expression("redir", _number(1, _REGISTER)),
     ]
-    family, batch = struct.pack("!BBH", socket.AF_INET, 0, 0), struct.pack("!BBH", 0, 0, _NFTABLES)
+    family = struct.pack("!BBH", socket.AF_INET, 0, 0)
+    batch = struct.pack("!BBH", 0, 0, _NFTABLES)
     messages = [
         _message(_BATCH_BEGIN, 0, batch),
         _message(_NFT_NEWTABLE, _CREATE, family + table),

@@ -1,4 +1,4 @@
-"""Furnishes a Linux sandbox's own network namespace, from outside it: a card for all, and a relay for some."""
+"""Sets up a Linux sandbox's network from outside it. Each gets a network card, and one with network access a relay."""
 
 import socket
 import subprocess
@@ -63,7 +63,7 @@ class _Sockets:
 
 
 def give_card(pid: int) -> None:
-    """Few tests need a card, so a kernel that can make none does not stop the rest."""
+    """Adds a network card that leads nowhere. Few tests need one, so it is no error if the kernel cannot make it."""
     with suppress(OSError), closing(_Sockets(pid, [_ROUTE])) as sockets:
         route = sockets.take(_ROUTE)
         netlink.add_card(route)

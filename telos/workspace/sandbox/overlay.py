@@ -11,13 +11,15 @@ import os
 import signal
 import sys
 
-_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
+_CLONE_NEWNS = 0x20000
+_CLONE_NEWUSER = 0x10000000
 _libc = ctypes.CDLL(None)
 
 
 def has_own_memory_disk(folder: str, megabytes: str) -> bool:
     """Mounts one at `folder`, in a new namespace that ends with the command."""
-    user, group = os.geteuid(), os.getegid()
+    user = os.geteuid()
+    group = os.getegid()
     if _libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNS):
         return False
     for name, content in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):

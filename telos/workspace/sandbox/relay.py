@@ -25,7 +25,9 @@ class Relay:
     def __init__(
         self, listeners: list[socket.socket], resolver: socket.socket, host_ports: frozenset[int], servers: list[str]
     ) -> None:
-        self._resolver, self._host_ports, self._name_servers = resolver, host_ports, servers
+        self._resolver = resolver
+        self._host_ports = host_ports
+        self._name_servers = servers
         self._room = threading.Semaphore(limits.RELAYED_CONNECTIONS)
         self._outgoing: set[socket.socket] = set()
         self._closed = False

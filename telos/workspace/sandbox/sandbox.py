@@ -1,4 +1,4 @@
-"""A throwaway copy of a tree, furnished for the sandbox."""
+"""A throwaway copy of a tree, with the folders and mounts that a sandboxed command needs."""
 
 import os
 import shutil
@@ -23,7 +23,9 @@ from .setups import Installed, is_environment
 
 
 def _seen_at(source: Path, wanted: str) -> str:
-    return wanted if backend.RELOCATES else str(source)
+    if backend.RELOCATES:
+        return wanted
+    return str(source)
 
 
 @dataclass
@@ -66,21 +68,24 @@ class Sandbox:
                 f"take {path} out of git (`git rm -r --cached {path}`) and ignore it",
             )
         target.parent.mkdir(parents=True, exist_ok=True)
-        if backend.RELOCATES:
-            target.mkdir() if source.is_dir() else target.touch()
-        else:
+        if not backend.RELOCATES:
             target.symlink_to(source)
+        elif source.is_dir():
+            target.mkdir()
+        else:
+            target.touch()
         self.inside.append(Mount(source, f"{self.root}/{path}", layered=is_environment(source, target.name)))
 
     def _is_plain_way(self, target: Path) -> bool:
         return os.path.realpath(target.parent) == str(target.parent) and not any(map(Path.is_file, target.parents))
 
     def install(self, result: Path, installed: Installed) -> None:
-        """Gives the box what `setup` made. Nothing that runs here can change the kept result."""
+        """Gives the sandbox what `setup` made. Nothing that runs here can change the kept result."""
         for path in installed.environments:
             self.show(result / "tree" / path, path)
         for path in installed.extras:
-            source, target = result / "tree" / path, self.tree / path
+            source = result / "tree" / path
+            target = self.tree / path
             if not os.path.lexists(target) and self._is_plain_way(target) and target.parent.is_dir():
                 _copy(source, target)
         for source in (result / "home").iterdir():
@@ -106,9 +111,11 @@ class Sandbox:
         try:
             status = path.lstat()
             is_plain = stat.S_ISREG(status.st_mode) and path.resolve() == path
-            return path.read_bytes() if is_plain and status.st_size <= limits.REPORT_BYTES else None
+            if is_plain and status.st_size <= limits.REPORT_BYTES:
+                return path.read_bytes()
         except OSError:
             return None
+        return None
 
     def run(
         self,
@@ -136,7 +143,9 @@ class Sandbox:
         )
         variables = {"PATH": os.pathsep.join(self.search), "HOME": self.home, "TMPDIR": temporary, "LANG": "C.UTF-8"}
         variables |= {"USER": "telos", "LOGNAME": "telos", **self.suite.env, **env}
-        folder = os.path.normpath(os.path.join(self.root, self.suite.cwd if cwd is None else cwd))
+        if cwd is None:
+            cwd = self.suite.cwd
+        folder = os.path.normpath(os.path.join(self.root, cwd))
         confinement = Confinement(
             mounts, self.private, folder, variables, network,
             self.suite.timeout, self.limits.memory_mb, self.limits.processes, host_ports,

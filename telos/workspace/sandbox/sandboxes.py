@@ -1,4 +1,4 @@
-"""Makes boxes on this machine: checks a tree out, and gives it the suite's tools and setup."""
+"""Makes sandboxes on this machine: checks a tree out, and gives it the suite's tools and setup."""
 
 import itertools
 import os
@@ -24,7 +24,14 @@ from .sandbox import Sandbox
 from .selftest import self_test
 from .toolchain import is_system
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def _core_count() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+CORES = _core_count()
 
 # What a program needs in order to use this machine's network.
 _TRUST = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
@@ -78,7 +85,7 @@ class Sandboxes:
         return folder
 
     def stop(self) -> None:
-        """Ends whatever is still running, as after Ctrl-C, and waits for its box to be cleared."""
+        """Ends whatever is still running, as after Ctrl-C, and waits for its sandbox to be cleared."""
         self.cancelled.set()
         with self._idle:
             self._idle.wait_for(lambda: not self._sandboxes, timeout=5)
@@ -99,7 +106,7 @@ class Sandboxes:
     def sandbox(
         self, tree: str, suite: Suite, programs: Sequence[str] = (), at: Path | None = None
     ) -> Iterator[Sandbox]:
-        """A box with the suite's tools and setup. The copy is made `at` a given folder, and then outlives the box."""
+        """A sandbox with the suite's tools and setup. A copy that is made `at` a given folder is kept afterwards."""
         with self._bare(tree, suite, programs, at, may_reuse=self.may_reuse and at is None) as sandbox:
             if suite.setup and backend.RELOCATES:
                 sandbox.install(*self._installed(tree, suite))
@@ -113,7 +120,8 @@ class Sandboxes:
         self, tree: str, suite: Suite, programs: Sequence[str], at: Path | None, *, may_reuse: bool = False
     ) -> Iterator[Sandbox]:
         self.prove_sandbox()
-        folder, root = self.folder(), self.mounts.root
+        folder = self.folder()
+        root = self.mounts.root
         self._sandboxes.add(folder)
         stack = ExitStack()
         try:
@@ -121,8 +129,10 @@ class Sandboxes:
             if may_reuse and backend.RELOCATES and is_large(self.objects, tree):
                 kept = cache_folder() / "checkouts" / short(digest("cache", str(self.mounts.git_dir)))
                 slot = stack.enter_context(reused(self.objects, kept, tree, self.trusted))
-            copy = slot.tree if slot else at or folder / "tree"
-            if slot is None:
+            if slot:
+                copy = slot.tree
+            else:
+                copy = at or folder / "tree"
                 check_out(self.objects, tree, copy)
             private = (keys_folder(), cache_folder(), Path.home(), root, self.mounts.git_dir, self.scratch)
             sandbox = Sandbox(
@@ -157,7 +167,8 @@ class Sandboxes:
                     except SetupFailed as error:
                         self._failed[key + source] = error
                         raise
-                    home, is_trusted = sandbox.folder / "home", source == self.trusted
+                    home = sandbox.folder / "home"
+                    is_trusted = source == self.trusted
                     return setups.collect(
                         self.objects, source, sandbox.tree, home, result, reads_show, is_trusted=is_trusted
                     )

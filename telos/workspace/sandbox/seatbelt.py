@@ -46,13 +46,13 @@ def profile(confinement: Confinement) -> str:
     outer = [m for m in confinement.mounts if any(m.source in path.parents for path in confinement.private)]
     rules = [rule("allow file-read*", path) for path in (*SYSTEM, *(str(m.source) for m in outer))]
     rules += [rule("deny file-read* file-write*", path) for path in confinement.private]
-    rules += [
-        rule(
-            "allow file-read* file-write* network-bind network-outbound" if m.writable else "allow file-read*", m.source
-        )
-        for m in confinement.mounts
-        if m not in outer
-    ]
+    for mount in confinement.mounts:
+        if mount in outer:
+            continue
+        if mount.writable:
+            rules.append(rule("allow file-read* file-write* network-bind network-outbound", mount.source))
+        else:
+            rules.append(rule("allow file-read*", mount.source))
     return _BASE + _network_rules(confinement) + "".join(rules)
 
 

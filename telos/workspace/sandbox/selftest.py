@@ -24,7 +24,9 @@ exit 0
 
 def self_test(scratch: Path, *, network: bool = False) -> None:
     """With `network` it tries the sandbox of a `setup` or a worker, which must not share the machine's either."""
-    work, shown, secret = scratch / "work", scratch / "shown", scratch / "secret"
+    work = scratch / "work"
+    shown = scratch / "shown"
+    secret = scratch / "secret"
     for folder in (work, shown):
         folder.mkdir(parents=True)
     secret.write_text("can read files outside\n")
@@ -33,7 +35,9 @@ def self_test(scratch: Path, *, network: bool = False) -> None:
     confinement = Confinement(
         mounts, (), str(work), {"PATH": "/usr/bin:/bin"}, network, seconds=30, memory_mb=256, processes=16
     )
-    namespace = os.readlink("/proc/self/ns/net") if backend.RELOCATES and os.path.exists("/proc/self/ns/net") else ""
+    namespace = ""
+    if backend.RELOCATES and os.path.exists("/proc/self/ns/net"):
+        namespace = os.readlink("/proc/self/ns/net")
     command = ["/bin/sh", "-c", _SCRIPT, "sh", str(secret), str(shown), namespace]
     finished = execute(command, confinement, scratch, b"", threading.Event())
     if finished.status or not (work / "mine").exists():

@@ -75,10 +75,14 @@ def _state(objects: Objects, tree: str, path: str) -> str:
     """A file's content, a folder's names, or for `*` the whole tree."""
     if path == "*":
         return tree
-    item = objects.locate(tree, path) if path else None
-    if path and (item is None or item.mode != TREE):
-        return item.object if item else ""
-    return short(digest("cache", sorted(objects.folder(item.object if item else tree))))
+    if path:
+        item = objects.locate(tree, path)
+        if item is None:
+            return ""
+        if item.mode != TREE:
+            return item.object
+        tree = item.object
+    return short(digest("cache", sorted(objects.folder(tree))))
 
 
 def forget_reads(copy: Path) -> bool:
@@ -95,19 +99,38 @@ def collect(
     objects: Objects, tree: str, copy: Path, home: Path, result: Path, reads_show: bool, *, is_trusted: bool = False
 ) -> Installed:
     """Moves what `setup` made to `result`."""
-    tracked = objects.listing(tree)
-    folders = {"", *(str(parent) for path in tracked for parent in Path(path).parents[:-1])}
-    read = [path for path in (*tracked, *folders) if _was_read(copy / path)] if reads_show else ["*"]
+    read = ["*"]
+    if reads_show:
+        read = _paths_read(objects, tree, copy)
     made = list(_untracked(objects, tree, copy, ""))
     environments = [path for path in made if is_environment(copy / path, Path(path).name)]
     extras = [path for path in made if path not in environments]
-    holds_code = any(not _BY_PRODUCT.search(path) for path in extras) or any(
-        _holds_a_copy(copy / path) for path in environments
-    )
     # Code that was copied or compiled goes stale with its source, so such a result depends on all that was read.
     # So does one made from a change, whose code may have run and planted something in it.
-    is_shared = is_trusted and environments and not holds_code
-    depends = {} if is_shared else {path: _state(objects, tree, path) for path in read}
+    is_shared = is_trusted and environments and not _holds_code(copy, environments, extras)
+    depends = {}
+    if not is_shared:
+        depends = {path: _state(objects, tree, path) for path in read}
+    _move(made, copy, home, result)
+    return Installed(tuple(environments), tuple(extras), depends)
+
+
+def _paths_read(objects: Objects, tree: str, copy: Path) -> list[str]:
+    """The tracked files and folders that were read since `forget_reads`."""
+    tracked = objects.listing(tree)
+    folders = {"", *(str(parent) for path in tracked for parent in Path(path).parents[:-1])}
+    return [path for path in (*tracked, *folders) if _was_read(copy / path)]
+
+
+def _holds_code(copy: Path, environments: list[str], extras: list[str]) -> bool:
+    """Whether `setup` may have copied or compiled any of the tree's code."""
+    if not all(_BY_PRODUCT.search(path) for path in extras):
+        return True
+    return any(_holds_a_copy(copy / path) for path in environments)
+
+
+def _move(made: list[str], copy: Path, home: Path, result: Path) -> None:
+    """Moves the paths that were `made`, and the home folder without its downloads."""
     for path in made:
         (result / "tree" / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(copy / path, result / "tree" / path)
@@ -115,7 +138,6 @@ def collect(
         if (home / name).resolve() == home / name:
             remove(home / name)
     shutil.move(home, result / "home")
-    return Installed(tuple(environments), tuple(extras), depends)
 
 
 def _was_read(path: Path) -> bool:

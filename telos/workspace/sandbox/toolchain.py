@@ -42,12 +42,16 @@ def toolchain(programs: list[str], needs: Needs) -> Toolchain:
 
 @cache
 def locate(name: str, search: str) -> Path | None:
+    if "/" in name and not os.path.isabs(name):
+        return None
     absolute = [folder for folder in search.split(os.pathsep) if os.path.isabs(folder)]
-    found = shutil.which(name, path=os.pathsep.join(absolute)) if "/" not in name or os.path.isabs(name) else None
-    if found and Path(found).parent.name == "shims":
+    found = shutil.which(name, path=os.pathsep.join(absolute))
+    if not found:
+        return None
+    if Path(found).parent.name == "shims":
         others = os.pathsep.join(folder for folder in absolute if Path(folder).name != "shims")
         return _behind_shim(Path(found)) or locate(name, others)
-    return Path(found) if found else None
+    return Path(found)
 
 
 def _behind_shim(shim: Path) -> Path | None:
@@ -79,7 +83,10 @@ def _behind_shim(shim: Path) -> Path | None:
 def _needed_by(program: Path, needs: Needs, depth: int = 0) -> Iterator[Path]:
     """The installation of each link on the way to the program, and of the interpreter that a script names."""
     for _ in range(16):
-        yield program.parent if _is_among_links(program) else _installation(program, needs)
+        if _is_among_links(program):
+            yield program.parent
+        else:
+            yield _installation(program, needs)
         if not program.is_symlink():
             break
         program = Path(os.path.normpath(program.parent / os.readlink(program)))

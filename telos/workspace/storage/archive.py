@@ -16,7 +16,9 @@ from .store import CONCERN_MARKS, Store
 
 def run_names(objects: Objects, tree: str) -> list[str]:
     runs = objects.locate(tree, RUNS)
-    return list(objects.folder(runs.object)) if runs and runs.mode == TREE else []
+    if runs is None or runs.mode != TREE:
+        return []
+    return list(objects.folder(runs.object))
 
 
 def too_large(path: str, limit: int, code: Code) -> Refused:
@@ -43,11 +45,11 @@ def histories(objects: Objects, store: Store, base: str) -> Iterator[History]:
     """This clone's runs and the merged ones, where a seat raised a concern."""
     own = {journal.history.run: journal.history for journal in store.journals(*CONCERN_MARKS)}
     runs = objects.locate(objects.tree_of(base), RUNS)
-    folder = runs.object if runs and runs.mode == TREE else ""
-    for path in _with_concerns(objects, folder) if folder else ():
-        if path.partition("/")[0] not in own:
-            with suppress(Refused):
-                yield History(objects.files(folder).data(path) or b"", signatures=False)
+    if runs and runs.mode == TREE:
+        for path in _with_concerns(objects, runs.object):
+            if path.partition("/")[0] not in own:
+                with suppress(Refused):
+                    yield History(objects.files(runs.object).data(path) or b"", signatures=False)
     yield from own.values()
 
 

@@ -1,4 +1,4 @@
-"""A run packed for a stranger: one zip file, or a folder with the same members. Reading one trusts nothing in it."""
+"""A run packed for others to replay: one zip file, or a folder with the same members. A reader trusts nothing in it."""
 
 import io
 import re
@@ -46,7 +46,7 @@ class Bundle:
 
 
 def write_bundle(bundle: Bundle, out: Path) -> None:
-    """To a folder if `out` is one already, and otherwise to a zip file."""
+    """Writes the members into `out` if that is an existing folder, and otherwise writes a zip file."""
     members = {INDEX: canonical(bundle.index) + b"\n", **bundle.members}
     if out.is_dir():
         for name, data in members.items():
@@ -62,7 +62,10 @@ def write_bundle(bundle: Bundle, out: Path) -> None:
 def read_bundle(path: Path) -> Bundle:
     """Members are read into memory by name, so no name in a bundle ever becomes a path."""
     try:
-        members = dict(_from_folder(path) if path.is_dir() else _from_zip(path))
+        if path.is_dir():
+            members = dict(_from_folder(path))
+        else:
+            members = dict(_from_zip(path))
         if missing := {INDEX, LEDGER, PACK} - members.keys():
             raise Malformed(f"it lacks {', '.join(sorted(missing))}")
         return Bundle(checked(parse(members.pop(INDEX), toml=False, limit=limits.PLAN_BYTES), Index), members)
@@ -125,11 +128,14 @@ def unpack(objects: Objects, pack: bytes, commits: Iterable[str]) -> None:
         """A small pack can name one folder many times over, so what counts is the size of a checkout."""
         if depth > 200:
             return limits.CHECKOUT_BYTES + 1
-        items = objects.folder(tree).values()
-        sizes = (
-            weight(i.object, depth + 1) if i.mode == TREE else objects.size(i.object) if i.is_blob else 0 for i in items
-        )
-        return sum(4096 + size for size in sizes)
+        total = 0
+        for item in objects.folder(tree).values():
+            total += 4096
+            if item.mode == TREE:
+                total += weight(item.object, depth + 1)
+            elif item.is_blob:
+                total += objects.size(item.object)
+        return total
 
     for commit in commits:
         if not objects.info(commit):

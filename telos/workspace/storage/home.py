@@ -43,9 +43,15 @@ def write_whole(path: Path, data: bytes) -> None:
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     """Holds a lock that the kernel lets go of when this process ends. Without `wait`, raises BlockingIOError."""
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
+    flags = os.O_RDWR | os.O_CREAT
+    if path.is_dir():
+        flags = os.O_RDONLY
+    operation = fcntl.LOCK_EX
+    if not wait:
+        operation |= fcntl.LOCK_NB
+    descriptor = os.open(path, flags, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(descriptor, operation)
         yield descriptor
     finally:
         os.close(descriptor)

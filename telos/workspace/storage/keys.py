@@ -38,7 +38,7 @@ def signing_seeds(*, create: bool = False) -> list[bytes]:
 
 
 def signing_seed(*, create: bool = False) -> bytes | None:
-    """The newest."""
+    """This machine's newest key, if it has one."""
     return next(iter(signing_seeds(create=create)), None)
 
 
@@ -49,7 +49,7 @@ def _seed(text: str, source: str) -> bytes:
 
 
 def _earlier_keys() -> dict[int, Path]:
-    """By their numbers, newest first."""
+    """The files of the keys that were rotated out, by their numbers, newest first."""
     named = ((re.fullmatch(r"controller-(\d+)\.key", path.name), path) for path in keys_folder().glob("*.key"))
     return dict(sorted(((int(match[1]), path) for match, path in named if match), reverse=True))
 
@@ -72,7 +72,9 @@ def seat_secret(seat: str, *, create: bool = False) -> bytes | None:
     if secret := secret_from_environment(seat):
         return secret
     text = _stored(keys_folder() / f"seat-{seat}.secret", create=create)
-    return text.encode() if text else None
+    if not text:
+        return None
+    return text.encode()
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,9 @@ class Keyring:
     throwaway: bool = False
 
     def secret(self, seat: str) -> bytes:
-        return self.seed if self.throwaway else seat_secret(seat, create=True) or b""
+        if self.throwaway:
+            return self.seed
+        return seat_secret(seat, create=True) or b""
 
 
 def redacted(text: str) -> str:

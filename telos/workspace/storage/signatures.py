@@ -45,7 +45,10 @@ def public_key_of(path: Path) -> str:
         ) from None
     if "PRIVATE KEY" in text:
         beside = path.with_name(path.name + ".pub")
-        text = beside.read_text() if beside.exists() else _keygen("-y", "-f", str(path)).stdout.decode()
+        if beside.exists():
+            text = beside.read_text()
+        else:
+            text = _keygen("-y", "-f", str(path)).stdout.decode()
     key = " ".join(text.split()[:2])
     if _keygen("-l", "-f", "-", stdin=key.encode() + b"\n").returncode:
         raise Invalid(Code.USAGE, str(path), ["it is not an SSH key"], "give a file such as ~/.ssh/id_ed25519.pub")
@@ -56,12 +59,19 @@ def own_key(listed: Container[str]) -> Path:
     """The user's key file that the policy lists."""
     for public in sorted(Path.home().glob(".ssh/*.pub")):
         if " ".join(public.read_text(errors="replace").split()[:2]) in listed:
-            return public.with_suffix("") if public.with_suffix("").exists() else public
+            return _private_half(public)
     raise Invalid(Code.USAGE, "~/.ssh", ["it holds no key that the policy lists"], "name your key with `--key FILE`")
 
 
+def _private_half(key_file: Path) -> Path:
+    """The private key beside a public one. Where there is none, the public file serves for a key in the SSH agent."""
+    if key_file.suffix == ".pub" and key_file.with_suffix("").exists():
+        return key_file.with_suffix("")
+    return key_file
+
+
 def signed(answer: Answer, key_file: Path) -> bytes:
-    private = key_file.with_suffix("") if key_file.suffix == ".pub" and key_file.with_suffix("").exists() else key_file
+    private = _private_half(key_file)
     result = _keygen("-Y", "sign", "-q", "-n", _NAMESPACE, "-f", os.path.abspath(private), stdin=canonical(answer))
     if result.returncode:
         cause = result.stderr.decode(errors="replace").strip()
@@ -80,7 +90,8 @@ def opened(name: str, data: bytes) -> Answer:
     if name != file_name(data) or canonical(stored) + b"\n" != data or answer.key.split(" ") != answer.key.split()[:2]:
         raise damaged
     with tempfile.TemporaryDirectory() as folder:
-        signers, signature = Path(folder, "signers"), Path(folder, "signature")
+        signers = Path(folder, "signers")
+        signature = Path(folder, "signature")
         signers.write_text(f"person {answer.key}\n")
         signature.write_text(stored.signature)
         check = ("-Y", "verify", "-n", _NAMESPACE, "-I", "person", "-f", str(signers), "-s", str(signature))

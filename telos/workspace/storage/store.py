@@ -38,7 +38,7 @@ class Raised(Shape, frozen=True):
 
 
 class Journal:
-    """One run's ledger, with the plans and texts that it names by hash. A lock orders those who append."""
+    """One run's ledger, with the plans and texts that it names by hash. A lock lets one writer append at a time."""
 
     def __init__(self, folder: Path, *, signatures: bool = True) -> None:
         self.folder = folder
@@ -138,7 +138,7 @@ class Journal:
         path = self.folder / "builder"
         with ExitStack() as stack:
             try:
-                # Whoever only looks to see if a build is alive does so under the ledger's lock.
+                # `is_being_built` takes this lock briefly under the ledger's lock, so it cannot make this attempt fail.
                 with self.current():
                     descriptor = stack.enter_context(locked(path, wait=False))
             except BlockingIOError:
@@ -170,7 +170,11 @@ def _lines(seed: bytes, seq: int, head: str, events: tuple[Event, ...]) -> bytes
 
 @dataclass(frozen=True)
 class Store:
-    """A store with another `beneath` it reads that one's runs and answers too, and never writes to it."""
+    """The folder in which a controller keeps its runs, requests, answers and halts.
+
+    `beneath` is a second store that is only read: its runs, answers and halts are listed along with this one's.
+    That lets a command work in a scratch store, and still see what the repository's own store holds.
+    """
 
     folder: Path
     beneath: "Store | None" = None
@@ -192,7 +196,9 @@ class Store:
         found = [path.parent for path in self.folder.glob(f"runs/*/{LEDGER}") if path.parent.name.startswith(run)]
         if len(found) > 1:
             raise Invalid(Code.USAGE, repr(run), ["several runs start with that"], "give more of the run's id")
-        return found[0] if found and run else None
+        if not found or not run:
+            return None
+        return found[0]
 
     def journal(self, run: str) -> Journal:
         if folder := self.run_folder(run):
@@ -200,14 +206,15 @@ class Store:
         raise Invalid(Code.USAGE, repr(run), ["no such run was started in this clone"], "`telos status` lists the runs")
 
     def journals(self, *marks: str) -> list[Journal]:
-        """Every run that can be read, oldest first, with its signatures unchecked. Nothing is passed on this.
+        """Every run that can be read, oldest first. Signatures are not checked, so this must never pass a change.
 
         With `marks`, only the ledgers that hold one of those texts are parsed.
         """
-        found = self.beneath.journals(*marks) if self.beneath else []
+        found = []
+        if self.beneath:
+            found = self.beneath.journals(*marks)
         for path in self.folder.glob(f"runs/*/{LEDGER}"):
-            data = path.read_bytes() if marks else b""
-            if marks and not any(mark.encode() in data for mark in marks):
+            if marks and not _holds_any(path, marks):
                 continue
             with suppress(Refused):
                 found.append(Journal(path.parent, signatures=False))
@@ -223,11 +230,20 @@ class Store:
 
     def halts(self) -> dict[str, bytes]:
         own = {path.name: path.read_bytes() for path in self.folder.glob("halts/[0-9a-f]*.json")}
-        return own | (self.beneath.halts() if self.beneath else {})
+        if self.beneath:
+            return own | self.beneath.halts()
+        return own
 
     def keep_answer(self, name: str, data: bytes) -> None:
         write_whole(self.folder / "answers" / name, data)
 
     def answers(self) -> dict[str, bytes]:
         own = {path.name: path.read_bytes() for path in self.folder.glob("answers/[0-9a-f]*.json")}
-        return own | (self.beneath.answers() if self.beneath else {})
+        if self.beneath:
+            return own | self.beneath.answers()
+        return own
+
+
+def _holds_any(ledger: Path, marks: tuple[str, ...]) -> bool:
+    data = ledger.read_bytes()
+    return any(mark.encode() in data for mark in marks)
