@@ -55,9 +55,13 @@ def forge(
     given = read_spec(chosen, Path(spec))
     into = (into or str(given.values.get("name", ""))).removesuffix("/")
     with open_project(where, base, progress, writes=True, host_ports=host_ports) as project:
-        objects, head = project.objects, refs.revision(project.git, "HEAD")
+        objects = project.objects
+        head = refs.revision(project.git, "HEAD")
         tree = project.code_of(head)
-        if problem := path_problem(into) or ("exists already" if objects.locate(tree, into) else None):
+        problem = path_problem(into)
+        if not problem and objects.locate(tree, into):
+            problem = "exists already"
+        if problem:
             raise Invalid(
                 Code.USAGE, f"the product's folder {into!r}", [f"it {problem}"], "name a new one with `--into`"
             )
@@ -70,9 +74,10 @@ def forge(
             )
         except Malformed as error:
             raise given.invalid(*error.problems) from None
-        journal = begin(
-            project, head, plan, {BUILT_IN_SUITE: canonical(made.layout.suite)} if chosen.is_built_in else {}
-        )
+        kept = {}
+        if chosen.is_built_in:
+            kept[BUILT_IN_SUITE] = canonical(made.layout.suite)
+        journal = begin(project, head, plan, kept)
         if isinstance(journal, Verdict):
             return journal
         keep_starter(journal, made.starters)

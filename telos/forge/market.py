@@ -22,18 +22,24 @@ class TeamPacket(msgspec.Struct, frozen=True):
 
 
 def market(run: OpenRun, into: str, branch: str | None) -> tuple[TeamPacket, ...]:
-    history, result = run.history, breakout(run.council, run.people)
+    history = run.history
+    result = breakout(run.council, run.people)
     judge = "its frozen checks alone"
     if result.seat:
         judge = f"its frozen checks, and a breakout by {result.seat}"
     certified = set[str]()
     if branch and not result.findings:
         certified = set(_delivered(run, into, branch))
-    settlements, packets = history.settlements(run.plan), []
+    settlements = history.settlements(run.plan)
+    packets = []
     for task in run.plan.tasks:
-        worker, work, attempts = None, None, len(history.failures.get(task.id, ()))
+        worker = None
+        work = None
+        attempts = len(history.failures.get(task.id, ()))
         if settled := settlements.get(task.id):
-            worker, work, attempts = settled.worker, tree_hash(settled.artifacts), attempts + 1
+            worker = settled.worker
+            work = tree_hash(settled.artifacts)
+            attempts = attempts + 1
         packets.append(TeamPacket(task.id, worker, attempts, work, judge, task.id in certified))
     return tuple(packets)
 
@@ -42,7 +48,8 @@ def _delivered(run: OpenRun, into: str, branch: str) -> Iterator[str]:
     """The teams whose work the branch holds and its design lists."""
     objects = run.project.objects
     tree = objects.tree_of(f"refs/heads/{branch}")
-    design, present = objects.files(tree).text(f"{into}/{DESIGN}"), objects.listing(tree)
+    design = objects.files(tree).text(f"{into}/{DESIGN}")
+    present = objects.listing(tree)
     final = {artifact.path: bound(artifact.after) for artifact in run.history.artifacts(run.plan)}
     for team, settled in run.history.settlements(run.plan).items():
         paths = [artifact.path for artifact in settled.artifacts]

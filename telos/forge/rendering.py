@@ -104,12 +104,12 @@ def render(pattern: Pattern, spec: Spec, into: str, project: list[str]) -> Rende
     frozen["check_design.py"] = (DESIGN / "check_design.py").read_bytes()
     frozen["spec.json"] = _json(spec.values | {"derived": layout.derived})
     frozen["workstreams.json"] = _json({stream.id: stream.writes for stream in layout.workstreams})
-    files = {
-        name.removesuffix(TEMPLATE): rendered(f"starter/{name}")
-        if name.endswith(TEMPLATE)
-        else pattern.text(f"starter/{name}")
-        for name in files_under(pattern.folder / "starter")
-    }
+    files = {}
+    for name in files_under(pattern.folder / "starter"):
+        if name.endswith(TEMPLATE):
+            files[name.removesuffix(TEMPLATE)] = rendered(f"starter/{name}")
+        else:
+            files[name] = pattern.text(f"starter/{name}")
     return Rendered(
         layout,
         [_task(stream, into) for stream in streams],
@@ -133,4 +133,6 @@ def _task(stream: Workstream, into: str) -> Task:
 
 def _starter(stream: Workstream, into: str, files: dict[str, str]) -> Starter:
     own = {f"{into}/{name}": text for name, text in files.items() if covers(stream.writes, name)}
-    return Starter(own, ("/bin/sh", "-ec", f'cd "$0"\n{stream.finish}', into) if stream.finish else ())
+    if not stream.finish:
+        return Starter(own, ())
+    return Starter(own, ("/bin/sh", "-ec", f'cd "$0"\n{stream.finish}', into))

@@ -44,8 +44,10 @@ def read_spec(pattern: Pattern, path: Path) -> Spec:
             raise Malformed(*problems)
         json.dumps(values, allow_nan=False)
         spec.values.update(_completed(spec, values, schema, ""))
+    except Malformed as error:
+        raise spec.invalid(*error.problems) from None
     except ValueError as error:
-        raise spec.invalid(*(error.problems if isinstance(error, Malformed) else [str(error)])) from None
+        raise spec.invalid(str(error)) from None
     return spec
 
 
@@ -62,7 +64,9 @@ def _completed(spec: Spec, value: Any, schema: dict[str, Any], field: str) -> An
     if schema.get("format") != "path":
         return value
     source = spec.path.parent / value
-    place = f"data/{field}" + ("" if source.is_dir() else source.suffix.lower())
+    place = f"data/{field}"
+    if not source.is_dir():
+        place += source.suffix.lower()
     spec.files.update(_taken(source, place, field))
     return place
 
@@ -70,9 +74,9 @@ def _completed(spec: Spec, value: Any, schema: dict[str, Any], field: str) -> An
 def _taken(source: Path, place: str, field: str) -> Iterator[tuple[str, bytes]]:
     if not source.exists():
         raise Malformed(f"{field}: {source} does not exist")
-    found = (
-        {f"{place}/{name}": path for name, path in files_under(source).items()} if source.is_dir() else {place: source}
-    )
+    found = {place: source}
+    if source.is_dir():
+        found = {f"{place}/{name}": path for name, path in files_under(source).items()}
     if not 0 < len(found) <= _FILES:
         raise Malformed(f"{field}: {source} must hold from 1 to {_FILES:,} files")
     for name, path in found.items():

@@ -55,7 +55,8 @@ def links(data: bytes, seq: int = 0, previous: str = "", *, signatures: bool = T
     start = 0
     while start < len(data):
         end = data.index(b"\n", start)
-        line, start = data[start:end], end + 1
+        line = data[start:end]
+        start = end + 1
         closing = _CLOSING.fullmatch(line[-_CLOSING_BYTES:])
         record = line[len(_OPENING) : -_CLOSING_BYTES]
         try:
@@ -69,7 +70,8 @@ def links(data: bytes, seq: int = 0, previous: str = "", *, signatures: bool = T
             raise BadSignature(f"line {seq + 1} was altered: {cause}")
         if (link.seq, link.previous) != (seq, previous):
             raise BrokenChain(f"line {seq + 1} does not follow the one before: a line was dropped, added or moved")
-        seq, previous = seq + 1, line_hash(line)
+        seq = seq + 1
+        previous = line_hash(line)
         yield link, previous
 
 
@@ -78,4 +80,6 @@ def _fault(line: bytes) -> str:
         value = parse(line, toml=False, limit=limits.REPLY_BYTES)
     except Malformed as error:
         return str(error)
-    return "it is null" if value is None else ""
+    if value is None:
+        return "it is null"
+    return ""

@@ -80,19 +80,25 @@ def problems_of(source: PlanSource) -> Iterator[str]:
     ids = Counter(task.id for task in source.tasks)
     yield from (f"duplicate id: {count} tasks are called {name!r}" for name, count in ids.items() if count > 1)
     paths = Counter(file.path for file in source.files)
-    yield from (f"duplicate file: {path!r} is frozen {count} times" for path, count in paths.items() if count > 1)
-    for file in source.files:
-        if problem := path_problem(file.path) or ("is a folder" if file.path.endswith("/") else None):
-            yield f"the frozen file {file.path!r} {problem}"
-        if any(folder[:-1] in paths for folder in folders_of(file.path)):
-            yield f"the frozen file {file.path!r} lies inside another frozen file"
-        if (file.content is None) == (file.source is None):
-            yield f"the frozen file {file.path!r} needs exactly one of `content` and `from`"
+    yield from _file_problems(source, paths)
     frozen = Frozen(source.tasks, paths)
     for task in source.tasks:
         yield from (f"task {task.id}: {problem}" for problem in _task_problems(task, ids, paths, frozen))
     yield from (f"retires {t!r}, which {problem}" for t in source.retires if (problem := path_problem(file_of(t))))
     yield from suite_problems(source.suites)
+
+
+def _file_problems(source: PlanSource, paths: Counter[str]) -> Iterator[str]:
+    yield from (f"duplicate file: {path!r} is frozen {count} times" for path, count in paths.items() if count > 1)
+    for file in source.files:
+        if problem := path_problem(file.path):
+            yield f"the frozen file {file.path!r} {problem}"
+        elif file.path.endswith("/"):
+            yield f"the frozen file {file.path!r} is a folder"
+        if any(folder[:-1] in paths for folder in folders_of(file.path)):
+            yield f"the frozen file {file.path!r} lies inside another frozen file"
+        if (file.content is None) == (file.source is None):
+            yield f"the frozen file {file.path!r} needs exactly one of `content` and `from`"
 
 
 def _task_problems(task: Task, ids: Counter[str], files: Counter[str], frozen: Frozen) -> Iterator[str]:

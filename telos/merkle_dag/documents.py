@@ -29,13 +29,19 @@ def parse(data: bytes, *, toml: bool, limit: int) -> Any:
         raise Malformed(f"it is larger than the limit of {limit:,} bytes")
     try:
         text = data.decode("utf-8-sig")
-        value = tomllib.loads(text) if toml else json.loads(text, object_pairs_hook=_unique_keys)
+        if toml:
+            value = tomllib.loads(text)
+        else:
+            value = json.loads(text, object_pairs_hook=_unique_keys)
     except RecursionError:
         raise Malformed(f"it nests deeper than {limits.NESTING} levels") from None
     except UnicodeDecodeError as error:
         raise Malformed(f"it is not UTF-8 (byte {error.start}); save it as UTF-8") from None
     except ValueError as error:
-        raise Malformed(f"it is not valid {'TOML' if toml else 'JSON'}: {error}") from None
+        notation = "JSON"
+        if toml:
+            notation = "TOML"
+        raise Malformed(f"it is not valid {notation}: {error}") from None
     _check_depth(value)
     return value
 
@@ -52,12 +58,13 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _check_depth(value: Any) -> None:
     level = [value]
     for _ in range(limits.NESTING):
-        level = [
-            child
-            for node in level
-            if isinstance(node, dict | list)
-            for child in (node.values() if isinstance(node, dict) else node)
-        ]
+        children: list[object] = []
+        for node in level:
+            if isinstance(node, dict):
+                children.extend(node.values())
+            elif isinstance(node, list):
+                children.extend(node)
+        level = children
         if not level:
             return
     raise Malformed(f"it nests deeper than {limits.NESTING} levels")
@@ -100,7 +107,12 @@ def _describe(error: "ValidationError") -> Iterator[str]:
         keys: Any = error.instance
         for key in (key for key in keys if key not in known):
             nearest = get_close_matches(key, known, 1, cutoff=0)
-            yield f"unknown key {key!r} in {where}" + (f" (the nearest known key is {nearest[0]!r})" if nearest else "")
+            problem = f"unknown key {key!r} in {where}"
+            if nearest:
+                problem += f" (the nearest known key is {nearest[0]!r})"
+            yield problem
     else:
-        message = error.message if len(error.message) < 240 else f"{error.message[:100]} … {error.message[-120:]}"
+        message = error.message
+        if len(message) >= 240:
+            message = f"{message[:100]} … {message[-120:]}"
         yield f"{where}: {message}"

@@ -1,4 +1,4 @@
-"""Every limit, in one table. `docs/limits.md` shows it to users."""
+"""Every limit, in one table. `docs/commands.md` lists them for users."""
 
 KIB = 1024
 MIB = 1024 * KIB

@@ -85,7 +85,8 @@ def hashed(plan: Plan, tasks: Sequence[Task]) -> Plan:
         return {path: bound(files[path]) for path in paths}
 
     files: Mapping[str, Entry] = plan.files
-    parents, frozen = parents_of(tasks), Frozen(tasks, files)
+    parents = parents_of(tasks)
+    frozen = Frozen(tasks, files)
     shared = digest("spec", {"files": contents(frozen.shared), "suites": plan.suites})
     effective: dict[str, str] = {}
     nodes = []

@@ -28,7 +28,11 @@ class Suite(Shape, frozen=True):
 
     @property
     def label(self) -> str:
-        return self.name or (f"{self.runner} in {self.cwd}" if self.cwd else self.runner)
+        if self.name:
+            return self.name
+        if self.cwd:
+            return f"{self.runner} in {self.cwd}"
+        return self.runner
 
 
 class Task(Shape, frozen=True):

@@ -32,7 +32,10 @@ class Artifact(Shape, frozen=True, gc=False):
 
 
 def bound(entry: Entry | None) -> tuple[str, str] | None:
-    return (entry.hash, entry.mode) if entry else None
+    """What a signature binds of an entry: its content's hash and its mode."""
+    if entry is None:
+        return None
+    return entry.hash, entry.mode
 
 
 def tree_hash(artifacts: Iterable[Artifact]) -> str:
@@ -43,6 +46,8 @@ def composed(artifacts: Iterable[Artifact]) -> list[Artifact]:
     """The net effect of changes made one after another: each path's first before and last after."""
     net: dict[str, Artifact] = {}
     for artifact in artifacts:
-        first = net.get(artifact.path)
-        net[artifact.path] = Artifact(artifact.path, first.before, artifact.after) if first else artifact
+        if first := net.get(artifact.path):
+            net[artifact.path] = Artifact(artifact.path, first.before, artifact.after)
+        else:
+            net[artifact.path] = artifact
     return list(net.values())
