@@ -35,7 +35,10 @@ def _annotation(finding: Finding) -> str:
     properties = {"title": f"telos: {finding.code}", "file": finding.path}
     named = ",".join(f"{key}={harmless(value).translate(_PROPERTY)}" for key, value in properties.items() if value)
     message = harmless(f"{_cut(finding.message)}\nRemedy: {_cut(finding.remedy)}").translate(_DATA)
-    return f"::{'error' if finding.blocks else 'warning'} {named}::{message}"
+    level = "warning"
+    if finding.blocks:
+        level = "error"
+    return f"::{level} {named}::{message}"
 
 
 def _summary(verdict: Verdict) -> Iterator[str]:
@@ -55,5 +58,7 @@ def _verbatim(text: str) -> str:
 
 
 def _cut(text: str) -> str:
+    if len(text) <= _CHARACTERS:
+        return text
     half = _CHARACTERS // 2
-    return text if len(text) <= _CHARACTERS else f"{text[:half]}\n[cut here; the job's log has more]\n{text[-half:]}"
+    return f"{text[:half]}\n[cut here; the job's log has more]\n{text[-half:]}"

@@ -40,7 +40,8 @@ def run_demo(folder: Path | None, as_json: bool) -> int:
     steps: list[Verdict] = []
 
     def tell(*lines: str) -> None:
-        say([] if as_json else lines)
+        if not as_json:
+            say(lines)
 
     def show(verdict: Verdict, expected: str) -> bool:
         steps.append(verdict)
@@ -67,7 +68,9 @@ def run_demo(folder: Path | None, as_json: bool) -> int:
         went_well = show(check(git.root, base="main"), "blocked")
         git.run("switch", "--quiet", "main")
     if not went_well:
-        return (conclude(steps[-1], True) if as_json else EXIT[steps[-1].merge_status]) or EXIT["unknown"]
+        if as_json:
+            conclude(steps[-1], True)
+        return EXIT[steps[-1].merge_status] or EXIT["unknown"]
     tell("")
     return conclude(
         Verdict(merge_status=None),

@@ -9,6 +9,7 @@ from typing import NoReturn
 from telos.gate.codes import Code
 from telos.gate.errors import Interrupted, TelosError
 
+from . import commands
 from .arguments import parser
 
 
@@ -26,8 +27,9 @@ def main() -> NoReturn:
 
 
 def run(argv: list[str]) -> int:
-    top, as_json = parser(), "--json" in argv
+    as_json = "--json" in argv
     try:
+        top = parser(argv)
         args = top.parse_args(argv)
         if args.version:
             from importlib.metadata import version
@@ -35,11 +37,12 @@ def run(argv: list[str]) -> int:
             print(f"telos {version('telos-gate')}")
             return 0
         if args.command is None:
-            top.print_help(sys.stderr if as_json else sys.stdout)
+            if as_json:
+                top.print_help(sys.stderr)
+            else:
+                top.print_help()
             top.error("name a command")
-        from . import commands
-
-        return int(getattr(commands, args.command)(args))
+        return commands.load(args.command).run(args)
     except (Exception, KeyboardInterrupt) as error:
         return _failed(error, argv, as_json)
 

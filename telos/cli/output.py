@@ -27,8 +27,9 @@ def say(lines: Iterable[str]) -> None:
     is_coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for line in lines:
         word, colon, rest = line.partition(":")
-        shown = f"\x1b[1;{_COLOURS[word]}m{word}\x1b[0m{colon}{rest}" if is_coloured and word in _COLOURS else line
-        print(shown.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+        if is_coloured and word in _COLOURS:
+            line = f"\x1b[1;{_COLOURS[word]}m{word}\x1b[0m{colon}{rest}"
+        print(line.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
 
 
 def conclude(
@@ -38,8 +39,16 @@ def conclude(
         print_json(msgspec.to_builtins(verdict) | extra)
     else:
         say([*before, *finding_lines(verdict.findings), *_note_lines(verdict.notes)])
-        say(filter(None, [sentence(verdict), next_step and f"Next: {one_line(next_step)}"]))
+        if summary := sentence(verdict):
+            say([summary])
+        if next_step:
+            say([f"Next: {one_line(next_step)}"])
     return EXIT[verdict.merge_status]
+
+
+def conclude_with_notes(notes: Iterable[str], as_json: bool, next_step: str = "") -> int:
+    """Ends a command that judged nothing."""
+    return conclude(Verdict(merge_status=None, notes=tuple(notes)), as_json, next_step=next_step)
 
 
 def _note_lines(notes: Sequence[str]) -> Iterator[str]:
@@ -51,30 +60,52 @@ def _note_lines(notes: Sequence[str]) -> Iterator[str]:
 def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
     findings = list(findings)
     for finding in findings[:_SHOWN]:
-        where = [f"task {finding.task}" if finding.task else "", finding.path or ""]
-        request = f" {short(finding.request)}" if finding.request else ""
-        first, _, rest = finding.message.partition("\n")
-        yield f"{finding.code}{request}: " + one_line(": ".join([*filter(None, where), first]))
-        if output := f"{rest}\n{finding.output or ''}".strip("\n"):
-            yield from quoted(output, None if finding.request else _OUTPUT_LINES)
+        yield _heading(finding)
+        yield from _body(finding)
         yield f"    remedy: {harmless(' '.join(finding.remedy.split()))}"
     if findings[_SHOWN:]:
         yield f"… and {count(len(findings) - _SHOWN, 'more finding')}; `--json` lists them all"
 
 
+def _heading(finding: Finding) -> str:
+    label = f"{finding.code}"
+    if finding.request:
+        label += f" {short(finding.request)}"
+    parts = []
+    if finding.task:
+        parts.append(f"task {finding.task}")
+    if finding.path:
+        parts.append(finding.path)
+    parts.append(finding.message.partition("\n")[0])
+    return f"{label}: {one_line(': '.join(parts))}"
+
+
+def _body(finding: Finding) -> list[str]:
+    """The rest of the message, and the output. A request is shown whole, since a person signs for all of it."""
+    rest = finding.message.partition("\n")[2]
+    text = f"{rest}\n{finding.output or ''}".strip("\n")
+    if not text:
+        return []
+    if finding.request:
+        return quoted(text)
+    return quoted(text, _OUTPUT_LINES)
+
+
 def sentence(verdict: Verdict) -> str:
     match verdict.merge_status:
         case "ready":
-            return (
-                f"Ready: {_grounds(verdict.assurance)}" if verdict.assurance else "Ready: there is no change to judge."
-            )
+            if verdict.assurance:
+                return f"Ready: {_grounds(verdict.assurance)}"
+            return "Ready: there is no change to judge."
         case "blocked":
             return f"Blocked: {_totals(verdict.findings)}."
         case "unknown":
             return "Unknown: telos could not tell, which does not count against the work."
         case "error":
             return "Error: nothing was done."
-    return "Authorized: the plan may be built. Nothing is built yet." if verdict.decision == "authorized" else ""
+    if verdict.decision == "authorized":
+        return "Authorized: the plan may be built. Nothing is built yet."
+    return ""
 
 
 def _totals(findings: Iterable[Finding]) -> str:
@@ -94,18 +125,27 @@ def _totals(findings: Iterable[Finding]) -> str:
 
 
 def _grounds(assurance: Assurance) -> str:
-    writer = "the author's own" if assurance.tests_by_author else "frozen"
-    proof = (
-        f"{writer} tests failed before the change and pass after it"
-        if assurance.proof == "new"
-        else "no new test proves it, and the existing ones hold"
-    )
-    review = "Only rules reviewed it, with no model and no breakout."
-    if assurance.model_reviewers:
-        attack = f"{assurance.breakout} tried to break it" if assurance.breakout else "there was no breakout"
-        review = f"Reviewed by {', '.join(assurance.model_reviewers)}; {attack}."
-    people = f" People answered {count(len(assurance.answered), 'request')}." if assurance.answered else ""
     tally = f"{assurance.tests_passed:,} passed"
     if assurance.tests_failing:
         tally += f"; {assurance.tests_failing:,} failed, as on the base, and so protected nothing"
-    return f"{proof} ({tally}). {review}{people}"
+    grounds = f"{_proof(assurance)} ({tally}). {_review(assurance)}"
+    if assurance.answered:
+        grounds += f" People answered {count(len(assurance.answered), 'request')}."
+    return grounds
+
+
+def _proof(assurance: Assurance) -> str:
+    if assurance.proof != "new":
+        return "no new test proves it, and the existing ones hold"
+    if assurance.tests_by_author:
+        return "the author's own tests failed before the change and pass after it"
+    return "frozen tests failed before the change and pass after it"
+
+
+def _review(assurance: Assurance) -> str:
+    if not assurance.model_reviewers:
+        return "Only rules reviewed it, with no model and no breakout."
+    reviewers = ", ".join(assurance.model_reviewers)
+    if assurance.breakout:
+        return f"Reviewed by {reviewers}; {assurance.breakout} tried to break it."
+    return f"Reviewed by {reviewers}; there was no breakout."

@@ -20,7 +20,9 @@ def shown_progress() -> Iterator[Progress]:
     from rich.spinner import Spinner
     from rich.text import Text
 
-    console, lock, active = Console(stderr=True), threading.Lock(), dict[str, Spinner]()
+    console = Console(stderr=True)
+    lock = threading.Lock()
+    active = dict[str, Spinner]()
     with Live(console=console, transient=True, refresh_per_second=10) as live:
 
         def update(subject: str, state: str, is_last: bool) -> None:

@@ -18,16 +18,16 @@ from mcp.server import MCPServer
 from mcp.types import CallToolResult, TextContent
 
 from telos.controller.agents import consulting
-from telos.controller.agents import task as claiming
-from telos.controller.build import build as commissions
+from telos.controller.agents import task as tasks
+from telos.controller.build.build import propose
 from telos.controller.build.propose import proposal_of
-from telos.controller.certify import certify as certifying
-from telos.controller.history import status as overview
+from telos.controller.certify.certify import check
+from telos.controller.history.status import status
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid, TelosError
 from telos.gate.policy import USUAL_SEATS
-from telos.verifier import verify as verifying
 from telos.verifier.outcome import verdict_of
+from telos.verifier.verify import verify
 from telos.workspace.git.repository import Git
 from telos.workspace.storage.home import scratch
 
@@ -48,15 +48,15 @@ class _Tools:
 
     def status(self, run: str | None = None, standing: bool = False) -> object:
         """The runs, the holds and what awaits a person. It runs no test, and never says ready."""
-        return overview.status(run=run, standing=standing, where=self.where)
+        return status(run=run, standing=standing, where=self.where)
 
     def check(self, rev: str | None = None) -> object:
         """Judges the current branch, or the commit `rev`, with tests and the council. It writes nothing."""
-        return certifying.check(self.where, rev=rev, host_ports=self.host_ports)
+        return check(self.where, rev=rev, host_ports=self.host_ports)
 
     def verify(self, rev: str | None = None) -> object:
         """Checks the evidence of the files on disk, or of the commit `rev`, and runs the tests, as CI does."""
-        return verifying.verify(self.where, rev=rev, host_ports=self.host_ports)
+        return verify(self.where, rev=rev, host_ports=self.host_ports)
 
     def propose(self, idea: str | None = None, plan: Json | str | None = None, run: str | None = None) -> object:
         """Plans and reviews a change, up to the decision. The tasks of an authorized run can be claimed.
@@ -64,10 +64,10 @@ class _Tools:
         Give one of: `idea`, in words; `plan`, as an object or the path of a file in the repository; `run`, to go on.
         """
         if plan is None:
-            verdict = commissions.propose(idea, run=run, host_ports=self.host_ports, where=self.where)
+            verdict = propose(idea, run=run, host_ports=self.host_ports, where=self.where)
         else:
             with self._file(plan) as path:
-                verdict = commissions.propose(idea, plan=path, run=run, host_ports=self.host_ports, where=self.where)
+                verdict = propose(idea, plan=path, run=run, host_ports=self.host_ports, where=self.where)
         if not (verdict.run and verdict.plan_hash):
             return verdict
         proposal = proposal_of(self.where, verdict.run, None)
@@ -76,24 +76,24 @@ class _Tools:
 
     def list_tasks(self, run: str | None = None) -> object:
         """The tasks of one run, or of all open runs, and who holds them."""
-        tasks = claiming.list_tasks(run, where=self.where)
-        return {"format": 1, "merge_status": None, "tasks": tasks, "findings": []}
+        found = tasks.list_tasks(run, where=self.where)
+        return {"format": 1, "merge_status": None, "tasks": found, "findings": []}
 
     def claim(self, run: str, task: str, name: str, minutes: float = 60) -> object:
         """Leases a task to the agent `name`, and gives the `checkout` and the `brief`. Call it again to renew."""
-        return claiming.claim(run, task, name, minutes=minutes, where=self.where)
+        return tasks.claim(run, task, name, minutes=minutes, where=self.where)
 
     def submit(self, run: str, task: str, name: str) -> object:
         """Tests the work in a claim's checkout. The task settles, or the findings say why not."""
-        return claiming.submit(run, task, name, host_ports=self.host_ports, where=self.where)
+        return tasks.submit(run, task, name, host_ports=self.host_ports, where=self.where)
 
     def release(self, run: str, task: str, name: str) -> object:
         """Gives a claim up."""
-        return claiming.release(run, task, name, where=self.where)
+        return tasks.release(run, task, name, where=self.where)
 
     def ask(self, run: str, task: str, name: str, question: str) -> object:
         """Puts a question on a claimed task to a person. The answer is in the brief of the next claim."""
-        return claiming.ask(run, task, name, question, where=self.where)
+        return tasks.ask(run, task, name, question, where=self.where)
 
     def agy_checkpoint(self, plan: Json | str) -> object:
         """Applies the rules to a plan (an object, or the path of a file in the repository). It calls no model."""

@@ -19,7 +19,7 @@ def one_line(text: str) -> str:
 
 
 def quoted(text: str, lines: int | None = None) -> list[str]:
-    """Another's text, set off by a bar. With `lines`, only its end."""
+    """Text from a model or a test, with a bar before each line. With `lines`, only that many are kept, from the end."""
     rows = harmless(text.rstrip()).split("\n")
     if lines and len(rows) > lines:
         rows = [f"[{len(rows) - lines} lines before these]", *rows[-lines:]]
@@ -27,4 +27,6 @@ def quoted(text: str, lines: int | None = None) -> list[str]:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"

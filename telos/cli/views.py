@@ -8,7 +8,7 @@ from telos.controller.history.status import RunStatus, Status
 from telos.council.spending import dollars, run_cost
 from telos.gate.ledger.history import History
 from telos.merkle_dag.hashing import short
-from telos.merkle_dag.plan import Plan
+from telos.merkle_dag.plan import Node, Plan, Task
 
 from .output import finding_lines
 from .text import count, one_line
@@ -26,16 +26,32 @@ def plan_tree(plan: Plan) -> Iterator[str]:
     stack = [(node, "", node is children[""][-1]) for node in reversed(children[""])]
     while stack:
         node, indent, is_last = stack.pop()
-        task, below = node.task, indent + ("   " if is_last else "│  ")
-        proof = [*task.tests, *(f"{test} (held out)" for test in task.held_out), *["a check"] * bool(task.check)]
-        after = f" (after {', '.join(node.parents)})" if len(node.parents) > 1 else ""
-        yield f"{indent}{'└─' if is_last else '├─'} {one_line(f'{task.id}{after}: {task.requirements}')[:160]}"
-        yield f"{below}  " + one_line(
-            f"writes {', '.join(task.writes)}; proven by {', '.join(proof) or 'the existing tests'}"
-        )
-        stack += [(child, below, child is children[task.id][-1]) for child in reversed(children[task.id])]
+        if is_last:
+            branch = indent + "└─"
+            below = indent + "   "
+        else:
+            branch = indent + "├─"
+            below = indent + "│  "
+        yield f"{branch} {_title(node)}"
+        yield f"{below}  {_scope(node.task)}"
+        own = children[node.task.id]
+        stack += [(child, below, child is own[-1]) for child in reversed(own)]
     if plan.nodes[_TASKS:]:
         yield f"… and {count(len(plan.nodes) - _TASKS, 'more task')}"
+
+
+def _title(node: Node) -> str:
+    name = node.task.id
+    if len(node.parents) > 1:
+        name += f" (after {', '.join(node.parents)})"
+    return one_line(f"{name}: {node.task.requirements}")[:160]
+
+
+def _scope(task: Task) -> str:
+    proof = [*task.tests, *(f"{test} (held out)" for test in task.held_out)]
+    if task.check:
+        proof.append("a check")
+    return one_line(f"writes {', '.join(task.writes)}; proven by {', '.join(proof) or 'the existing tests'}")
 
 
 def judgments(history: History, plan: Plan) -> Iterator[str]:
@@ -45,7 +61,9 @@ def judgments(history: History, plan: Plan) -> Iterator[str]:
         )
         for concern in packet.judgment.raised:
             state = history.concerns[concern.id].state
-            label = ", ".join([concern.kind, concern.severity, *([] if state == "open" else [state])])
+            label = f"{concern.kind}, {concern.severity}"
+            if state != "open":
+                label += f", {state}"
             yield "  - " + one_line(f"{short(concern.id)} [{label}] {concern.scope}: {concern.claim}")
     calls = [call for call in history.calls if call.provider != "rules"]
     tokens = (sum(call.input_tokens for call in calls), sum(call.output_tokens for call in calls))
@@ -58,9 +76,9 @@ def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
         yield "No runs here yet. Start with `telos check`, `telos certify` or `telos build`."
     for run in status.runs:
         settled = sum(task.state == "settled" for task in run.tasks)
-        progress = f"{run.state:<15}  {settled}/{len(run.tasks)} settled" + (
-            f"  {dollars(run.cost)}" if run.cost else ""
-        )
+        progress = f"{run.state:<15}  {settled}/{len(run.tasks)} settled"
+        if run.cost:
+            progress += f"  {dollars(run.cost)}"
         yield f"{run.run}  {_when(run.started)}  {progress}  {one_line(run.title)[:70]}"
         for hold in run.holds:
             yield "  " + one_line(
@@ -74,7 +92,8 @@ def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
                 for r in run.requests
             )
     for row in status.standing:
-        record, group = row.record, " / ".join(filter(None, (row.seat, row.model, row.role, row.team, row.risk)))
+        record = row.record
+        group = " / ".join(filter(None, (row.seat, row.model, row.role, row.team, row.risk)))
         counts = ", ".join(f"{getattr(record, name)} {name}" for name in record.__struct_fields__)
         yield one_line(f"{group}: {counts}; its holds last {row.hold_scale:.2f} times the usual")
     if status.runs and not in_full:
@@ -86,8 +105,12 @@ def _details(run: RunStatus) -> Iterator[str]:
     yield f"  cost: {dollars(run.cost)}"
     yield from (f"  task {one_line(task.id)}: {task.state}" for task in run.tasks[:_TASKS])
     yield from finding_lines((*run.requests, *run.findings))
-    resume = "telos certify" if run.kind == "certify" else f"telos build --run {run.run}"
-    yield f"Next: {'telos verify' if run.state == 'closed' else resume}"
+    if run.state == "closed":
+        yield "Next: telos verify"
+    elif run.kind == "certify":
+        yield "Next: telos certify"
+    else:
+        yield f"Next: telos build --run {run.run}"
 
 
 def _when(moment: float) -> str:

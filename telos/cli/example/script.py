@@ -41,7 +41,9 @@ def answer(role: str, prompt: str) -> dict[str, object]:
         return {"goal": "Add slugify", "tasks": [TASK], "files": FILES}
     if role == "work":
         # The first attempt forgets to lowercase, so that the demo shows a real failure going back to the worker.
-        mended = ".lower()" if "earlier attempt failed" in prompt else ""
+        mended = ""
+        if "earlier attempt failed" in prompt:
+            mended = ".lower()"
         return {"edits": [{"path": "text/slug.py", "action": "write", "content": SLUG.format(mended)}]}
     return {"decision": "approve", "rationale": "scripted: this seat approves everything", "concerns": []}
 

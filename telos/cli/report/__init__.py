@@ -16,7 +16,9 @@ def write_report(where: Path, run: str | None, out: Path) -> None:
     if run:
         found = run_report(where, run)
         states = {task.id: task.state for task in found.status.tasks}
-        graph = drawing(found.plan.nodes, states) if found.plan else None
+        graph = None
+        if found.plan:
+            graph = drawing(found.plan.nodes, states)
         page = rendered("run.html", **vars(found), graph=graph, moments=moments(found.history.records))
     else:
         page = rendered("runs.html", status=status(where))

@@ -53,15 +53,21 @@ class Drawing:
 
 def drawing(nodes: Sequence[Node], states: Mapping[str, TaskState]) -> Drawing:
     is_named = len(nodes) <= _NAMED_TASKS
-    grid, layers = _BOXES if is_named else _DOTS, _layers(nodes)
-    # A long chain would take a row for each task, so it runs on like text.
-    is_layered = len(layers) <= _ROWS
-    groups = layers if is_layered else [[name for layer in layers for name in layer]]
+    grid = _DOTS
+    if is_named:
+        grid = _BOXES
+    groups = _layers(nodes)
+    # A long chain would take a row for each task, so its tasks fill the rows from left to right instead.
+    is_layered = len(groups) <= _ROWS
+    if not is_layered:
+        groups = [[name for layer in groups for name in layer]]
     rows = [group[n : n + grid.columns] for group in groups for n in range(0, len(group), grid.columns)]
     width = max(map(len, rows), default=0) * grid.width
     spots: dict[str, Spot] = {}
     for number, row in enumerate(rows):
-        left = (grid.width + (width - len(row) * grid.width) * is_layered) // 2
+        left = grid.width // 2
+        if is_layered:
+            left = (grid.width + width - len(row) * grid.width) // 2
         y = number * grid.height + grid.mark_height // 2 + 4
         spots |= {name: Spot(name, states[name], left + n * grid.width, y) for n, name in enumerate(row)}
     pairs = [(spots[parent], spots[child]) for parent, child in _direct(nodes)]
@@ -88,7 +94,7 @@ def _layers(nodes: Sequence[Node]) -> list[list[str]]:
 
 
 def _direct(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
-    """Each parent and child that no longer path joins too. A task's ancestors are the bits of a number."""
+    """The edges that no longer path implies. Each task's ancestors are kept as the bits of a number, for speed."""
     bit: dict[str, int] = {}
     above: dict[str, int] = {}
     for number, node in enumerate(nodes):
@@ -101,10 +107,15 @@ def _direct(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
 
 def _curve(parent: Spot, child: Spot, grid: Grid) -> str:
     if parent.y == child.y:
-        dip = parent.y + (grid.height * 2 // 3 if child.x - parent.x > grid.width else 0)
+        dip = parent.y
+        if child.x - parent.x > grid.width:
+            dip += grid.height * 2 // 3
         return f"M{parent.x} {parent.y}C{parent.x} {dip} {child.x} {dip} {child.x} {child.y}"
-    top, bottom = parent.y + grid.mark_height // 2, child.y - grid.mark_height // 2
+    top = parent.y + grid.mark_height // 2
+    bottom = child.y - grid.mark_height // 2
     middle = (top + bottom) // 2
     # An edge that skips rows bows out, or the tasks between would seem to lie on it.
-    bow = grid.width * 3 // 4 if child.y - parent.y > grid.height and child.x == parent.x else 0
+    bow = 0
+    if child.y - parent.y > grid.height and child.x == parent.x:
+        bow = grid.width * 3 // 4
     return f"M{parent.x} {top}C{parent.x + bow} {middle} {child.x + bow} {middle} {child.x} {bottom}"

@@ -21,12 +21,22 @@ _CODE = re.compile(r"`([^`\n]+)`")
 
 
 def _spelled(text: str, form: str) -> str:
-    return _UNUSUAL.sub(lambda m: m[0] if m[0].isprintable() and not _BLANK.match(m[0]) else form % ord(m[0]), text)
+    """The text, with the code of each invisible character in its place, written in that `form`."""
+
+    def spell(match: re.Match[str]) -> str:
+        character = match[0]
+        if character.isprintable() and not _BLANK.match(character):
+            return character
+        return form % ord(character)
+
+    return _UNUSUAL.sub(spell, text)
 
 
 def _visible(value: object) -> object:
     """Applies to all that a template prints, in titles and attributes too, so it adds no markup."""
-    return _spelled(value, "[U+%04X]") if isinstance(value, str) and not isinstance(value, Markup) else value
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return _spelled(value, "[U+%04X]")
+    return value
 
 
 def _marked(text: str) -> Markup:

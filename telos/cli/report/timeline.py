@@ -22,7 +22,8 @@ class Moment(NamedTuple):
 def moments(records: Sequence[Record]) -> list[Moment]:
     found = []
     for kind, group in groupby((r for r in records if not isinstance(r.event, Briefed)), lambda r: type(r.event)):
-        stretch, name = list(group), kind.__name__.lower()
+        stretch = list(group)
+        name = kind.__name__.lower()
         if kind is Settled and len(stretch) > _NAMED:
             found.append(Moment(stretch[-1].at, name, stretch[-1].event, len(stretch)))
         else:

@@ -1,0 +1,28 @@
+"""`telos check`: judge this branch, with no set-up, no key and nothing written."""
+
+from argparse import Namespace
+
+from telos.cli.annotations import announce
+from telos.cli.next_steps import next_step, same_command
+from telos.cli.options import Parser, add_base, add_executor, add_host_port
+from telos.cli.output import conclude
+from telos.cli.progress import shown_progress
+
+
+def add_arguments(parser: Parser) -> None:
+    add_base(parser)
+    parser.add_argument("--rev", metavar="REV", help="judge this commit instead of HEAD")
+    add_executor(parser)
+    add_host_port(parser)
+
+
+def run(args: Namespace) -> int:
+    from telos.controller.certify.certify import check
+
+    with shown_progress() as progress:
+        verdict = check(
+            base=args.base, rev=args.rev, executor=args.executor, host_ports=args.host_ports, progress=progress
+        )
+    announce(verdict)
+    ready = "`telos certify` signs this as evidence for CI (after `telos init`, once)"
+    return conclude(verdict, args.json, next_step=next_step(verdict, same_command(args), ready))

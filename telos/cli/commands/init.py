@@ -1,0 +1,19 @@
+"""`telos init`: make this machine's keys and write telos.toml."""
+
+from argparse import Namespace
+
+from telos.cli.options import Parser
+from telos.cli.output import conclude_with_notes
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("--owner", metavar="KEYFILE", help="the SSH public key of the first owner")
+    parser.add_argument("--ci", choices=("github", "gitlab"), help="also write the workflow that runs the gate there")
+
+
+def run(args: Namespace) -> int:
+    from telos.controller.setup.init import init
+
+    notes = init(owner=args.owner, ci=args.ci)
+    step = "commit the new files straight to the default branch, then run `telos doctor`"
+    return conclude_with_notes(notes, args.json, step)
