@@ -9,8 +9,8 @@ import subprocess
 from html.parser import HTMLParser
 
 import pytest
-from core.simulator import Simulator, plan_of
 from project import APPROVE, CALC, SLUG, TEST_CALC, WRONG_SLUG, Project, slug_plan, slug_task, writes
+from simulator import Simulator, plan_of
 
 from telos.cli.report import write_report
 from telos.gate.errors import Invalid

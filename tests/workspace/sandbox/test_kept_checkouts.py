@@ -41,8 +41,12 @@ def harness(tmp_path, monkeypatch):
 @pytest.mark.parametrize("mischief", MISCHIEF)
 def test_what_tests_do_is_undone(harness, mischief):
     def run(revision, line):
-        with harness.box(harness.objects.tree_of(revision), NO_SUITE) as box:
-            return box.run(["sh", "-c", line], {}).output, box.tree, os.lstat(box.tree / "many/0").st_ctime_ns
+        with harness.sandbox(harness.objects.tree_of(revision), NO_SUITE) as sandbox:
+            return (
+                sandbox.run(["sh", "-c", line], {}).output,
+                sandbox.tree,
+                os.lstat(sandbox.tree / "many/0").st_ctime_ns,
+            )
 
     harness.may_reuse = False
     fresh = {revision: run(revision, LISTING)[0] for revision in ("main", "change")}
