@@ -63,7 +63,7 @@ class SteeringFiles:
         return ""
 
     def needs_an_owner(self, path: str) -> bool:
-        """Whether any change to the file does."""
+        """Whether every change to the file needs an owner."""
         return bool(self._reason(path) or protected_reason(self._policy, path))
 
     def concerns(self, path: str) -> bool:
@@ -90,7 +90,7 @@ class SteeringFiles:
         return Steers()
 
     def _parts(self, rules: Steering, name: str, text: str) -> str:
-        """All of a file that cannot be read counts."""
+        """The parts of a file that steer the tests. If the file cannot be parsed, all of it counts."""
         text = text.removeprefix("\ufeff").replace("\r\n", "\n")
         try:
             return rules.parts(name, text, self._tools)

@@ -14,7 +14,7 @@ from .tree import Entry
 
 
 def compile_plan(source: PlanSource, files: Mapping[str, Entry]) -> Plan:
-    """`files` holds the content of the frozen files. Raises `Malformed`."""
+    """Compiles a plan. `files` holds the content of the frozen files. Raises `Malformed`."""
     tasks = [_with_hashes(task, source.obligations) for task in source.tasks]
     if problems := [*problems_of(source), *unanchored(tasks, source.obligations)]:
         raise Malformed(*problems)
@@ -26,9 +26,9 @@ def compile_plan(source: PlanSource, files: Mapping[str, Entry]) -> Plan:
 
 
 def _order(edges: Mapping[str, set[str]]) -> list[str]:
-    """Parents first, and otherwise by id."""
+    """The tasks in order: parents come first, and ties are broken by id."""
     if not any(edges.values()):
-        # Most small plans have no edge, and the library takes longer to import than they take to build.
+        # Most small plans have no edge, and importing the graph library would take longer than compiling them.
         return sorted(edges)
     import networkx
 
@@ -71,7 +71,7 @@ def unanchored(tasks: Sequence[Task], obligations: Sequence[Obligation]) -> Iter
 
 
 def problems_of(source: PlanSource) -> Iterator[str]:
-    """What is wrong with a plan, short of its graph."""
+    """Everything that is wrong with a plan, except for faults in its graph."""
     if not source.tasks:
         yield "it has no tasks"
     if len(source.tasks) > limits.TASKS:

@@ -35,6 +35,7 @@ REPLANS = 2
 BREAKOUT_ROUNDS = 3
 RETRIES_ON_CHANGE = 4
 RETRIES_ON_BASE = 10
-# A test of a fix for a hang hangs on the old code. It gets this long there, or five times as long as it takes after.
+# If a change fixes a hang, its new test hangs on the old code. There the test is given this long, or five times as
+# long as it takes on the new code.
 PATIENCE_SECONDS = 20
 PATIENCE_FACTOR = 5

@@ -36,7 +36,10 @@ class _Writers:
 
 
 def parents_of(tasks: Sequence[Task]) -> dict[str, set[str]]:
-    """A task follows those it needs, the earlier writers of what it writes, and the writers of what it only reads."""
+    """Finds each task's parents.
+
+    They are the tasks that it needs, the earlier writers of what it writes, and the writers of what it only reads.
+    """
     parents = {task.id: set(task.needs) for task in tasks}
     if len(tasks) == 1:
         # A certify run's one task can write tens of thousands of paths, and they give it no edge.

@@ -16,7 +16,7 @@ _TELOS = re.compile(r"(\.telos|telos~\d)[. ]*(:.*)?")
 
 
 def folded(path: str) -> str:
-    """A path as the most forgiving file system would see it."""
+    """A form of the path that is the same for all spellings which some file system treats as one name."""
     if path.isascii():
         return path.lower()
     return "".join(c for c in unicodedata.normalize("NFKC", path) if unicodedata.category(c) != "Cf").casefold()

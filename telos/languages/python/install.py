@@ -1,4 +1,4 @@
-"""Writes the `setup` line for a Python project. The line reads each list when it runs, so it outlives edits to them."""
+"""Writes the `setup` line for a Python project. It reads the lists of packages when it runs, so edits to them count."""
 
 import re
 import shlex

@@ -95,7 +95,7 @@ def merged(objects: Objects, base: str, head: str) -> tuple[str, list[str]]:
 
 
 def carried(objects: Objects, folder: Path, steps: Sequence[Artifact], found: Artifact) -> Entry | None:
-    """What the signed `steps` make of the base's present version. Raises `Refused` unless each merges cleanly."""
+    """Applies the signed `steps` to the base's present version of a file. Raises `Refused` if one conflicts."""
     current = found.before
     for step, following in zip(steps, [*(later.before for later in steps[1:]), found.after], strict=True):
         if bound(current) in (bound(step.before), bound(step.after)):
@@ -131,7 +131,7 @@ def _three_way(objects: Objects, folder: Path, step: Artifact, onto: Entry | Non
     base_now = objects.content(onto)
     after = objects.content(step.after)
     if after is None:
-        # A squash or a rebase lost the signed version. Taking the base's edits back out must give its hash.
+        # A squash or a rebase lost the signed version, so it is rebuilt by undoing the base's edits.
         after = merge(objects.content(now), base_now, before)
         if content_hash(after) != step.after.hash:
             raise unclean

@@ -1,4 +1,4 @@
-"""Reads a change's blobs once, to hash them and to screen them. For a large change, what was learnt is kept."""
+"""Reads a change's blobs once, to hash them and to screen them. For a large change, the results are cached."""
 
 import tempfile
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """Keeps checkouts of a large tree between commands, and undoes whatever the last tests did to one before it is used.
 
-What was touched is told by the files' change times, which no process in the sandbox can set.
+The files' change times show what was touched, since no process in the sandbox can set them.
 """
 
 import os
@@ -182,7 +182,7 @@ def _outermost(paths: set[str]) -> list[str]:
 
 
 def _mark(mark: Path) -> None:
-    """Notes the time. Whatever happens after this is later by the file system's own clock."""
+    """Records the time, and waits for the file system's clock to move on, so that any later write shows as newer."""
     tick = mark.with_name("tick")
     mark.write_bytes(b".")
     while tick.write_bytes(b".") and tick.stat().st_mtime_ns <= mark.stat().st_mtime_ns:
