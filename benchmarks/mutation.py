@@ -25,8 +25,9 @@ import hypothesis
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-SOURCES = sorted(path for package in ("gate", "merkle_dag") for path in (ROOT / "telos" / package).glob("[a-z]*.py"))
-TESTS = [str(ROOT / "tests/core"), str(ROOT / "tests/test_contracts.py")]
+SOURCES = sorted(path for package in ("gate", "merkle_dag") for path in (ROOT / "telos" / package).rglob("[a-z]*.py"))
+# These tests drive the core through tests/simulator.py, with no disk and no process.
+TESTS = [str(ROOT / "tests/gate"), str(ROOT / "tests/merkle_dag")]
 OPERATORS = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
 OPERATORS |= {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.BitOr: ast.BitAnd, ast.BitAnd: ast.BitOr}
 CALLS = {"any": "all", "all": "any", "min": "max", "max": "min", "sorted": "list", "reversed": "list"}
@@ -85,6 +86,13 @@ def forced(node, *values):
 def mutants_of(node):
     if is_wording(node):
         return
+    yield from value_mutants(node)
+    yield from condition_mutants(node)
+    for child in mutable_children(node):
+        yield from mutants_of(child)
+
+
+def value_mutants(node):
     match node:
         case ast.Constant() if hasattr(node, "label"):
             yield Mutant(node, ast.Constant(False), label=f"drop {node.label}")
@@ -92,6 +100,19 @@ def mutants_of(node):
             yield Mutant(node, ast.Constant(not node.value))
         case ast.Constant(value=int()) if node.value < 10:
             yield Mutant(node, ast.Constant(node.value + 1))
+        case ast.BinOp() if type(node.op) in OPERATORS:
+            yield Mutant(node, ast.BinOp(node.left, OPERATORS[type(node.op)](), node.right))
+        case ast.Call(func=ast.Name(id=name)) if name in CALLS:
+            keywords = node.keywords
+            if CALLS[name] == "list":
+                keywords = []
+            yield Mutant(node, ast.Call(ast.Name(CALLS[name], ast.Load()), node.args, keywords))
+        case ast.Starred(ctx=ast.Load()):
+            yield Mutant(node.value, ast.Tuple([], ast.Load()), (True,))
+
+
+def condition_mutants(node):
+    match node:
         case ast.If() | ast.IfExp() | ast.While() if not isinstance(node.test, ast.Constant):
             yield from forced(node.test, True, False)
         case ast.comprehension():
@@ -108,18 +129,17 @@ def mutants_of(node):
                 if type(operator) in OPERATORS:
                     operators = [*node.ops[:index], OPERATORS[type(operator)](), *node.ops[index + 1 :]]
                     yield Mutant(node, ast.Compare(node.left, operators, node.comparators))
-        case ast.BinOp() if type(node.op) in OPERATORS:
-            yield Mutant(node, ast.BinOp(node.left, OPERATORS[type(node.op)](), node.right))
-        case ast.Call(func=ast.Name(id=name)) if name in CALLS:
-            keywords = [] if CALLS[name] == "list" else node.keywords
-            yield Mutant(node, ast.Call(ast.Name(CALLS[name], ast.Load()), node.args, keywords))
-        case ast.Starred(ctx=ast.Load()):
-            yield Mutant(node.value, ast.Tuple([], ast.Load()), (True,))
+
+
+def mutable_children(node):
+    """The nodes directly under `node`, except signatures, annotations and patterns."""
     for name, value in ast.iter_fields(node):
         is_signature = isinstance(node, ast.FunctionDef | ast.Lambda) and name != "body"
-        for child in value if isinstance(value, list) else [value]:
-            if isinstance(child, ast.AST) and not is_signature and name not in ("annotation", "pattern"):
-                yield from mutants_of(child)
+        if is_signature or name in ("annotation", "pattern"):
+            continue
+        if not isinstance(value, list):
+            value = [value]
+        yield from (child for child in value if isinstance(child, ast.AST))
 
 
 def codes_in(code):
@@ -151,9 +171,11 @@ class Function:
         copies = {}
         top = copy.deepcopy(self.top, copies)
         self.live.__globals__["_probe"] = record
-        sites = {copies[id(mutant.node)]: id(mutant.node) for mutant in self.mutants.values()}
+        node_ids = {copies[id(mutant.node)]: id(mutant.node) for mutant in self.mutants.values()}
         name = ast.Name("_probe", ast.Load())
-        self.install(Swap({n: ast.Call(name, [ast.Constant(site), n], []) for n, site in sites.items()}).visit(top))
+        self.install(
+            Swap({n: ast.Call(name, [ast.Constant(node_id), n], []) for n, node_id in node_ids.items()}).visit(top)
+        )
 
 
 def place(code):
@@ -162,7 +184,7 @@ def place(code):
 
 def functions(paths):
     for path in paths:
-        import_module(f"telos.{path.parent.name}.{path.stem}")
+        import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
     live = {place(found.__code__): found for found in gc.get_objects() if type(found) is FunctionType}
     for path in paths:
         for top in Guard().visit(ast.parse(path.read_text())).body:
@@ -207,8 +229,8 @@ class Campaign:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
 
     def trace(self, items):
-        def record(site, value):
-            seen.add((site, bool(value)))
+        def record(node_id, value):
+            seen.add((node_id, bool(value)))
             return value
 
         originals = [function.live.__code__ for function in self.functions]
