@@ -40,5 +40,7 @@ def _ask(messages: Messages, seat: Seat, question: Question) -> Reply:
         raise faults.stopped(message.stop_reason)
     text = "".join(block.text for block in message.content if block.type == "text")
     usage = message.usage
-    read = (usage.input_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens) if usage else ()
-    return typed_reply(message.model, message.id, text, sum(filter(None, read)), usage and usage.output_tokens)
+    if not usage:
+        return typed_reply(message.model, message.id, text, 0, 0)
+    read = (usage.input_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens)
+    return typed_reply(message.model, message.id, text, sum(filter(None, read)), usage.output_tokens)

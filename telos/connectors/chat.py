@@ -61,7 +61,8 @@ def _tokens(seat: Seat, usage: CompletionUsage | None) -> tuple[int, int]:
     """The tokens billed as read and as written. Unlike OpenAI, xAI leaves reasoning out of `completion_tokens`."""
     if usage is None:
         return 0, 0
-    read, written = usage.prompt_tokens or 0, usage.completion_tokens or 0
+    read = usage.prompt_tokens or 0
+    written = usage.completion_tokens or 0
     if seat.provider == "xai" and usage.completion_tokens_details:
         written += usage.completion_tokens_details.reasoning_tokens or 0
     if read and usage.total_tokens:

@@ -43,9 +43,13 @@ def ask(line: Line, question: Question) -> Reply:
     request = {"role": question.role, "prompt": question.prompt, "schema": question.schema}
     status, out, err = _run(line, json.dumps(request).encode() + b"\n")
     if status:
-        ending = f"exited with status {status}" if status > 0 else f"was ended by signal {-status}"
-        said = err.decode(errors="replace").strip()
-        raise NoAnswer(f"the command {ending}" + (f": {said}" if said else ""), remedy, faults.SHORT_WAIT)
+        if status > 0:
+            cause = f"the command exited with status {status}"
+        else:
+            cause = f"the command was ended by signal {-status}"
+        if said := err.decode(errors="replace").strip():
+            cause += f": {said}"
+        raise NoAnswer(cause, remedy, faults.SHORT_WAIT)
     try:
         return reply_of(parse(out, toml=False, limit=limits.REPLY_BYTES))
     except (Malformed, msgspec.ValidationError, UnicodeError) as error:
@@ -66,7 +70,7 @@ def environment(seat: Seat) -> dict[str, str]:
 
 
 def _run(line: Line, request: bytes) -> tuple[int, bytes, bytes]:
-    # With files for pipes, neither a command that does not read nor a child that it leaves behind can stall us.
+    # Files are used in place of pipes, so a command that reads no input, or leaves a child behind, cannot stall telos.
     with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         stdin.write(request)
         stdin.seek(0)
@@ -79,7 +83,8 @@ def _run(line: Line, request: bytes) -> tuple[int, bytes, bytes]:
 
 @contextmanager
 def _started(line: Line, stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
-    folder, env = line.base_files(), environment(line.seat)
+    folder = line.base_files()
+    env = environment(line.seat)
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
         ["/bin/sh", "-c", _GUARD], bufsize=0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}

@@ -1,4 +1,4 @@
-"""The ways in which any backend can give no answer, and how they are told without telling a key."""
+"""The ways in which a backend can give no answer, and how to report them without revealing a key."""
 
 import random
 import re
@@ -58,7 +58,7 @@ def too_large() -> NoAnswer:
 
 
 def printable(cause: str, seat: Seat) -> str:
-    """One short line with no key in it. Keys go before it is shortened, or half of one could stay."""
+    """The cause as one short line. Keys are hidden before it is shortened, or half of a key could remain."""
     variables = {key_variable(seat), *seat.env, *(vendor.key_variable for vendor in VENDORS.values())}
     for secret in sorted(map(setting, variables), key=len, reverse=True):
         if len(secret) >= _SECRET_CHARS:

@@ -22,7 +22,9 @@ def connect(url: str, key: str) -> Backend:
 def _ask(client: Client, seat: Seat, question: Question) -> Reply:
     """Follows a long answer through as many requests as `max_tokens` allows. The reply has the last one's id."""
     deadline = time.monotonic() + seat.timeout
-    text, read, written, token = "", 0, 0, None
+    text = ""
+    read = written = 0
+    token = None
     for _ in range(most_requests(seat)):
         config = _config(seat, question, token, deadline)
         response = client.models.generate_content(model=seat.model, contents=question.prompt, config=config)

@@ -54,8 +54,10 @@ async def _call(line: Line, question: Question, log: TextIO) -> CallToolResult:
             takes = (await _routed_tool(client, line)).input_schema.get("properties", {})
             if "prompt" not in takes:
                 raise NoAnswer(f"the tool {line.seat.tool} takes no `prompt`", _remedy(line), None)
-            told = "" if "schema" in takes else f"\n\nAnswer with JSON of this schema:\n{json.dumps(question.schema)}"
-            offered = {"role": question.role, "prompt": question.prompt + told, "schema": question.schema}
+            prompt = question.prompt
+            if "schema" not in takes:
+                prompt += f"\n\nAnswer with JSON of this schema:\n{json.dumps(question.schema)}"
+            offered = {"role": question.role, "prompt": prompt, "schema": question.schema}
             return await client.call_tool(line.seat.tool, {name: offered[name] for name in offered if name in takes})
 
 
@@ -65,7 +67,9 @@ async def _connected(line: Line, log: TextIO) -> AsyncIterator[Client]:
         async with Client(stdio_client(_server(line), errlog=log)) as client:
             yield client
         return
-    headers = {"Authorization": f"Bearer {key}"} if (key := key_of(line)) else {}
+    headers = {}
+    if key := key_of(line):
+        headers["Authorization"] = f"Bearer {key}"
     async with (
         httpx2.AsyncClient(
             headers=headers,
@@ -91,7 +95,8 @@ def _server(line: Line) -> StdioServerParameters:
 
 
 async def _routed_tool(client: Client, line: Line) -> Tool:
-    names, cursor = list[str](), None
+    names: list[str] = []
+    cursor = None
     while True:
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
@@ -104,9 +109,8 @@ async def _routed_tool(client: Client, line: Line) -> Tool:
 
 
 def _remedy(line: Line) -> str:
-    return (
-        f"check `tool` and `{'command' if line.seat.command else 'base_url'}` in [seats.{line.name}], and that server"
-    )
+    address = "command" if line.seat.command else "base_url"
+    return f"check `tool` and `{address}` in [seats.{line.name}], and that server"
 
 
 def _cause(result: CallToolResult) -> str:
@@ -127,5 +131,10 @@ def _explain(error: BaseException, line: Line, log: TextIO) -> NoAnswer:
         return faults.timed_out(line.seat)
     said = os.pread(log.fileno(), limits.REPLY_BYTES, 0).decode(errors="replace").strip()
     # A validation error quotes clipped input, in which a key would not be recognised.
-    told = type(error).__name__ if isinstance(error, ValueError) else str(error) or type(error).__name__
-    return NoAnswer(f"the MCP server failed: {told}" + (f": {said}" if said else ""), _remedy(line), faults.SHORT_WAIT)
+    if isinstance(error, ValueError) or not str(error):
+        cause = f"the MCP server failed: {type(error).__name__}"
+    else:
+        cause = f"the MCP server failed: {error}"
+    if said:
+        cause += f": {said}"
+    return NoAnswer(cause, _remedy(line), faults.SHORT_WAIT)

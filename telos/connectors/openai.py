@@ -28,8 +28,12 @@ def _ask(responses: Responses, seat: Seat, question: Question) -> Reply:
         timeout=seat.timeout,
     )
     if response.status != "completed":
-        reason = response.incomplete_details.reason if response.incomplete_details else response.status
-        raise faults.cut_off(seat) if reason == "max_output_tokens" else faults.stopped(reason)
+        reason: str | None = response.status
+        if response.incomplete_details:
+            reason = response.incomplete_details.reason
+        if reason == "max_output_tokens":
+            raise faults.cut_off(seat)
+        raise faults.stopped(reason)
     messages = [item.content for item in response.output if item.type == "message"]
     if any(part.type == "refusal" for parts in messages for part in parts):
         raise faults.refused()

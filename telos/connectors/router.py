@@ -31,7 +31,8 @@ def ask(line: Line, question: Question) -> Reply:
         return replace(reply, model=reply.model or line.seat.model)
     except NoAnswer as error:
         fault = NoAnswer(faults.printable(error.cause, line.seat), error.remedy, error.wait)
-        fault.backs_off, fault.used = error.backs_off, error.used
+        fault.backs_off = error.backs_off
+        fault.used = error.used
     # Raised out here so that no traceback leads back to an error that quotes a key.
     raise fault
 

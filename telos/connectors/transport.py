@@ -120,7 +120,8 @@ def _explain(error: Exception, line: Line) -> NoAnswer:
 
 
 def _status_fault(response: httpx2.Response, line: Line) -> NoAnswer:
-    status, table = response.status_code, f"[seats.{line.name}]"
+    status = response.status_code
+    table = f"[seats.{line.name}]"
     cause = f"HTTP {status}: {_message(response)}"
     if status in (408, 409, 429) or status >= 500:
         wait = min(max(_retry_after(response), faults.SHORT_WAIT), faults.LONGEST_WAIT)
@@ -141,7 +142,9 @@ def _status_fault(response: httpx2.Response, line: Line) -> NoAnswer:
 def _message(response: httpx2.Response) -> str:
     try:
         error = msgspec.json.decode(response.content)["error"]
-        return str(error["message"] if isinstance(error, dict) else error)
+        if isinstance(error, dict):
+            return str(error["message"])
+        return str(error)
     except (msgspec.DecodeError, ValueError, LookupError, TypeError, RecursionError):
         return response.reason_phrase
 

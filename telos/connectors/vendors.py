@@ -62,13 +62,17 @@ def key_variable(seat: Seat) -> str:
     if seat.provider == "mcp" and seat.base_url:
         return seat.api_key_env
     vendor = VENDORS.get(seat.provider or "")
-    return (seat.api_key_env or vendor.key_variable) if vendor else ""
+    if vendor is None:
+        return ""
+    return seat.api_key_env or vendor.key_variable
 
 
 def missing_key(seat: Seat) -> str | None:
     """The variable that the seat needs, if it is unset or blank."""
     variable = key_variable(seat)
-    return variable if variable and not setting(variable) else None
+    if variable and not setting(variable):
+        return variable
+    return None
 
 
 def key_of(line: Line) -> str:
@@ -84,7 +88,8 @@ def key_of(line: Line) -> str:
 
 def endpoint(line: Line) -> tuple[str, str]:
     """The URL and the key. Both are always given to the SDK, so that it falls back on nothing of its own."""
-    key, vendor = key_of(line) or _DUMMY_KEY, VENDORS[line.seat.provider or ""]
+    key = key_of(line) or _DUMMY_KEY
+    vendor = VENDORS[line.seat.provider or ""]
     url = line.seat.base_url or setting(vendor.url_variable) or vendor.url
     if not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
         raise NoAnswer("the base URL is not an http or https URL", f"set {url_setting(line)}", None)
@@ -94,8 +99,9 @@ def endpoint(line: Line) -> tuple[str, str]:
 def url_setting(line: Line) -> str:
     """Where a person changes the seat's URL."""
     variable = VENDORS[line.seat.provider or ""].url_variable
-    own = f"`base_url` in [seats.{line.name}]"
-    return variable if setting(variable) and not line.seat.base_url else own
+    if setting(variable) and not line.seat.base_url:
+        return variable
+    return f"`base_url` in [seats.{line.name}]"
 
 
 def typed_reply(model: object, response_id: object, text: object, tokens_in: object, tokens_out: object) -> Reply:

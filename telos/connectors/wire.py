@@ -54,7 +54,12 @@ def _choices(values: list[Any]) -> Schema:
     groups: dict[str, list[Any]] = {}
     for value in values:
         groups.setdefault(_TYPES[type(value)], []).append(value)
-    choices: list[Schema] = [
-        {"type": kind} if kind == "null" else {"type": kind, "enum": group} for kind, group in groups.items()
-    ]
-    return choices[0] if len(choices) == 1 else {"anyOf": choices}
+    choices: list[Schema] = []
+    for kind, group in groups.items():
+        if kind == "null":
+            choices.append({"type": kind})
+        else:
+            choices.append({"type": kind, "enum": group})
+    if len(choices) == 1:
+        return choices[0]
+    return {"anyOf": choices}

@@ -55,7 +55,7 @@ class Asker:
             )
 
     def ask(self, name: str, role: str, shared: str, own: str, shape: type[T]) -> tuple[T, Call]:
-        """An answer that is kept but not yet in the ledger is given again. One that is in the ledger is spent."""
+        """Reuses a stored answer that the ledger does not have yet. Once it is recorded, the seat is asked anew."""
         # A worker's brief has the charter already.
         if role != "work" and (charter := self.project.charter(name)):
             own = f"{prompt('standing', charter=charter)}\n\n{own}"
@@ -76,9 +76,13 @@ class Asker:
     def _obtain(self, name: str, question: Question, shape: type[T], turn: str) -> _Kept:
         self.require(name)
         own = question.own
-        subject, meter = f"seat {name}", Meter(self.project, self.journal.history.run)
+        subject = f"seat {name}"
+        meter = Meter(self.project, self.journal.history.run)
         for attempt in range(1, limits.ASKS + 1):
-            self.project.progress(subject, question.role + (f", try {attempt}" if attempt > 1 else ""), False)
+            activity = question.role
+            if attempt > 1:
+                activity += f", try {attempt}"
+            self.project.progress(subject, activity, False)
             try:
                 reply = meter.ask(name, question)
                 reply = msgspec.structs.replace(reply, text=without_own_secrets(reply.text))
@@ -121,4 +125,6 @@ def _without_nulls(value: Any) -> Any:
     """Strict schemas make a model spell out every field, and null is how it leaves one out."""
     if isinstance(value, dict):
         return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
-    return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_without_nulls(inner) for inner in value]
+    return value

@@ -1,6 +1,7 @@
 """Applies the edits that a model, or `agy`, makes to a tree."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from typing import Literal
 
@@ -37,11 +38,14 @@ def applied(objects: Objects, tree: str, edits: Iterable[FileEdit]) -> dict[str,
     problems = []
     for edit in edits:
         path = edit.path.removeprefix("./")
-        problem = path_problem(path) or ("is a folder" if path.endswith("/") else None)
-        item = None if problem else changes.get(path, objects.find(tree, path))
         try:
-            if problem or (edit.action != "write" and (item is None or not item.is_blob)):
-                raise Malformed(problem or "does not exist; use `write` to create it")
+            if problem := path_problem(path):
+                raise Malformed(problem)
+            if path.endswith("/"):
+                raise Malformed("is a folder")
+            item = changes.get(path, objects.find(tree, path))
+            if edit.action != "write" and (item is None or not item.is_blob):
+                raise Malformed("does not exist; use `write` to create it")
             changes[path] = _edited(objects, path, item, edit)
         except Malformed as error:
             problems.append(f"{edit.path} {error}")
@@ -55,20 +59,42 @@ def _edited(objects: Objects, path: str, item: Item | None, edit: FileEdit) -> I
         return None
     if item and edit.action == "executable":
         return Item(EXECUTABLE, item.object)
-    old = objects.read(item.object) if item and item.is_blob else b""
-    line_end = b"\r\n" if old.count(b"\r\n") * 2 > old.count(b"\n") else b"\n"
-    new = edit.content.encode().replace(b"\r\n", b"\n").replace(b"\n", line_end)
+    old = b""
+    mode: str = FILE
+    if item and item.is_blob:
+        old = objects.read(item.object)
+        if item.mode != SYMLINK:
+            mode = item.mode
+    new = _new_content(old, edit)
+    if item:
+        return objects.write(new, mode=mode)
+    return objects.write(new, as_path=path, mode=mode)
+
+
+def _new_content(old: bytes, edit: FileEdit) -> bytes:
+    """The file after the edit. The new text gets the line ends that most of the file has, and its byte order mark."""
+    new = edit.content.encode().replace(b"\r\n", b"\n")
+    if old.count(b"\r\n") * 2 > old.count(b"\n"):
+        new = new.replace(b"\n", b"\r\n")
     if edit.action == "replace":
         # Only the matched bytes change, so a file with mixed line ends or another encoding keeps the rest as it is.
-        pattern = rb"\r?\n".join(map(re.escape, edit.find.encode().replace(b"\r\n", b"\n").split(b"\n")))
-        places = [match.span(1) for match in re.finditer(rb"(?<!\r)(?=(%s))" % pattern, old)] if edit.find else []
-        if len(places) != 1:
-            raise Malformed(f"has {len(places)} matches for {edit.find[:200]!r}; give text that occurs exactly once")
-        new = old[: places[0][0]] + new + old[places[0][1] :]
-    elif old.startswith(b"\xef\xbb\xbf") and not new.startswith(b"\xef\xbb\xbf"):
-        new = old[:3] + new
-    mode = item.mode if item and item.is_blob and item.mode != SYMLINK else FILE
-    return objects.write(new, as_path="" if item else path, mode=mode)
+        start, end = _only_match(old, edit.find)
+        return old[:start] + new + old[end:]
+    if old.startswith(BOM_UTF8) and not new.startswith(BOM_UTF8):
+        return BOM_UTF8 + new
+    return new
+
+
+def _only_match(content: bytes, find: str) -> tuple[int, int]:
+    """Where `find` occurs, with either kind of line end. Raises `Malformed` unless it occurs exactly once."""
+    places = []
+    if find:
+        lines = find.encode().replace(b"\r\n", b"\n").split(b"\n")
+        pattern = rb"\r?\n".join(map(re.escape, lines))
+        places = [match.span(1) for match in re.finditer(rb"(?<!\r)(?=(%s))" % pattern, content)]
+    if len(places) != 1:
+        raise Malformed(f"has {len(places)} matches for {find[:200]!r}; give text that occurs exactly once")
+    return places[0]
 
 
 def chores(objects: Objects, tree: str, requirements: str) -> dict[str, Item | None] | None:
@@ -81,13 +107,23 @@ def chores(objects: Objects, tree: str, requirements: str) -> dict[str, Item | N
         path = chore["gone"] or chore["old"] or chore["script"] or chore["file"]
         item = changes.get(path, objects.find(tree, path))
         if chore["file"]:
-            old = objects.read(item.object) if item else b""
-            line_end = b"\r\n" if b"\r\n" in old else b"\n"
-            joined = old + (line_end if old and not old.endswith(b"\n") else b"") + chore["line"].encode() + line_end
-            changes[path] = objects.write(joined, mode=item.mode if item else FILE)
+            changes[path] = _appended(objects, item, chore["line"])
         elif item is None:
             return None
+        elif chore["script"]:
+            changes[path] = Item(EXECUTABLE, item.object)
         else:
-            changes[path] = Item(EXECUTABLE, item.object) if chore["script"] else None
-            changes |= {chore["new"]: item} if chore["new"] else {}
+            changes[path] = None
+            if chore["new"]:
+                changes[chore["new"]] = item
     return changes
+
+
+def _appended(objects: Objects, item: Item | None, line: str) -> Item:
+    if item is None:
+        return objects.write(line.encode() + b"\n", mode=FILE)
+    content = objects.read(item.object)
+    line_end = b"\r\n" if b"\r\n" in content else b"\n"
+    if content and not content.endswith(b"\n"):
+        content += line_end
+    return objects.write(content + line.encode() + line_end, mode=item.mode)

@@ -36,7 +36,8 @@ class Meter:
 
     def ask(self, name: str, question: Question) -> Reply:
         """One attempt. Where it does not say what it used, it is charged the worst case."""
-        project, seat = self.project, self.project.policy.seat(name) or Seat()
+        project = self.project
+        seat = project.policy.seat(name) or Seat()
         line = Line(name, seat, project.base_files)
         price = tariff(project.policy.budget, line)
         # No token is shorter than a byte.

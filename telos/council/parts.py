@@ -37,7 +37,9 @@ def packed(items: Iterable[tuple[Sent, str]], prompt_chars: int) -> list[Part]:
         size = max(500, room - len(sent.name) - 100)
         pieces = list(_pieces(text, size))
         for number, piece in enumerate(pieces):
-            title = f"{sent.kind} {sent.name}" + (f" (piece {number + 1} of {len(pieces)})" if len(pieces) > 1 else "")
+            title = f"{sent.kind} {sent.name}"
+            if len(pieces) > 1:
+                title += f" (piece {number + 1} of {len(pieces)})"
             block = data(title, piece)
             if parts[-1] and used + len(block) > room:
                 parts.append([])

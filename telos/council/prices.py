@@ -1,4 +1,4 @@
-"""What a seat's calls cost: as the policy says, else nothing on this machine, else as genai-prices says."""
+"""What a seat's calls cost. The policy's price comes first. Local seats are free, and genai-prices has the rest."""
 
 import json
 from collections.abc import Callable
@@ -24,7 +24,11 @@ def tariff(budget: Budget, line: Line) -> Tariff:
     seat = line.seat
     if price := budget.prices.get(line.name) or budget.prices.get(seat.model):
         return partial(_stated, price)
-    url = endpoint(line)[0] if seat.provider in VENDORS else seat.base_url if seat.provider == "mcp" else ""
+    url = ""
+    if seat.provider in VENDORS:
+        url, _ = endpoint(line)
+    elif seat.provider == "mcp":
+        url = seat.base_url
     if not url or _is_loopback(url):
         return partial(_stated, Price())
     listed = partial(_listed, seat.model, _LISTED_AS.get(seat.provider or ""), url)
@@ -57,11 +61,10 @@ def _listed(model: str, provider: str | None, url: str, read: int, written: int)
 
     def total(cached: int) -> float:
         usage = Usage(input_tokens=read, cache_write_tokens=cached, output_tokens=written)
-        found = (
-            calc_price(usage, model, provider_id=provider)
-            if provider
-            else calc_price(usage, model, provider_api_url=url)
-        )
+        if provider:
+            found = calc_price(usage, model, provider_id=provider)
+        else:
+            found = calc_price(usage, model, provider_api_url=url)
         return float(found.total_price)
 
     return max(total(0), total(read))

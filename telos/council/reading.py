@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from difflib import unified_diff
 
 from telos.merkle_dag.paths import folders_of
-from telos.merkle_dag.tree import FILE, Artifact
+from telos.merkle_dag.tree import FILE, Artifact, Entry
 from telos.workspace.git.objects import TREE, Objects, item_of
 
 from .prompts import data
@@ -26,7 +26,9 @@ def repository_map(paths: list[str], chars: int) -> str:
         children.setdefault(parent and parent + "/", []).append(name)
 
     def row(name: str) -> str:
-        return f"{name} ({sizes[name]} files)" if name in sizes else name
+        if name in sizes:
+            return f"{name} ({sizes[name]} files)"
+        return name
 
     shown = set(children.get("", ()))
     used = sum(len(row(name)) + 1 for name in shown)
@@ -40,9 +42,9 @@ def repository_map(paths: list[str], chars: int) -> str:
 
 
 def _fitted(text: str, chars: int, hint: str) -> str:
-    return (
-        text if len(text) <= chars else f"{text[:chars]}\n[{len(text) - chars:,} more characters are not shown: {hint}]"
-    )
+    if len(text) <= chars:
+        return text
+    return f"{text[:chars]}\n[{len(text) - chars:,} more characters are not shown: {hint}]"
 
 
 def shown_files(objects: Objects, tree: str, paths: Iterable[str], chars: int) -> Iterator[str]:
@@ -63,14 +65,21 @@ def shown_files(objects: Objects, tree: str, paths: Iterable[str], chars: int) -
 
 def _read(objects: Objects, tree: str, asked: str, chars: int) -> tuple[str, int, str]:
     """The path, the first line's number and the text."""
-    numbered = re.fullmatch(r"(.+):([0-9]{1,9})", asked)
-    path, line = (numbered[1], max(1, int(numbered[2]))) if numbered else (asked, 1)
+    path = asked
+    line = 1
+    if numbered := re.fullmatch(r"(.+):([0-9]{1,9})", asked):
+        path = numbered[1]
+        line = max(1, int(numbered[2]))
     path = path.removeprefix("./")
-    item = objects.locate(tree, path) if path.strip(".") else None
-    if not path.strip(".") or (item and item.mode == TREE):
-        names = objects.below(tree, path) if item else objects.listing(tree)
-        return path, 1, repository_map(list(names), max(0, min(chars // 2, 20_000)))
-    return path, line, "\n".join(objects.text(item).split("\n")[line - 1 :]) if item else _MISSING
+    map_chars = max(0, min(chars // 2, 20_000))
+    if not path.strip("."):
+        return path, 1, repository_map(list(objects.listing(tree)), map_chars)
+    item = objects.locate(tree, path)
+    if item is None:
+        return path, line, _MISSING
+    if item.mode == TREE:
+        return path, 1, repository_map(list(objects.below(tree, path)), map_chars)
+    return path, line, "\n".join(objects.text(item).split("\n")[line - 1 :])
 
 
 def search(objects: Objects, tree: str, text: str, chars: int) -> str:
@@ -79,18 +88,25 @@ def search(objects: Objects, tree: str, text: str, chars: int) -> str:
     )
     rows = [row.removeprefix(tree + ":")[:240] for row in result.stdout.decode(errors="replace").splitlines()]
     rows = [path for path in objects.listing(tree) if text in path][: _MATCHES // 2] + rows
-    more = [f"[{len(rows) - _MATCHES} more matches]"] if len(rows) > _MATCHES else []
-    return data(
-        f"search for {text}", _fitted("\n".join(rows[:_MATCHES] + more), max(200, chars), "narrow it") or "[no match]"
-    )
+    shown = rows[:_MATCHES]
+    if len(rows) > _MATCHES:
+        shown.append(f"[{len(rows) - _MATCHES} more matches]")
+    return data(f"search for {text}", _fitted("\n".join(shown), max(200, chars), "narrow it") or "[no match]")
 
 
 def diff_of(objects: Objects, artifact: Artifact, context: int = 10) -> str:
-    sides = (artifact.before, artifact.after)
-    old, new = (objects.text(item).splitlines(keepends=True) if (item := item_of(entry)) else [] for entry in sides)
-    names = [
-        f"{artifact.path}{'' if entry.mode == FILE else f' (mode {entry.mode})'}" if entry else "(no file)"
-        for entry in sides
-    ]
-    rows = list(unified_diff(old, new, names[0], names[1], n=context)) or [f"--- {names[0]}", f"+++ {names[1]}"]
-    return "".join(row if row.endswith("\n") else row + "\n" for row in rows)
+    old_name, old = _diff_side(objects, artifact.path, artifact.before)
+    new_name, new = _diff_side(objects, artifact.path, artifact.after)
+    rows = list(unified_diff(old, new, old_name, new_name, n=context)) or [f"--- {old_name}", f"+++ {new_name}"]
+    return "".join(row.removesuffix("\n") + "\n" for row in rows)
+
+
+def _diff_side(objects: Objects, path: str, entry: Entry | None) -> tuple[str, list[str]]:
+    """The heading and the lines of one side of a diff."""
+    item = item_of(entry)
+    if item is None:
+        return "(no file)", []
+    lines = objects.text(item).splitlines(keepends=True)
+    if item.mode == FILE:
+        return path, lines
+    return f"{path} (mode {item.mode})", lines

@@ -25,21 +25,26 @@ def headline(project: Project, tree: str, plans: Iterable[Plan] = ()) -> str:
         kind = "a new project, with no code yet"
     else:
         kind = f"an existing {' and '.join(name for name, _ in languages.most_common(2))} project of {len(paths)} files"
-    commands = [
-        f"`{shlex.join(suite.command)}`" + (f" in {suite.cwd}" if suite.cwd else "")
-        for suite in project.suites(tree, plans)
-    ]
-    return f"{kind}; " + (f"its tests run with {' and '.join(commands)}" if commands else "it has no tests yet")
+    commands = []
+    for suite in project.suites(tree, plans):
+        command = f"`{shlex.join(suite.command)}`"
+        if suite.cwd:
+            command += f" in {suite.cwd}"
+        commands.append(command)
+    if not commands:
+        return f"{kind}; it has no tests yet"
+    return f"{kind}; its tests run with {' and '.join(commands)}"
 
 
 def situation(project: Project, tree: str, plans: Iterable[Plan] = ()) -> str:
     """The headline, and the repository's own instructions for agents."""
     chars = min([12_000, *(seat.prompt_chars // 12 for seat in project.policy.seats.values())])
     own = [path for path in _INSTRUCTIONS if project.objects.find(tree, path)]
-    conventions = ["Its conventions, to follow where they do not conflict with the above:"] if own else []
-    return "\n".join(
-        [f"It is {headline(project, tree, plans)}.", *conventions, *shown_files(project.objects, tree, own, chars)]
-    )
+    lines = [f"It is {headline(project, tree, plans)}."]
+    if own:
+        lines.append("Its conventions, to follow where they do not conflict with the above:")
+    lines += shown_files(project.objects, tree, own, chars)
+    return "\n".join(lines)
 
 
 def existing_targets(project: Project, tree: str, plan: Plan) -> list[str]:

@@ -1,4 +1,4 @@
-"""The book of what all of a user's processes have spent and reserved. It lies beside the keys."""
+"""Records what all of a user's processes have spent and reserved. The record is stored beside the keys."""
 
 import os
 import time
@@ -39,7 +39,9 @@ class _Book(msgspec.Struct):
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+    if 0 < amount < 0.01:
+        return f"${amount:.4f}"
+    return f"${amount:,.2f}"
 
 
 def run_cost(history: History) -> float:
@@ -85,7 +87,9 @@ def _fits(book: _Book, budget: Budget, wanted: Reservation) -> bool:
         account = wanted.accounts[period]
         spent = book.spent.get(account, 0)
         if round(spent + wanted.dollars, _PLACES) > cap:
-            later = "" if period == "run" else f", or wait for the next {period} (UTC)"
+            later = ""
+            if period != "run":
+                later = f", or wait for the next {period} (UTC)"
             raise Unavailable(
                 OUT_OF_BUDGET,
                 f"the cap of {dollars(cap)} for a {period} is reached: {dollars(spent)} is spent, "
@@ -115,7 +119,7 @@ def _read() -> _Book:
 
 @contextmanager
 def _opened() -> Iterator[_Book]:
-    """A reservation whose lock is free is a killed process's. Its call may have been billed, so it is spent in full."""
+    """Locks and yields the book. A killed process's reservation is charged in full, since it may have been billed."""
     for folder in (keys_folder(), _folder()):
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     with locked(_folder()):

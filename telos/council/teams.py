@@ -39,7 +39,8 @@ def ranked(policy: Policy, team: str, *, agents: bool = False) -> list[str]:
     strength = TEAMS.get(team, "implementation").replace("rules", "implementation")
 
     def rank(name: str) -> tuple[bool, bool, int, bool]:
-        is_assigned, is_agent = policy.teams.get(team) == name, not policy.is_model(name)
+        is_assigned = policy.teams.get(team) == name
+        is_agent = not policy.is_model(name)
         return is_assigned, is_agent, STRENGTHS.get(name, {}).get(strength, 0), name in policy.council.required
 
     def is_able(name: str) -> bool:
@@ -65,5 +66,7 @@ def planners(policy: Policy) -> list[str]:
 
 
 def advisers(policy: Policy, plan: Plan) -> tuple[str, ...]:
-    """The advisory seats that this plan is worth. A change to documents alone is worth none."""
-    return () if all(_DOCUMENT.search(path) for path in plan.paths) else policy.council.advisory
+    """The advisory seats to ask about this plan. None is asked about a change to documents alone."""
+    if all(_DOCUMENT.search(path) for path in plan.paths):
+        return ()
+    return policy.council.advisory
