@@ -179,6 +179,10 @@ class Policy(Shape, frozen=True):
         """The signers' names by their keys."""
         return {signer.identity: name for name, signer in self.signers.items() if signer.role in roles}
 
+    def trusts(self, *keys: str, roles: tuple[Role, ...] = ("controller",)) -> bool:
+        """Whether every one of the keys belongs to a signer with one of the roles."""
+        return set(keys) <= self.keys(*roles).keys()
+
     def as_of(self, at: float) -> "Policy":
         """The policy without the keys that are past their last day at that time."""
         current = {name: signer for name, signer in self.signers.items() if is_current(signer.until, at)}
