@@ -26,7 +26,10 @@ def dispose(run: OpenRun, stage: Stage, subject: str, tree: str) -> None:
 
 
 def _next(run: OpenRun, tracked: Tracked, subject: str, tree: str) -> Iterator[Event]:
-    concern, plan, policy = tracked.concern, run.plan, run.project.policy
+    """The record that moves the concern to its next state, if one is due."""
+    concern = tracked.concern
+    plan = run.plan
+    policy = run.project.policy
     if concern.kind == "consideration" and not concern.prove:
         return
     team = next((task.team for task in plan.tasks if task.id == concern.scope), "")
@@ -41,23 +44,43 @@ def _next(run: OpenRun, tracked: Tracked, subject: str, tree: str) -> Iterator[E
         if tracked.state == "open" and tracked.stage == "review":
             yield disposed("verification-required")
     elif concern.kind == "evidence":
-        # A fault that was mended can come back, so only a contradiction ends the checking.
-        is_stale = tracked.state != "dismissed" and run.history.checked.get(concern.id) != subject
-        if tracked.state == "open" or is_stale:
-            found = (
-                EvidenceCheck(run, tracked.stage, tree, concern.evidence).reproduced() if concern.evidence else False
-            )
-            if found is None:
-                yield disposed("unresolved", "it could not be checked")
-            else:
-                yield disposed("verified" if found else "superseded" if tracked.state in _ONCE_TRUE else "dismissed")
+        if _needs_checking(run, tracked, subject):
+            yield disposed(*_checked(run, tracked, tree))
     elif not tracked.until:
         group = Group(tracked.seat, tracked.model, tracked.stage, team, risk)
         standing = standing_of(tally(histories(run.project.objects, run.project.store, run.project.base)), group)
         until = round(time.time() + hold_seconds(policy, risk, standing.scale), 3)
         yield Held(concern.id, scope_paths(plan, concern.scope), risk, until, team, standing.wants_second_reviewer)
-    elif not overlap(tracked.paths, plan.paths):
+    elif ending := _end_of_hold(run, tracked):
+        yield disposed(*ending)
+
+
+def _needs_checking(run: OpenRun, tracked: Tracked, subject: str) -> bool:
+    """A fault that was mended can come back, so a claim is checked on each new subject until it is dismissed."""
+    if tracked.state == "open":
+        return True
+    return tracked.state != "dismissed" and run.history.checked.get(tracked.concern.id) != subject
+
+
+def _checked(run: OpenRun, tracked: Tracked, tree: str) -> tuple[Disposition, str]:
+    """Checks the concern's evidence, and returns its new state with a detail for the record."""
+    found: bool | None = False
+    if evidence := tracked.concern.evidence:
+        found = EvidenceCheck(run, tracked.stage, tree, evidence).reproduced()
+    if found is None:
+        return "unresolved", "it could not be checked"
+    if found:
+        return "verified", ""
+    if tracked.state in _ONCE_TRUE:
+        return "superseded", ""
+    return "dismissed", ""
+
+
+def _end_of_hold(run: OpenRun, tracked: Tracked) -> tuple[Disposition, str] | None:
+    """The new state of a hold that has just ended, with a detail for the record."""
+    if not overlap(tracked.paths, run.plan.paths):
         if tracked.state != "superseded":
-            yield disposed("superseded", "the plan no longer writes the paths that it was about")
+            return "superseded", "the plan no longer writes the paths that it was about"
     elif tracked.state != "expired-unresolved" and time.time() > tracked.until + 0.001:
-        yield disposed("expired-unresolved")
+        return "expired-unresolved", ""
+    return None

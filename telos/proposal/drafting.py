@@ -15,7 +15,6 @@ from telos.gate.errors import Unavailable
 from telos.gate.ledger.events import Drafted, Objection
 from telos.gate.review import workshop
 from telos.gate.review.judgment import Call
-from telos.gate.review.packets import DOCUMENT
 from telos.gate.verdict import Finding
 from telos.languages.registry import RUNNERS
 from telos.merkle_dag import limits
@@ -85,13 +84,14 @@ def draft(run: OpenRun) -> None:
         if turns and (not turns[0].workshop or workshop.state(turns) != "continue"):
             return run.adopt(run.journal.plan(turns[-1].candidate))
         seat = seats[len(turns) % len(seats)]
-        candidate = run.journal.plan(turns[-1].candidate) if turns else None
+        candidate = None
+        if turns:
+            candidate = run.journal.plan(turns[-1].candidate)
         standing = workshop.open_objections(turns)
         task = prompt("draft")
         if candidate:
             rows = [
-                f"{short(i)} ({'yours' if by == seat else 'theirs'}) on {o.scope}: {o.claim} {o.evidence}"
-                for i, (by, o) in standing.items()
+                _objection_row(identity, objection, is_own=by == seat) for identity, (by, objection) in standing.items()
             ]
             task = prompt(
                 "workshop",
@@ -108,6 +108,11 @@ def draft(run: OpenRun) -> None:
         )
 
 
+def _objection_row(identity: str, objection: Objection, *, is_own: bool) -> str:
+    whose = "yours" if is_own else "theirs"
+    return f"{short(identity)} ({whose}) on {objection.scope}: {objection.claim} {objection.evidence}"
+
+
 def closings(answer: Draft, standing: Collection[str]) -> dict[str, Literal["resolved", "superseded", "withdrawn"]]:
     """What the answer says of the open objections, which it may name by their short ids."""
     return {i: closing.state for closing in answer.closed for i in standing if closing.id in (i, short(i))}
@@ -118,12 +123,8 @@ def revise(run: OpenRun, findings: Sequence[Finding]) -> bool:
     seats = teams.planners(run.project.policy)
     if not seats:
         return False
-    reasons = (
-        f"{f'task {f.task}: ' if f.task else ''}{f.message}\n{f.output or ''}\nTo mend it: {f.remedy}" for f in findings
-    )
-    task = prompt(
-        "revise", candidate=_shown(run, run.plan), reasons="\n\n".join(data("reason", reason) for reason in reasons)
-    )
+    reasons = "\n\n".join(data("reason", _reason(finding)) for finding in findings)
+    task = prompt("revise", candidate=_shown(run, run.plan), reasons=reasons)
     _, plan, calls = _converse(run, seats[0], task, run.plan)
     if plan.hash == run.plan.hash:
         run.append(*map(Drafted, calls))
@@ -132,18 +133,22 @@ def revise(run: OpenRun, findings: Sequence[Finding]) -> bool:
     return True
 
 
+def _reason(finding: Finding) -> str:
+    text = f"{finding.message}\n{finding.output or ''}\nTo mend it: {finding.remedy}"
+    if finding.task:
+        return f"task {finding.task}: {text}"
+    return text
+
+
 def _shown(run: OpenRun, plan: Plan) -> str:
     return data("the plan", as_toml(source_of(run.project.objects, plan)))
 
 
 def _shared(run: OpenRun, chars: int) -> str:
-    opened, project = run.history.opened, run.project
+    opened = run.history.opened
+    project = run.project
     inputs = [run.journal.kept(opened.inputs["idea"]).decode()]
-    inputs += [
-        data(f"required {name}", run.journal.kept(hashed).decode("utf-8-sig", errors="replace"))
-        for name, hashed in opened.inputs.items()
-        if name.startswith(DOCUMENT)
-    ]
+    inputs += run.documents()
     if opened.protected:
         inputs.append(f"The plan must not write to: {', '.join(opened.protected)}")
     if guarded := project.policy.paths.protected:
@@ -154,11 +159,17 @@ def _shared(run: OpenRun, chars: int) -> str:
 
 def _converse(run: OpenRun, seat: str, task: str, kept: Plan | None) -> tuple[Draft, Plan, list[Call]]:
     """Asks until the seat gives a valid plan, showing it what it wants to read and all that was wrong."""
-    objects, chars = run.project.objects, run.asker.seat(seat).prompt_chars
-    shared, calls = _shared(run, chars), list[Call]()
-    read, searched, correction, problems = list[str](), list[str](), "", ["it only ever asked to read more"]
+    objects = run.project.objects
+    chars = run.asker.seat(seat).prompt_chars
+    shared = _shared(run, chars)
+    calls: list[Call] = []
+    read: list[str] = []
+    searched: list[str] = []
+    correction = ""
+    problems = ["it only ever asked to read more"]
     for turn in range(1, limits.PLANNER_TURNS + 1):
-        room, texts = chars - sum(map(len, (shared, task, correction))) - 100, list(dict.fromkeys(searched))[:20]
+        room = chars - sum(map(len, (shared, task, correction))) - 100
+        texts = list(dict.fromkeys(searched))[:20]
         results = [search(objects, run.start, text, room // (2 * len(texts))) for text in texts]
         room -= sum(len(result) + 2 for result in results)
         own = [
@@ -171,7 +182,7 @@ def _converse(run: OpenRun, seat: str, task: str, kept: Plan | None) -> tuple[Dr
         answer, call = run.asker.ask(seat, "plan", shared, "\n\n".join(filter(None, own)), Draft)
         calls.append(call)
         if not answer.tasks and (answer.read or answer.search):
-            # The latest wishes come first, in case there is no room for all.
+            # The latest requests come first, in case there is no room for all.
             read, searched = [*answer.read, *read], [*answer.search, *searched]
         elif not answer.tasks and kept:
             return answer, kept, calls
@@ -200,14 +211,19 @@ def drafted_source(run: OpenRun, answer: Draft) -> PlanSource:
 
 def _compiled(run: OpenRun, answer: Draft) -> tuple[Plan | None, list[str]]:
     source = drafted_source(run, answer)
-    objects, problems = run.project.objects, list[str]()
+    objects = run.project.objects
+    problems = list[str]()
     try:
         plan = compiled(objects, run.start, source)
         findings = rule_findings(objects, run.start, plan)
         problems = [f"{cause}; {held_out.REMEDY}" for cause in held_out.held_out_problems(run.project, run.start, plan)]
     except Malformed as error:
-        plan, problems, findings = None, error.problems, rule_findings_despite(objects, run.start, source)
+        plan = None
+        problems = error.problems
+        findings = rule_findings_despite(objects, run.start, source)
     problems += [f"task {f.task}: {f.message}; {f.remedy}" for f in findings]
     paths = {*(file.path for file in source.files), *(path for task in source.tasks for path in task.writes)}
     problems += [f"{path} must be left alone" for path in sorted(paths) if matcher(run.history.opened.protected)(path)]
-    return (None if problems else plan), problems
+    if problems:
+        return None, problems
+    return plan, []

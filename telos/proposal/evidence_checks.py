@@ -50,7 +50,9 @@ class EvidenceCheck:
 
 
 def _test_fails(claim: EvidenceCheck) -> bool | None:
-    plan, project, test = claim.run.plan, claim.run.project, claim.evidence.path
+    plan = claim.run.plan
+    project = claim.run.project
+    test = claim.evidence.path
     tasks = [task for task in plan.tasks if selectors_of(test).intersection((*task.tests, *task.held_out))]
     # Before the work, a task's new tests are meant to fail.
     if not tasks or (claim.stage == "review" and not plan.is_from_diff and any(task.proof == "new" for task in tasks)):
@@ -85,7 +87,7 @@ def _signature(claim: EvidenceCheck) -> bool:
         signers = History(claim.run.journal.ledger).signers
     except Refused:
         return True
-    return not signers <= claim.run.project.policy.keys("controller").keys()
+    return not claim.run.project.policy.trusts(*signers)
 
 
 def _document(claim: EvidenceCheck, path: str) -> Any:
@@ -110,7 +112,8 @@ def _schema(claim: EvidenceCheck) -> bool | None:
 
 
 def _path_policy(claim: EvidenceCheck) -> bool:
-    run, path = claim.run, claim.evidence.path
+    run = claim.run
+    path = claim.evidence.path
     steering = SteeringFiles(run.project.policy, run.project.suites(claim.tree, [run.plan]))
     is_barred = path_problem(path) or steering.needs_an_owner(path) or matcher(run.history.opened.protected)(path)
     return bool(is_barred) and covers(set(run.plan.paths), path)
@@ -121,7 +124,10 @@ def _json_equals(claim: EvidenceCheck) -> bool:
         value = _document(claim, claim.evidence.path)
         for token in claim.evidence.pointer.split("/")[1:]:
             key = token.replace("~1", "/").replace("~0", "~")
-            value = value[int(key) if isinstance(value, list) else key]
+            if isinstance(value, list):
+                value = value[int(key)]
+            else:
+                value = value[key]
     except (ValueError, LookupError, TypeError):
         return False
     try:
@@ -140,7 +146,14 @@ def _contains(claim: EvidenceCheck) -> bool:
 
 
 def _of_a_file(checker: Callable[[EvidenceCheck], bool | None]) -> Callable[[EvidenceCheck], bool | None]:
-    return lambda claim: False if claim.is_unbuilt or path_problem(claim.evidence.path) else checker(claim)
+    """Wraps a check of a file, so that it finds no fault in an invalid path or in a file that is not built yet."""
+
+    def check(claim: EvidenceCheck) -> bool | None:
+        if claim.is_unbuilt or path_problem(claim.evidence.path):
+            return False
+        return checker(claim)
+
+    return check
 
 
 _CHECKERS: dict[EvidenceKind, Callable[[EvidenceCheck], bool | None]] = {

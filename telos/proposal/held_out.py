@@ -18,7 +18,8 @@ def held_out_problems(project: Project, tree: str, plan: Plan) -> Iterator[str]:
     tasks = [task for task in plan.tasks if task.held_out]
     if not tasks:
         return
-    suites, sources = project.suites(tree, [plan]), tests_of(project.objects, tree, plan.files, tasks)
+    suites = project.suites(tree, [plan])
+    sources = tests_of(project.objects, tree, plan.files, tasks)
     for task in tasks:
         texts = {path: text for selector in task.held_out for path, text in sources.files[file_of(selector)].items()}
         for path, text in texts.items():

@@ -21,36 +21,49 @@ Items = Iterator[tuple[Sent, str]]
 
 def material(run: OpenRun, stage: Stage, work: Sequence[Artifact], chars: int) -> Items:
     """The plan, its tests and the documents; then the `work` as diffs, or else the code that it will touch."""
-    objects, plan = run.project.objects, run.plan
-    notes = (
-        []
-        if work
-        else [f"# These exist already: {', '.join(existing_targets(run.project, run.start, plan)) or 'none'}\n"]
-    )
-    yield Sent("plan", "plan", plan.hash), "".join([*notes, as_toml(source_of(objects, plan, contents=False))])
+    objects = run.project.objects
+    plan = run.plan
+    text = as_toml(source_of(objects, plan, contents=False))
+    if not work:
+        existing = ", ".join(existing_targets(run.project, run.start, plan)) or "none"
+        text = f"# These exist already: {existing}\n{text}"
+    yield Sent("plan", "plan", plan.hash), text
     for name, hashed in run.history.opened.inputs.items():
         if name.startswith(DOCUMENT):
             yield (
                 Sent("document", name.removeprefix(DOCUMENT), hashed),
                 run.journal.kept(hashed).decode("utf-8-sig", errors="replace"),
             )
-    withheld = Frozen(plan.tasks, plan.files).held_out if stage == "breakout" else ()
-    for path, entry in plan.files.items():
-        if path not in withheld:
-            yield Sent("test", path, entry.hash), objects.text(Item(entry.mode, entry.object))
-    earlier = [t for _, _, event in run.history.records if isinstance(event, Carried) for t in event.concerns]
-    if text := "\n".join(dict.fromkeys(f"{t.seat} on {t.concern.scope}: {t.concern.claim}" for t in earlier)):
-        yield Sent("concern", "left open by earlier plans for these paths", content_hash(text.encode())), text
+    yield from _tests(run, stage)
+    yield from _carried_concerns(run)
     for artifact in work:
         if artifact.path not in plan.files:
             text = diff_of(objects, artifact)
             yield Sent("diff", artifact.path, content_hash(text.encode())), text
-    yield from () if work else _code(run, chars)
+    if not work:
+        yield from _code(run, chars)
+
+
+def _tests(run: OpenRun, stage: Stage) -> Items:
+    """The plan's frozen files. The breakout is not shown those that are held out."""
+    objects = run.project.objects
+    plan = run.plan
+    held_out = Frozen(plan.tasks, plan.files).held_out
+    for path, entry in plan.files.items():
+        if stage != "breakout" or path not in held_out:
+            yield Sent("test", path, entry.hash), objects.text(Item(entry.mode, entry.object))
+
+
+def _carried_concerns(run: OpenRun) -> Items:
+    earlier = [t for _, _, event in run.history.records if isinstance(event, Carried) for t in event.concerns]
+    if text := "\n".join(dict.fromkeys(f"{t.seat} on {t.concern.scope}: {t.concern.claim}" for t in earlier)):
+        yield Sent("concern", "left open by earlier plans for these paths", content_hash(text.encode())), text
 
 
 def _code(run: OpenRun, chars: int) -> Items:
     """Context, up to one prompt's worth. What does not fit is named."""
-    objects, plan = run.project.objects, run.plan
+    objects = run.project.objects
+    plan = run.plan
     tests = (file_of(selector) for task in plan.tasks for selector in (*task.tests, *task.held_out))
     files: dict[str, Item] = {}
     for path in (*tests, *plan.paths, *(path for task in plan.tasks for path in task.reads)):

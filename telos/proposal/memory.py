@@ -1,5 +1,6 @@
-"""Resubmitting forgets nothing: what this controller's earlier runs said is carried into a new one."""
+"""Carries the concerns and refusals of this controller's earlier runs into a new one, so resubmitting clears none."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -9,7 +10,8 @@ from telos.gate.ledger.events import Carried, Tracked
 from telos.gate.ledger.history import History
 from telos.gate.review.concerns import overlap
 from telos.gate.review.judgment import Concern, Packet
-from telos.workspace.storage.store import CONCERN_MARKS
+from telos.merkle_dag.plan import Plan
+from telos.workspace.storage.store import CONCERN_MARKS, Journal
 
 from .run import OpenRun
 
@@ -18,42 +20,70 @@ _REFUSAL_MARKS = ('"decision":"reject"', '"decision":"revise"', '"required_edits
 
 
 def carry(run: OpenRun) -> None:
-    plan, history = run.plan, run.history
+    plan = run.plan
+    history = run.history
     refusals: list[Packet] = []
     latest: dict[str, Tracked | None] = {}
     for journal in run.project.store.journals(*CONCERN_MARKS, *_REFUSAL_MARKS):
         earlier = journal.history
         if earlier.run == history.run or earlier.planned is None:
             continue
-        against = [
-            r.packet for _, r in earlier.reviews if not r.packet.judgment.approves and r.packet.call.provider != "rules"
-        ]
-        standing = [p for p in against if p.plan == plan.hash]
-        with suppress(Refused, OSError):
-            # For finished work, the goal is only a label: other words for the same bytes do not undo a rejection.
-            final = (
-                p for p in against if plan.is_from_diff and (p.judgment.decision == "reject" or p.stage == "breakout")
-            )
-            standing += [
-                replace(p, plan=plan.hash)
-                for p in final
-                if journal.plan(p.plan).change == plan.change and not journal.plan(p.plan).files
-            ]
-        refusals += [p for p in dict.fromkeys(standing) if not p.offered and p not in history.refusals]
-        is_same_plan = any(planned.plan == plan.hash for _, planned in earlier.plans)
-        # Once a plan is authorized, only what is said of that very plan can stop it.
-        if not (against or earlier.concerns) or (history.decision == "authorized" and not is_same_plan):
-            continue
-        with suppress(Refused, OSError):
-            if any(overlap(journal.plan(planned.plan).paths, plan.paths) for _, planned in earlier.plans):
-                latest |= _left_open(earlier, against, is_same_plan=earlier.planned.plan == plan.hash)
-    fresh = [tracked for tracked in latest.values() if tracked and tracked.concern.id not in history.concerns]
-    binding = [tracked for tracked in fresh if tracked.concern.kind != "consideration" or tracked.concern.prove]
-    context = [tracked for tracked in fresh if tracked not in binding][-_REMEMBERED:]
-    is_first = not any(isinstance(event, Carried) for _, _, event in history.records)
-    concerns = (*binding, *(context if is_first and history.decision != "authorized" else ()))
+        against = _model_refusals(earlier)
+        refusals += [packet for packet in _still_refusing(journal, against, plan) if packet not in history.refusals]
+        if _is_relevant(run, journal, against):
+            latest |= _left_open(earlier, against, is_same_plan=earlier.planned.plan == plan.hash)
+    concerns = _to_carry(history, latest.values())
     if concerns or refusals:
         run.append(Carried(concerns, tuple(refusals)))
+
+
+def _model_refusals(earlier: History) -> list[Packet]:
+    packets = (review.packet for _, review in earlier.reviews)
+    return [packet for packet in packets if not packet.judgment.approves and packet.call.provider != "rules"]
+
+
+def _still_refusing(journal: Journal, against: list[Packet], plan: Plan) -> list[Packet]:
+    """The refusals of an earlier run that apply to this plan too."""
+    standing = [packet for packet in against if packet.plan == plan.hash]
+    if plan.is_from_diff:
+        # For finished work, the goal is only a label: other words for the same bytes do not undo a rejection.
+        with suppress(Refused, OSError):
+            standing += [replace(packet, plan=plan.hash) for packet in against if _rejects_work(journal, packet, plan)]
+    return [packet for packet in dict.fromkeys(standing) if not packet.offered]
+
+
+def _rejects_work(journal: Journal, packet: Packet, plan: Plan) -> bool:
+    """Whether the packet is a final refusal of the same change that `plan` was derived from."""
+    if packet.judgment.decision != "reject" and packet.stage != "breakout":
+        return False
+    refused = journal.plan(packet.plan)
+    return refused.change == plan.change and not refused.files
+
+
+def _is_relevant(run: OpenRun, journal: Journal, against: list[Packet]) -> bool:
+    """Whether an earlier run raised anything about the paths of this run's plan."""
+    plan = run.plan
+    earlier = journal.history
+    if not against and not earlier.concerns:
+        return False
+    is_same_plan = any(planned.plan == plan.hash for _, planned in earlier.plans)
+    # Once a plan is authorized, only what is said of that very plan can stop it.
+    if run.history.decision == "authorized" and not is_same_plan:
+        return False
+    with suppress(Refused, OSError):
+        return any(overlap(journal.plan(planned.plan).paths, plan.paths) for _, planned in earlier.plans)
+    return False
+
+
+def _to_carry(history: History, left_open: Iterable[Tracked | None]) -> tuple[Tracked, ...]:
+    """Every new concern that binds the plan. The first time, the latest others are added as context for reviewers."""
+    fresh = [tracked for tracked in left_open if tracked and tracked.concern.id not in history.concerns]
+    binding = [tracked for tracked in fresh if tracked.concern.kind != "consideration" or tracked.concern.prove]
+    is_first = not any(isinstance(event, Carried) for _, _, event in history.records)
+    if not is_first or history.decision == "authorized":
+        return tuple(binding)
+    context = [tracked for tracked in fresh if tracked not in binding][-_REMEMBERED:]
+    return (*binding, *context)
 
 
 def _left_open(earlier: History, against: list[Packet], *, is_same_plan: bool) -> dict[str, Tracked | None]:
@@ -63,7 +93,7 @@ def _left_open(earlier: History, against: list[Packet], *, is_same_plan: bool) -
         concern = tracked.concern
         is_past = earlier.closed or (tracked.stage == "review" and earlier.decision == "authorized")
         if tracked.state == "superseded" and (concern.kind == "hold" or not earlier.closed):
-            # It is moot only for a plan that avoids it, and this one may not.
+            # The concern lapsed only because that plan avoided it, and this plan may not.
             found[identity] = tracked
         elif is_past or tracked.state in ("dismissed", "waived", "superseded"):
             found[identity] = None
@@ -74,7 +104,9 @@ def _left_open(earlier: History, against: list[Packet], *, is_same_plan: bool) -
             )
         else:
             found[identity] = tracked
-    for packet in against if not earlier.closed else ():
+    if earlier.closed:
+        return found
+    for packet in against:
         reason = Concern("plan", "; ".join((packet.judgment.rationale, *packet.judgment.required_edits)))
         found[reason.id] = Tracked(reason, packet.call.seat, packet.call.model, packet.stage)
     return found

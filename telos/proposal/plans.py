@@ -76,7 +76,9 @@ def _stored(objects: Objects, tree: str, file: FileSource, beside: Path | None) 
     if len(content) > limits.FROZEN_FILE_BYTES:
         raise Malformed(f"the frozen file {file.path!r} passes the limit of {limits.FROZEN_FILE_BYTES:,} bytes")
     old = objects.find(tree, file.path)
-    mode = EXECUTABLE if file.executable or (old and old.mode == EXECUTABLE) else FILE
+    mode = FILE
+    if file.executable or (old and old.mode == EXECUTABLE):
+        mode = EXECUTABLE
     return objects.hashed(objects.write(content, as_path=file.path, mode=mode))
 
 
@@ -91,12 +93,15 @@ def source_of(objects: Objects, plan: Plan, *, contents: bool = True) -> PlanSou
 
 
 def as_toml(source: PlanSource) -> str:
+    # Prompts hold this text, and tomlkit, which edits the policy in place, would lay it out differently.
     import tomli_w
 
     plain = msgspec.to_builtins(source)
-    # A multi-line string cannot hold a carriage return.
     text = tomli_w.dumps(plain, multiline_strings=True)
-    return text if tomllib.loads(text) == msgspec.json.decode(msgspec.json.encode(plain)) else tomli_w.dumps(plain)
+    if tomllib.loads(text) == msgspec.json.decode(msgspec.json.encode(plain)):
+        return text
+    # A multi-line string cannot hold a carriage return.
+    return tomli_w.dumps(plain)
 
 
 def tests_of(objects: Objects, tree: str, frozen: Mapping[str, Entry], tasks: Iterable[Task]) -> PlanTests:
@@ -137,8 +142,11 @@ def rule_findings_despite(objects: Objects, tree: str, source: PlanSource) -> li
 
 def differences(old: Plan, new: Plan) -> list[str]:
     """What a revision changed, and which tasks' work that invalidates."""
-    before, after = ({node.task.id: node for node in plan.nodes} for plan in (old, new))
-    lines = ["the goal changed"] if old.goal != new.goal else []
+    before = {node.task.id: node for node in old.nodes}
+    after = {node.task.id: node for node in new.nodes}
+    lines = []
+    if old.goal != new.goal:
+        lines.append("the goal changed")
     lines += [
         f"the frozen file {p} changed" for p in sorted({*old.files, *new.files}) if old.files.get(p) != new.files.get(p)
     ]

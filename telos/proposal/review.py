@@ -1,5 +1,6 @@
 """The cold review of the run's plan, up to a recorded decision."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from telos.council import teams
@@ -34,7 +35,9 @@ def authorize(run: OpenRun) -> Ruling:
 
 def review(run: OpenRun) -> Ruling:
     """Asks only the seats that have yet to answer, so that it can be called again after a pause or a crash."""
-    plan, policy, work = run.plan, run.project.policy, run.finished_work
+    plan = run.plan
+    policy = run.project.policy
+    work = run.finished_work
     if problems := list(held_out.held_out_problems(run.project, run.start, plan)):
         raise Refused(Code.PLAN_INVALID, "; ".join(problems), held_out.REMEDY)
     review_round = ReviewRound(run, "review", work)
@@ -46,34 +49,52 @@ def review(run: OpenRun) -> Ruling:
         return decide(run.council, run.people)
 
     carry(run)
-    ruling, broken_rules = ruled(), None
+    ruling = ruled()
+    broken_rules = None
     # Rules cost nothing, so they go first, and a plan that breaks them costs no call.
-    for seat in (seat for seat in policy.reviewers if not policy.is_model(seat)):
+    for seat in policy.reviewers:
+        if policy.is_model(seat):
+            continue
         if seat in ruling.reviews or not run.council.has_answered(seat):
             broken_rules = rule_findings(run.project.objects, run.start, plan)
             review_round.hear_rules(seat, broken_rules)
             ruling = ruled()
-    wanted = [seat for seat in ruling.reviews if policy.is_model(seat)]
-    if wanted or ruling.decision == "authorized" != run.history.decision:
-        for seat in wanted:
-            run.asker.require(seat)
-        council = run.council
-        advisers = [
-            s
-            for s in teams.advisers(policy, plan)
-            if policy.is_model(s) and s not in wanted and not council.has_answered(s)
-        ]
-        absent = review_round.hear([*wanted, *advisers], ruling.reviews)
-        ruling = ruled()
-        if ruling.decision in (None, "authorized"):
-            pause_at_cap(absent)
-        run.notes += [f"{error.message} (it is advisory)" for seat, error in absent.items() if seat not in wanted]
-        if ruling.decision is None and (missed := [error for seat, error in absent.items() if seat in wanted]):
-            raise missed[0]
+    if _needs_models(run, ruling):
+        ruling = _ask_models(review_round, ruling, ruled)
     if ruling.decision and ruling.decision != run.history.decision:
         run.append(Decided(plan.hash, ruling.decision))
     if ruling.decision == "revise" and not plan.is_from_diff:
-        ruling = replace(
-            ruling, findings=[*(broken_rules or rule_findings(run.project.objects, run.start, plan)), *ruling.findings]
-        )
+        broken_rules = broken_rules or rule_findings(run.project.objects, run.start, plan)
+        ruling = replace(ruling, findings=[*broken_rules, *ruling.findings])
     return ruling
+
+
+def _needs_models(run: OpenRun, ruling: Ruling) -> bool:
+    """Whether a model's review is still due, or the advisers should be asked before the plan is authorized."""
+    is_newly_authorized = ruling.decision == "authorized" and run.history.decision != "authorized"
+    return is_newly_authorized or any(map(run.project.policy.is_model, ruling.reviews))
+
+
+def _ask_models(review_round: ReviewRound, ruling: Ruling, ruled: Callable[[], Ruling]) -> Ruling:
+    """Asks the models that the ruling waits for, and the advisers. `ruled` gives the ruling on their answers."""
+    run = review_round.run
+    wanted = [seat for seat in ruling.reviews if run.project.policy.is_model(seat)]
+    for seat in wanted:
+        run.asker.require(seat)
+    advisers = [seat for seat in _unheard_advisers(run) if seat not in wanted]
+    absent = review_round.hear([*wanted, *advisers], ruling.reviews)
+    ruling = ruled()
+    if ruling.decision in (None, "authorized"):
+        pause_at_cap(absent)
+    run.notes += [f"{error.message} (it is advisory)" for seat, error in absent.items() if seat not in wanted]
+    if ruling.decision is None and (missed := [error for seat, error in absent.items() if seat in wanted]):
+        raise missed[0]
+    return ruling
+
+
+def _unheard_advisers(run: OpenRun) -> list[str]:
+    policy = run.project.policy
+    council = run.council
+    return [
+        seat for seat in teams.advisers(policy, run.plan) if policy.is_model(seat) and not council.has_answered(seat)
+    ]

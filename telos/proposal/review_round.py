@@ -41,7 +41,7 @@ _Answer = tuple[tuple[Sent, ...], Judgment, Call]
 
 
 def pause_at_cap(absent: Mapping[str, Unavailable]) -> None:
-    """A run goes on without an adviser that is down, but not without one that there was no money for."""
+    """Raises if a seat was not asked because the budget ran out. An adviser that is merely down does not stop a run."""
     for error in absent.values():
         if error.code == OUT_OF_BUDGET:
             raise error
@@ -71,27 +71,39 @@ class ReviewRound:
 
     @property
     def _work_hash(self) -> str:
-        return tree_hash(self.work) if self.stage == "breakout" else ""
+        if self.stage == "breakout":
+            return tree_hash(self.work)
+        return ""
 
     def _answered(self, seat: str, after: int) -> set[str]:
         packets = self.run.council.valid(seat, self.stage, self._work_hash, after)
         return {packet.manifest for packet in packets if not packet.offered}
 
     def hear_rules(self, seat: str, findings: list[Finding]) -> None:
-        plan, judgment = self.run.plan, rules.judgment_of(findings)
+        plan = self.run.plan
+        judgment = rules.judgment_of(findings)
         checked = digest("rules", [rules.VERSION, plan.hash, self.run.start])
         call = Call(seat, "rules", rules.VERSION, checked, plan.hash, content_hash(canonical(judgment)))
         self._record([((Sent("plan", "plan", plan.hash),), judgment, call)])
 
     def _ask(self, seat: str, answered: set[str]) -> list[_Answer | Unavailable]:
-        parts, turns = self._parts[self.run.asker.seat(seat).prompt_chars], threading.Semaphore(_AT_ONCE)
-        subject = "a finished change, given as a diff," if self.work else "the plan of a change, before it is built,"
+        parts = self._parts[self.run.asker.seat(seat).prompt_chars]
+        turns = threading.Semaphore(_AT_ONCE)
+        subject = "the plan of a change, before it is built,"
+        if self.work:
+            subject = "a finished change, given as a diff,"
+        shape = Judgment
+        if self.stage == "breakout":
+            shape = Attack
 
         def one(number: int, part: Part) -> _Answer | Unavailable:
-            text = part.text if number == 1 else f"{data('goal', self.run.plan.goal[:1500])}\n\n{part.text}"
+            text = part.text
+            if number > 1:
+                text = f"{data('goal', self.run.plan.goal[:1500])}\n\n{text}"
             shared = prompt(self.stage, subject=subject, concerns=prompt("concerns"), material=text)
-            own = prompt("part", number=str(number), count=str(len(parts))) if len(parts) > 1 else "Give your judgment."
-            shape = Attack if self.stage == "breakout" else Judgment
+            own = "Give your judgment."
+            if len(parts) > 1:
+                own = prompt("part", number=str(number), count=str(len(parts)))
             try:
                 with turns:
                     return part.manifest, *self.run.asker.ask(seat, self.stage, shared, own, shape)
@@ -105,16 +117,19 @@ class ReviewRound:
         )
 
     def _record(self, answers: Sequence[_Answer]) -> None:
-        run, known, work = self.run, set(self.run.history.manifests), self._work_hash
+        run = self.run
+        work = self._work_hash
+        known = set(run.history.manifests)
         events: list[Event] = []
         for manifest, answer, call in answers:
             named = digest("manifest", manifest)
-            events += [] if named in known else [Briefed(manifest)]
+            if named not in known:
+                events.append(Briefed(manifest))
             known.add(named)
             judgment = Judgment(*(getattr(answer, name) for name in Judgment.__struct_fields__))
-            offered = (
-                tuple(test.path for test in answer.tests) if isinstance(answer, Attack) and not answer.approves else ()
-            )
+            offered: tuple[str, ...] = ()
+            if isinstance(answer, Attack) and not answer.approves:
+                offered = tuple(test.path for test in answer.tests)
             packet = Packet(
                 run.history.run, run.plan.hash, self.stage, os.urandom(8).hex(), named, call, judgment, work, offered
             )

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from telos.council.asking import Asker
+from telos.council.prompts import data
 from telos.gate.ledger.events import Event, Planned
 from telos.gate.ledger.history import History
 from telos.gate.requests import People
-from telos.gate.review.packets import Council
+from telos.gate.review.packets import DOCUMENT, Council
 from telos.merkle_dag.hashing import canonical, digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact
@@ -50,6 +51,14 @@ class OpenRun:
         seats = {review.packet.call.seat for _, review in self.history.reviews}
         return Council(self.project.policy, self.plan, self.history, {seat: self.keys.secret(seat) for seat in seats})
 
+    def documents(self) -> list[str]:
+        """The documents that were given with the idea or the plan, each as a block for a prompt."""
+        return [
+            data(f"required {name}", self.journal.kept(hashed).decode("utf-8-sig", errors="replace"))
+            for name, hashed in self.history.opened.inputs.items()
+            if name.startswith(DOCUMENT)
+        ]
+
     def tree_with(self, artifacts: list[Artifact] | tuple[Artifact, ...]) -> str:
         return self.project.objects.edited(
             self.start, {artifact.path: item_of(artifact.after) for artifact in artifacts}
@@ -68,7 +77,9 @@ def planned(objects: Objects, start: str, plan: Plan, fallback: str = "") -> Pla
     frozen = tuple(
         Artifact(path, objects.entry(objects.find(start, path)), e) for path, e in sorted(plan.files.items())
     )
+    if plan.is_from_diff:
+        return Planned(plan.hash, frozen, (), fallback)
     proofs = {test for task in plan.tasks for test in (*task.tests, *task.held_out)}
     for check in (canonical(task.check).decode() for task in plan.tasks if task.check):
         proofs.add(f"check {check[:60]} {short(digest('cache', check))}")
-    return Planned(plan.hash, frozen, () if plan.is_from_diff else tuple(sorted(proofs)), fallback)
+    return Planned(plan.hash, frozen, tuple(sorted(proofs)), fallback)
