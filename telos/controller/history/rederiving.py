@@ -61,7 +61,8 @@ def without_keys(project: Project, journal: Journal, answers: Sequence[Answer]) 
     """The run as the journal has it so far."""
     run = OpenRun(project, journal, Keyring(b"", throwaway=True), People(project.policy, answers))
     if run.history.planned and run.plan.is_from_diff:
-        objects, old = project.objects, project.code_of(run.history.opened.base)
+        objects = project.objects
+        old = project.code_of(run.history.opened.base)
         pairs = ((path, objects.find(old, path), objects.find(run.start, path)) for path in run.plan.tasks[0].writes)
         run.finished_work = tuple(Artifact(path, objects.entry(a), objects.entry(b)) for path, a, b in pairs)
     return run
@@ -132,7 +133,8 @@ def _undecided(cause: str) -> Unavailable:
 
 def _cause(rerun: _Rerun, record: Record, whole: History, ledger: bytes) -> str:
     """Why the record differs, or "" if it does not."""
-    run, event = rerun.run, record.event
+    run = rerun.run
+    event = record.event
     match event:
         case Opened():
             return record_checks.check_opened(run, event, whole)
@@ -199,6 +201,10 @@ def _disposed(run: OpenRun, event: Disposed) -> str:
     found = EvidenceCheck(run, tracked.stage, run.tree_with(artifacts), evidence).reproduced()
     if found is None:
         raise _undecided(f"the claim about {evidence.path} cannot be checked on this machine")
+    if evidence.kind == "provenance" and event.state == "verified" and not found:
+        # The fault may lie in a packet's HMAC, and checking that takes the seat's secret.
+        cause = "a verified claim about a packet's provenance cannot be checked without the seats' secrets"
+        raise Unavailable(Code.TESTS_UNAVAILABLE, cause, "`telos verify` judges the run's branch afresh")
     if found != (event.state == "verified"):
         return f"it says {event.state}, and the check says otherwise"
     return ""
@@ -246,7 +252,8 @@ def _output(worker: str, artifacts: Sequence[Artifact]) -> Output:
 
 
 def _settled(rerun: _Rerun, task_build: TaskBuild, event: Settled) -> str:
-    output, noted = _output(event.worker, event.artifacts), list[Settled | Failed]()
+    output = _output(event.worker, event.artifacts)
+    noted = list[Settled | Failed]()
     findings = task_build.vacuous() or task_build.submit(output, noted.append)
     if counted := rerun.counted(task_build.project.objects.edited(task_build.tree, dict(output.changes)), findings):
         return f"{event.task}: {counted[0].message}"
@@ -277,7 +284,8 @@ def _objections(run: OpenRun, of_tests: list[Finding]) -> list[Finding]:
 
 
 def _judged(rerun: _Rerun, event: Judged, ledger: bytes, *, is_last: bool) -> str:
-    run, recorded = rerun.run, {finding.code for finding in event.findings}
+    run = rerun.run
+    recorded = {finding.code for finding in event.findings}
     if is_last:
         change = change_of(run)
         evidence = [*change.evidence, Evidence(run.history.run, ledger, plan_bytes(run.plan))]
@@ -320,7 +328,8 @@ def _ends_run(findings: Sequence[Finding], recorded: set[Code]) -> bool:
 
 
 def _market(run: OpenRun) -> list[Finding]:
-    change, so_far = change_of(run), runs.so_far(run)
+    change = change_of(run)
+    so_far = runs.so_far(run)
     facts = replace(change.facts(change.evidence), designs=change.designs([so_far]))
     return list(market_findings(so_far, facts))
 

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from chamber import says
+from chamber import claim, says
 from project import APPROVE, CALC, SLUG, SUITE, TEST_SLUG, WRONG_SLUG, Project, slug_plan
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
@@ -135,6 +135,21 @@ def test_each_other_kind_of_record_is_checked(chamber, tmp_path):
         folder = shutil.copytree(tmp_path / "honest", tmp_path / f"lie-{number}")
         resigned(chamber, folder, lambda event, kind=kind, edit=edit: event["type"] == kind and edit(event))
         assert f"({kind}) differs" in chamber.telos("replay", folder).blocked()["findings"][0]["message"]
+
+
+def test_a_provenance_claim_that_needs_a_seats_secret_is_unknown(chamber, tmp_path):
+
+    chamber.convene(["claude", "agy"])
+    chamber.script("claude", review=[says("approve", claim("provenance")), APPROVE])
+    run = chamber.propose(slug_plan())["run"]
+    folder = tmp_path / "bundle"
+    folder.mkdir()
+    chamber.telos("export", run, "--out", folder)
+    assert chamber.telos("replay", folder).status == 0
+    # Without the secret, this ledger cannot be told from one in which a packet's HMAC was wrong.
+    resigned(chamber, folder, lambda event: event["type"] == "disposed" and event.update(state="verified"))
+    result = chamber.telos("replay", folder)
+    assert result.status == 3 and "provenance" in result["findings"][0]["message"]
 
 
 # Bundles that the first release made, signed with the seed below. Their policies give the key an `until` of February 31.
