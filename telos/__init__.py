@@ -4,8 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .controller.build.build import Terms, build, propose
-    from .controller.certify.certify import certify, check
+    from .controller.build.build import build
+    from .controller.build.propose import propose
+    from .controller.build.start import Terms
+    from .controller.certify.certify import certify
+    from .controller.certify.check import check
     from .controller.history.replay import replay
     from .gate.done import done
     from .gate.verdict import Finding, Verdict
@@ -16,13 +19,13 @@ __all__ = ["Finding", "Terms", "Verdict", "build", "certify", "check", "done", "
 # Each is imported on first use, so that the command line starts quickly.
 _HOMES = {
     "Finding": "gate.verdict",
-    "Terms": "controller.build.build",
+    "Terms": "controller.build.start",
     "Verdict": "gate.verdict",
     "build": "controller.build.build",
     "certify": "controller.certify.certify",
-    "check": "controller.certify.certify",
+    "check": "controller.certify.check",
     "done": "gate.done",
-    "propose": "controller.build.build",
+    "propose": "controller.build.propose",
     "replay": "controller.history.replay",
     "verify": "verifier.verify",
 }

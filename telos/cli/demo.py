@@ -8,7 +8,7 @@ from pathlib import Path
 import tomli_w
 
 from telos.controller.build.build import build
-from telos.controller.certify.certify import check
+from telos.controller.certify.check import check
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
 from telos.gate.verdict import Verdict

@@ -19,9 +19,8 @@ from mcp.types import CallToolResult, TextContent
 
 from telos.controller.agents import consulting
 from telos.controller.agents import task as claiming
-from telos.controller.build import build as commissions
-from telos.controller.build.propose import proposal_of
-from telos.controller.certify import certify as certifying
+from telos.controller.build.propose import proposal_of, propose
+from telos.controller.certify.check import check
 from telos.controller.history import status as overview
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid, TelosError
@@ -52,7 +51,7 @@ class _Tools:
 
     def check(self, rev: str | None = None) -> object:
         """Judges the current branch, or the commit `rev`, with tests and the council. It writes nothing."""
-        return certifying.check(self.where, rev=rev, host_ports=self.host_ports)
+        return check(self.where, rev=rev, host_ports=self.host_ports)
 
     def verify(self, rev: str | None = None) -> object:
         """Checks the evidence of the files on disk, or of the commit `rev`, and runs the tests, as CI does."""
@@ -64,10 +63,10 @@ class _Tools:
         Give one of: `idea`, in words; `plan`, as an object or the path of a file in the repository; `run`, to go on.
         """
         if plan is None:
-            verdict = commissions.propose(idea, run=run, host_ports=self.host_ports, where=self.where)
+            verdict = propose(idea, run=run, host_ports=self.host_ports, where=self.where)
         else:
             with self._file(plan) as path:
-                verdict = commissions.propose(idea, plan=path, run=run, host_ports=self.host_ports, where=self.where)
+                verdict = propose(idea, plan=path, run=run, host_ports=self.host_ports, where=self.where)
         if not (verdict.run and verdict.plan_hash):
             return verdict
         proposal = proposal_of(self.where, verdict.run, None)

@@ -1,4 +1,4 @@
-"""Which tests fail before the work. A timeout or a crash there counts only once it is shown to be the test's own."""
+"""Finds the tests that fail before the work. A timeout or a crash counts only if the test itself causes it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from telos.verifier.harness import Harness
 
 
 def patience(run_after_work: Callable[[], object]) -> int:
-    """The seconds that something gets before the work, from how long it takes after it."""
+    """The time limit for a run before the work, in seconds, based on how long the same run takes after it."""
     started = time.monotonic()
     run_after_work()
     return max(limits.PATIENCE_SECONDS, int(limits.PATIENCE_FACTOR * (time.monotonic() - started)))

@@ -11,7 +11,7 @@ from telos.gate.errors import Refused
 from telos.gate.ledger.events import RULES, Closed, Event, Judged, Opened, RunKind, Settled
 from telos.gate.ledger.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_order
 from telos.gate.policy import FILE
-from telos.gate.requests import People
+from telos.gate.requests import Answer, People
 from telos.gate.verdict import Finding, Verdict, status_of
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.lineage import plan_bytes
@@ -37,15 +37,26 @@ def start(
     protected: Sequence[str] = (),
 ) -> Journal:
     """`subject` is the plan, or the idea that one is to be drafted from."""
-    plan = subject if isinstance(subject, Plan) else None
-    title = redacted(subject if isinstance(subject, str) else subject.goal).strip().partition("\n")[0][:200]
-    kind: RunKind = "idea" if plan is None else "certify" if plan.is_from_diff else "plan"
-    project, earlier = change.project, in_order(change.evidence)
+    kind: RunKind
+    if isinstance(subject, str):
+        plan = None
+        goal = subject
+        kind = "idea"
+    elif subject.is_from_diff:
+        plan = subject
+        goal = subject.goal
+        kind = "certify"
+    else:
+        plan = subject
+        goal = subject.goal
+        kind = "plan"
+    title = redacted(goal).strip().partition("\n")[0][:200]
+    project = change.project
+    earlier = in_order(change.evidence)
     hashes = {name: content_hash(data) for name, data in inputs.items()}
     hashes["policy"] = content_hash(project.objects.files(project.harness.trusted).data(FILE) or b"")
-    previous = earlier[-1].history.run if earlier else ""
     nonce = os.urandom(16).hex()
-    opened = Opened(kind, title, nonce, change.merge_base, head, hashes, previous, tuple(protected), RULES)
+    opened = Opened(kind, title, nonce, change.merge_base, head, hashes, last_run(earlier), tuple(protected), RULES)
     kept = {content_hash(data): data for data in inputs.values()}
     events: list[Event] = []
     if plan:
@@ -54,19 +65,31 @@ def start(
     return project.store.open_run(keys.seed, opened, *events, kept=kept)
 
 
+def last_run(earlier: Sequence[Run]) -> str:
+    """The id of the run that a new one follows, or "" if there is none."""
+    if not earlier:
+        return ""
+    return earlier[-1].history.run
+
+
 def settings(journal: Journal) -> dict[str, str | None]:
     """The base and the worker that the run was last given. They stay in this clone, out of the ledger."""
     path = journal.folder / "settings"
-    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    if not path.exists():
+        return {}
+    return dict(json.loads(path.read_bytes()))
+
+
+def clone_answers(project: Project) -> list[Answer]:
+    """The answers that people gave in this clone, and that the base does not have yet."""
+    return [answer for answer, _ in own_answers(project).values()]
 
 
 def attach(project: Project, journal: Journal, keys: Keyring) -> OpenRun:
-    if not journal.history.signers <= project.policy.keys("controller").keys():
+    if not project.policy.trusts(*journal.history.signers):
         cause = f"the run {journal.history.run} is signed by a key that the base does not trust"
         raise Refused(Code.UNKNOWN_SIGNER, cause, "start a new run")
-    return OpenRun(
-        project, journal, keys, People(project.policy, [answer for answer, _ in own_answers(project).values()])
-    )
+    return OpenRun(project, journal, keys, People(project.policy, clone_answers(project)))
 
 
 def so_far(run: OpenRun) -> Run:
@@ -89,31 +112,45 @@ def close(run: OpenRun, verdict: Verdict) -> None:
 
 
 def evidence_files(run: OpenRun, verdict: Verdict | None) -> dict[str, Item]:
-    folder, evidence = f"{RUNS}/{run.history.run}", as_evidence(run)
+    folder = f"{RUNS}/{run.history.run}"
+    evidence = as_evidence(run)
     files = {f"{folder}/{LEDGER}": evidence.ledger or b"", f"{folder}/{PLAN}": evidence.plan or b""}
     return evidence_items(run.project.objects, files | answer_files(run.project, verdict))
 
 
 def answer_files(project: Project, verdict: Verdict | None) -> dict[str, bytes]:
     """This clone's answers that the verdict rests on."""
-    answered = verdict.assurance.answered if verdict and verdict.assurance else ()
+    if verdict is None or verdict.assurance is None:
+        return {}
+    answered = verdict.assurance.answered
     return {
         f"{ANSWERS}/{name}": data for name, (answer, data) in own_answers(project).items() if answer.request in answered
     }
+
+
+def uncommitted_answers(project: Project, tree: str, verdict: Verdict) -> dict[str, Item]:
+    """The answer files that the verdict rests on and that `tree` lacks."""
+    files = answer_files(project, verdict)
+    if not files:
+        return {}
+    items = evidence_items(project.objects, files)
+    return {path: item for path, item in items.items() if not project.objects.find(tree, path)}
 
 
 def stopped(run: OpenRun, findings: Sequence[Finding]) -> Verdict:
     """Records that the run ends here for now. With no findings it is a plan that was authorized and not built."""
     history = run.history
     verdict = Verdict(
-        merge_status=status_of(findings) if findings else None,
+        merge_status=None,
         run=history.run,
-        plan_hash=history.planned.plan if history.planned else None,
         decision=history.decision,
-        tasks=history.task_states(run.plan) if history.planned else (),
         findings=tuple(dict.fromkeys(findings)),
         notes=tuple(dict.fromkeys(run.notes)),
     )
+    if findings:
+        verdict = replace(verdict, merge_status=status_of(findings))
+    if history.planned:
+        verdict = replace(verdict, plan_hash=history.planned.plan, tasks=history.task_states(run.plan))
     if not history.closed:
         run.append(_judged(run, verdict))
     raise_requests(run.project, verdict)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from telos.controller import runs
-from telos.controller.build.build import JOBS, begin, carry_on
+from telos.controller.build.start import JOBS, begin, carry_on
 from telos.controller.build.starters import STARTER, keep_starter
 from telos.gate.codes import Code
 from telos.gate.decide import BUILT_IN_SUITE

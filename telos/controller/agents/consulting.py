@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from telos.connectors.wire import Schema, wire_schema
 from telos.controller import runs
-from telos.controller.certify.certify import rehearsal
+from telos.controller.certify.pipeline import rehearsal
 from telos.council import prompts
 from telos.council.asking import Asker
 from telos.gate.codes import Code
@@ -58,10 +58,11 @@ def ask_seat(seat: str, prompt: str, schema: Schema | None = None, role: str = "
         most = asker.seat(seat).prompt_chars
         if not prompt.strip() or len(prompt) > most:
             raise Invalid(Code.USAGE, "the prompt", [f"it must have 1 to {most:,} characters"], "mend it")
-        # For this role `Asker` counts on a brief to carry the charter, and a caller's prompt is none.
-        charter = project.charter(seat) if role == "work" else ""
-        own = prompts.prompt("standing", charter=charter) if charter else ""
-        _, call = asker.ask(seat, role, prompt, f"{own}\n\nAnswer in the JSON form that is asked for.".strip(), shape)
+        own = "Answer in the JSON form that is asked for."
+        # For this role `Asker` expects the charter to be in the worker's brief, but a caller's prompt lacks it.
+        if role == "work" and (charter := project.charter(seat)):
+            own = f"{prompts.prompt('standing', charter=charter)}\n\n{own}"
+        _, call = asker.ask(seat, role, prompt, own, shape)
         # The text is read again because the checked answer has lost its nulls.
         output = parse(asker.journal.kept(call.response), toml=False, limit=limits.REPLY_BYTES)
     usage = {"input_tokens": call.input_tokens, "output_tokens": call.output_tokens}
@@ -83,14 +84,16 @@ def _shape_of(schema: Schema) -> Any:
 
 
 def _nulls_optional(node: Schema) -> Schema:
-    """`Asker` drops an answer's nulls before it checks it."""
+    """Makes the fields that may be null optional, because `Asker` drops an answer's nulls before it checks it."""
     if "properties" in node:
         fields = {name: _nulls_optional(field) for name, field in node["properties"].items()}
         needed = [name for name, f in fields.items() if all(c.get("type") != "null" for c in f.get("anyOf", [f]))]
         return node | {"properties": fields, "required": needed}
     if "anyOf" in node:
         return node | {"anyOf": [_nulls_optional(choice) for choice in node["anyOf"]]}
-    return node | {"items": _nulls_optional(node["items"])} if "items" in node else node
+    if "items" in node:
+        return node | {"items": _nulls_optional(node["items"])}
+    return node
 
 
 @as_verdict
@@ -99,8 +102,10 @@ def checkpoint(plan: Path, *, where: Where = ".") -> Verdict:
     with _rehearsed(where, plan) as run:
         findings = rule_findings(run.project.objects, run.start, run.plan)
         ReviewRound(run, "review").hear_rules("agy", findings)
-        status = status_of(findings) if findings else None
-        return _heard(run, Verdict(merge_status=status, plan_hash=run.plan.hash, findings=tuple(findings)))
+        verdict = Verdict(merge_status=None, plan_hash=run.plan.hash, findings=tuple(findings))
+        if findings:
+            verdict = replace(verdict, merge_status=status_of(findings))
+        return _heard(run, verdict)
 
 
 @as_verdict

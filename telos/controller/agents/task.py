@@ -18,7 +18,7 @@ from telos.gate.authority import AUTHOR, denial
 from telos.gate.codes import Code
 from telos.gate.decide import decide
 from telos.gate.errors import Invalid, Refused
-from telos.gate.ledger.events import Asked
+from telos.gate.ledger.events import Asked, Failed, Settled
 from telos.gate.verdict import Finding, Verdict
 from telos.merkle_dag.hashing import digest, short
 from telos.proposal.run import OpenRun
@@ -28,7 +28,7 @@ from telos.workspace.git.checkout import check_out
 from telos.workspace.git.repository import Git
 from telos.workspace.storage.home import cache_folder, remove, write_whole
 from telos.workspace.storage.keys import redacted
-from telos.workspace.storage.store import Store
+from telos.workspace.storage.store import Journal, Store
 
 _QUESTION_CHARS = 4000
 _LONGEST_LEASE = 7 * 24 * 60
@@ -55,25 +55,34 @@ class Listed(msgspec.Struct, frozen=True):
 
 def list_tasks(run: str | None = None, *, where: Where = ".") -> list[Listed]:
     """The tasks of one run, or of every run that is authorized and not yet closed."""
-    store, listed = Store.of(Git.discover(Path(where))), []
-    for journal in [store.journal(run)] if run else store.journals():
-        history = journal.history
-        if history.planned is None or (not run and (history.closed or history.decision != "authorized")):
-            continue
-        plan = journal.plan(history.planned.plan)
-        states = {task.id: task.state for task in history.task_states(plan)}
-        for node in () if plan.is_from_diff else plan.nodes:
-            task, lease = node.task, live_lease(journal, node.task.id)
-            is_open = history.decision == "authorized" and all(states[parent] == "settled" for parent in node.parents)
-            row = Listed(
-                history.run, task.id, "claimable" if is_open else "waiting", task.team, task.writes, None, None
-            )
-            if states[task.id] == "settled":
-                row = msgspec.structs.replace(row, state="settled")
-            elif lease:
-                row = msgspec.structs.replace(row, state="claimed", holder=lease.holder, until=lease.until)
-            listed.append(row)
+    store = Store.of(Git.discover(Path(where)))
+    if run:
+        return list(_tasks_of(store.journal(run)))
+    listed: list[Listed] = []
+    for journal in store.journals():
+        if journal.history.decision == "authorized" and not journal.history.closed:
+            listed += _tasks_of(journal)
     return listed
+
+
+def _tasks_of(journal: Journal) -> Iterator[Listed]:
+    history = journal.history
+    if history.planned is None:
+        return
+    plan = journal.plan(history.planned.plan)
+    if plan.is_from_diff:
+        return
+    states = {task.id: task.state for task in history.task_states(plan)}
+    for node in plan.nodes:
+        task = node.task
+        row = Listed(history.run, task.id, "waiting", task.team, task.writes, None, None)
+        if states[task.id] == "settled":
+            row = msgspec.structs.replace(row, state="settled")
+        elif lease := live_lease(journal, task.id):
+            row = msgspec.structs.replace(row, state="claimed", holder=lease.holder, until=lease.until)
+        elif history.decision == "authorized" and all(states[parent] == "settled" for parent in node.parents):
+            row = msgspec.structs.replace(row, state="claimable")
+        yield row
 
 
 @contextmanager
@@ -116,20 +125,22 @@ def require_grant(lease: Lease) -> None:
         raise Refused(Code.NOT_AUTHORIZED, cause, "have an owner add a grant to telos.toml")
 
 
-def _desk(lease: Lease) -> Path:
-    """Holds a claim's checkout. It is kept until the task settles, and changes with what it is built on."""
-    plan_build, task = lease.plan_build, lease.node.task
+def _claim_folder(lease: Lease) -> Path:
+    """The folder of a claim's checkout. It is kept until the task settles. A new parent tree gives a new folder."""
+    plan_build = lease.plan_build
+    task = lease.node.task
     name = f"{task.id}-{short(digest('cache', [lease.holder, plan_build.tree_for(task)]))}"
     return cache_folder() / "claims" / plan_build.run.history.run / name
 
 
 def _outcome(lease: Lease, findings: list[Finding], *notes: str) -> Verdict:
-    history, plan = lease.plan_build.run.history, lease.plan_build.plan
+    history = lease.plan_build.run.history
+    plan = lease.plan_build.plan
     own = tuple(state for state in history.task_states(plan) if state.id == lease.node.task.id)
-    status: Literal["blocked"] | None = "blocked" if findings else None
-    return Verdict(
-        merge_status=status, run=history.run, plan_hash=plan.hash, tasks=own, findings=tuple(findings), notes=notes
-    )
+    verdict = Verdict(merge_status=None, run=history.run, plan_hash=plan.hash, tasks=own, notes=notes)
+    if findings:
+        return msgspec.structs.replace(verdict, merge_status="blocked", findings=tuple(findings))
+    return verdict
 
 
 @as_verdict
@@ -139,21 +150,23 @@ def claim(run: str, task: str, holder: str, *, minutes: float = 60, where: Where
         raise Invalid(Code.USAGE, "--minutes", [f"it must be above 0 and at most {_LONGEST_LEASE}"], "leave it out")
     with _leased(where, run, task, holder, minutes) as lease:
         require_grant(lease)
-        until, plan_build, desk = lease.take(), lease.plan_build, _desk(lease)
-        if not (desk / "made").exists():
-            remove(desk)
+        until = lease.take()
+        plan_build = lease.plan_build
+        folder = _claim_folder(lease)
+        if not (folder / "made").exists():
+            remove(folder)
             objects = plan_build.run.project.objects
             check_out(
                 objects,
                 plan_build.tree_for(lease.node.task),
-                desk / "checkout",
+                folder / "checkout",
             )
-            write_whole(desk / "made", b"")
+            write_whole(folder / "made", b"")
         fields = msgspec.structs.asdict(_outcome(lease, []))
         return Claim(
             **fields,
             task=task,
-            checkout=str(desk / "checkout"),
+            checkout=str(folder / "checkout"),
             brief=redacted(plan_build.brief(lease.node, holder)),
             until=until,
         )
@@ -167,20 +180,28 @@ def submit(run: str, task: str, holder: str, *, host_ports: Sequence[int] = (), 
         plan_build.run.project.require_running()
         require_grant(lease)
         lease.require()
-        desk, task_build = _desk(lease), TaskBuild(plan_build, lease.node)
+        folder = _claim_folder(lease)
+        task_build = TaskBuild(plan_build, lease.node)
+
+        def record_unless_vacuous(event: Settled | Failed) -> None:
+            if not task_build.vacuous():
+                lease.record(event)
+
         try:
-            if not (desk / "made").exists():
+            if not (folder / "made").exists():
                 raise Refused(
                     Code.STALE_LINEAGE, "the claim's checkout is gone, or its parents were rebuilt", "claim it again"
                 )
-            output = output_in(task_build, holder, desk / "checkout", (desk / "made").stat().st_mtime_ns)
-            findings = task_build.submit(output, lambda event: None if task_build.vacuous() else lease.record(event))
+            output = output_in(task_build, holder, folder / "checkout", (folder / "made").stat().st_mtime_ns)
+            findings = task_build.submit(output, record_unless_vacuous)
             findings = task_build.vacuous() or findings
         finally:
             task_build.wait()
-        notes = [f"dropped, as not declared: {', '.join(output.dropped[:30])}"] if output.dropped else []
+        notes = []
+        if output.dropped:
+            notes.append(f"dropped, as not declared: {', '.join(output.dropped[:30])}")
         if not findings:
-            remove(desk)
+            remove(folder)
             notes.append(f"the task {task} is settled")
         elif plan_build.is_spent(lease.node):
             lease.release()
@@ -205,7 +226,8 @@ def ask(run: str, task: str, holder: str, text: str, *, where: Where = ".") -> V
         raise Invalid(Code.USAGE, "the question", [f"it must have 1 to {_QUESTION_CHARS} characters"], "put it briefly")
     with _leased(where, run, task, holder) as lease:
         lease.require()
-        opened, asked = lease.plan_build.run, Asked(task, holder, redacted(text).encode(errors="replace").decode())
+        opened = lease.plan_build.run
+        asked = Asked(task, holder, redacted(text).encode(errors="replace").decode())
         opened.append(asked)
         findings = list(
             opened.people.ask(asked.request(opened.history.run), f"{holder} has a question on the task {task}")

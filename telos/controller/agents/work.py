@@ -12,6 +12,7 @@ from telos.gate.codes import Code
 from telos.gate.errors import Invalid, Refused
 from telos.gate.ledger.events import Claimed
 from telos.gate.verdict import Finding, TaskStatus, Verdict, status_of
+from telos.merkle_dag.plan import Node
 from telos.verifier.opening import Where, silent
 from telos.verifier.outcome import as_verdict
 from telos.verifier.project import Progress
@@ -39,25 +40,45 @@ def work(
 ) -> Verdict:
     """Stops after one pass with `once`, or after `idle` seconds in which it could do nothing."""
     tried: dict[tuple[str, str], list[Finding]] = {}
-    busy_at, notes = time.monotonic(), []
+    busy_at = time.monotonic()
     while True:
-        before, room = len(tried), per_hour - _in_the_last_hour(where, seat)
+        before = len(tried)
+        room = per_hour - _in_the_last_hour(where, seat)
         for run in dict.fromkeys(task.run for task in list_tasks(where=where) if task.state == "claimable"):
             left = room - (len(tried) - before)
             for task, findings in _pass(where, run, seat, worker, left, set(tried), progress, host_ports):
                 tried[run, task] = findings
-        busy_at = time.monotonic() if len(tried) > before else busy_at
+        newly_tried = len(tried) - before
+        if newly_tried:
+            busy_at = time.monotonic()
         if once or time.monotonic() - busy_at >= idle:
             break
-        time.sleep(0 if len(tried) > before else min(idle, _POLL_SECONDS))
-    if room <= len(tried) - before:
+        if not newly_tried:
+            time.sleep(min(idle, _POLL_SECONDS))
+    notes = []
+    if room <= newly_tried:
         notes.append(f"{seat} has reached its limit of {per_hour} tasks in an hour")
-    findings = [finding for own in tried.values() for finding in own]
-    notes += [f"`telos build --run {run}` finishes that run" for run in dict.fromkeys(run for run, _ in tried)]
-    tasks = tuple(TaskStatus(task, "failed" if own else "settled") for (_, task), own in tried.items())
+    return _summary(tried, notes)
+
+
+def _summary(tried: dict[tuple[str, str], list[Finding]], notes: list[str]) -> Verdict:
+    """`tried` holds the findings of each task that was attempted, by its run and its id."""
+    tasks = []
+    findings = []
+    for (_, task), own in tried.items():
+        findings += own
+        if own:
+            tasks.append(TaskStatus(task, "failed"))
+        else:
+            tasks.append(TaskStatus(task, "settled"))
+    runs = dict.fromkeys(run for run, _ in tried)
+    notes = [*notes, *(f"`telos build --run {run}` finishes that run" for run in runs)]
+    status = None
+    if findings:
+        status = status_of(findings)
     return Verdict(
-        merge_status=status_of(findings) if findings else None,
-        tasks=tasks,
+        merge_status=status,
+        tasks=tuple(tasks),
         findings=tuple(findings),
         notes=tuple(notes or ["there was nothing to do"]),
     )
@@ -84,10 +105,12 @@ def _pass(
     progress: Progress,
     host_ports: Sequence[int],
 ) -> Iterator[tuple[str, list[Finding]]]:
+    """Builds up to `room` tasks of one run, and yields each task's id with the reasons why it failed."""
     try:
         with joined(where, run, seat, host_ports) as opened:
-            project, plan_build = opened.project, PlanBuild(opened)
-            settings, project.progress = project.policy.seat(seat), progress
+            plan_build = PlanBuild(opened)
+            opened.project.progress = progress
+            settings = opened.project.policy.seat(seat)
             if not worker and (settings is None or settings.provider == "rules"):
                 raise Invalid(
                     Code.USAGE,
@@ -96,25 +119,26 @@ def _pass(
                     "add it, or pass `--worker CMD`",
                 )
             for node in plan_build.plan.nodes:
-                task = node.task
-                with plan_build.current():
-                    is_open = task.id not in plan_build.settled and plan_build.settled.keys() >= set(node.parents)
-                    is_free = is_open and not live_lease(opened.journal, task.id) and not plan_build.is_spent(node)
-                # What it has given up on is for someone else.
-                gave_up = any(f.code == Code.WORKER_GAVE_UP and f.worker == seat for f in plan_build.failures(node))
-                if (
-                    room > 0
-                    and is_free
-                    and not gave_up
-                    and (run, task.id) not in tried
-                    and not denial(project.policy, seat, "build", task.writes, time.time())
-                ):
-                    findings = build_task(Lease(plan_build, node, seat, _LEASE_SECONDS), worker, seat)
-                    if not any(finding.code == Code.RUN_BUSY for finding in findings):
-                        room -= 1
-                        yield task.id, findings
+                if not _may_take(plan_build, node, seat) or room <= 0 or (run, node.task.id) in tried:
+                    continue
+                findings = build_task(Lease(plan_build, node, seat, _LEASE_SECONDS), worker, seat)
+                if not any(finding.code == Code.RUN_BUSY for finding in findings):
+                    room -= 1
+                    yield node.task.id, findings
     except Refused as error:
         # One run that cannot be worked on must not stop the others. A halt stops them all.
         if error.code == Code.HALTED:
             raise
         progress(f"run {run}", error.message, True)
+
+
+def _may_take(plan_build: PlanBuild, node: Node, seat: str) -> bool:
+    """Whether the task is ready and free, and the seat is allowed to build it."""
+    run = plan_build.run
+    task = node.task
+    with plan_build.current():
+        is_open = task.id not in plan_build.settled and plan_build.settled.keys() >= set(node.parents)
+        is_free = is_open and not live_lease(run.journal, task.id) and not plan_build.is_spent(node)
+    # A task that this seat has given up on is left for another worker.
+    gave_up = any(f.code == Code.WORKER_GAVE_UP and f.worker == seat for f in plan_build.failures(node))
+    return is_free and not gave_up and not denial(run.project.policy, seat, "build", task.writes, time.time())

@@ -40,7 +40,7 @@ class Agent:
 
 
 def agent_of_line(line: str, name: str | None = None) -> Agent:
-    """A preset works under the name of the seat that it shares a vendor with, which keeps that from the breakout."""
+    """A preset takes the name of its vendor's seat, so that this seat is not asked to attack the preset's work."""
     presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text(encoding="utf-8"))
     if (word := line.strip()) in presets:
         return _preset(word, name or word, **presets[word])
@@ -52,7 +52,8 @@ def agent_of_line(line: str, name: str | None = None) -> Agent:
 
 
 def _preset(program: str, name: str, package: str, script: str) -> Agent:
-    vendor, found = VENDORS[USUAL_SEATS[program].provider or ""], locate(program, os.environ.get("PATH", ""))
+    vendor = VENDORS[USUAL_SEATS[program].provider or ""]
+    found = locate(program, os.environ.get("PATH", ""))
     if found is None:
         cause = f"the worker {program} is not on PATH"
         raise Unavailable(Code.SEAT_UNAVAILABLE, cause, f"install it: `npm install -g {package}`")
@@ -60,7 +61,7 @@ def _preset(program: str, name: str, package: str, script: str) -> Agent:
         remedy = f"set {vendor.key_variable}; the sandbox cannot see a login that is kept in your home folder"
         raise Unavailable(Code.SEAT_UNAVAILABLE, f"the worker {program} has no key", remedy)
     env = {variable: value for variable in (vendor.key_variable, vendor.url_variable) if (value := setting(variable))}
-    # By its real path, so that it finds its modules wherever its link is.
+    # The program is started by its real path, so that it finds its modules even if PATH holds only a link to it.
     path = str(found.resolve())
     return Agent(name, ("/bin/sh", "-ec", script, path), (path,), env)
 
@@ -71,6 +72,8 @@ def agent_of_seat(name: str, seat: Seat) -> Agent:
 
 
 def _programs(words: tuple[str, ...]) -> tuple[str, ...]:
-    """Its program, and the script that an interpreter is given. No other word puts a file in the sandbox."""
+    """The command's program, and the script that an interpreter is given. No other word puts a file in the sandbox."""
     is_script = len(words) > 1 and _INTERPRETER.fullmatch(os.path.basename(words[0]))
-    return (*words[:1], *(word for word in words[1:2] if is_script and os.path.isabs(word) and os.path.isfile(word)))
+    if is_script and os.path.isabs(words[1]) and os.path.isfile(words[1]):
+        return words[:2]
+    return words[:1]

@@ -12,9 +12,10 @@ from telos.gate.testing.proof import CHECK
 from telos.gate.verdict import Finding
 from telos.languages.protocol import Job
 from telos.merkle_dag.paths import covers
-from telos.merkle_dag.plan import Task
+from telos.merkle_dag.plan import Suite, Task
 from telos.merkle_dag.tree import composed
 from telos.verifier.checks import run_checks
+from telos.verifier.harness import Harness
 from telos.verifier.project import by_suite
 from telos.verifier.testing.gather import lender
 
@@ -27,21 +28,26 @@ def blame_tests(plan_build: PlanBuild, findings: Sequence[Finding]) -> bool:
     failing = [finding for finding in findings if finding.code in (Code.REGRESSION, Code.TEST_FAILED)]
     if not failing:
         return False
-    tasks, first = plan_build.plan.tasks, failing[0]
+    tasks = plan_build.plan.tasks
+    first = failing[0]
     # A task's own test passed when it settled, so it is that task or a later one.
     start = next((n for n, task in enumerate(tasks) if task.id == first.task), 0)
     index = bisect_left(range(len(tasks) - 1), True, lo=start, key=lambda n: _fails(plan_build, tasks[: n + 1], first))
     task = tasks[index]
-    told = [
-        held_out_failure(task) if f.path and plan_build.is_held_out(f.path) else replace(f, task=task.id)
-        for f in failing
-    ]
+    told = []
+    for finding in failing:
+        if finding.path and plan_build.is_held_out(finding.path):
+            told.append(held_out_failure(task))
+        else:
+            told.append(replace(finding, task=task.id))
     _withdraw(plan_build, task, told)
     return True
 
 
 def _fails(plan_build: PlanBuild, done: Sequence[Task], finding: Finding) -> bool:
-    run, project = plan_build.run, plan_build.run.project
+    """Whether the finding's test or check fails with only the work of the tasks in `done`."""
+    run = plan_build.run
+    project = plan_build.run.project
     assert run.history.planned
     tree = run.tree_with(
         composed([*run.history.planned.frozen, *(a for t in done for a in plan_build.settled[t.id].artifacts)])
@@ -50,11 +56,17 @@ def _fails(plan_build: PlanBuild, done: Sequence[Task], finding: Finding) -> boo
     if finding.test == CHECK and finding.task in plan_build.nodes:
         check = plan_build.nodes[finding.task].task.check
         return run_checks(project.harness, tree, lender(suites), [check])[check].outcome != "passed"
-    for index in by_suite(suites, [finding.test]) if finding.test and finding.test != WHOLE_RUN else ():
-        report = project.harness.run(Job(suites[index], (finding.test or "",)), tree)
-        return not report.works or any(case.outcome in ("failed", "suspect") for case in report.cases.values())
-    reports = (project.harness.run(Job(suite), tree) for suite in suites)
-    return any(report.fault or report.patched or report.outcome(finding.test or "") == "failed" for report in reports)
+    return _test_fails(project.harness, suites, tree, finding.test or "")
+
+
+def _test_fails(harness: Harness, suites: list[Suite], tree: str, test: str) -> bool:
+    """Runs the test alone if a suite claims it, and otherwise runs every suite."""
+    if test and test != WHOLE_RUN:
+        for index in by_suite(suites, [test]):
+            report = harness.run(Job(suites[index], (test,)), tree)
+            return not report.works or any(case.outcome in ("failed", "suspect") for case in report.cases.values())
+    reports = (harness.run(Job(suite), tree) for suite in suites)
+    return any(report.fault or report.patched or report.outcome(test) == "failed" for report in reports)
 
 
 def blame_breakout(plan_build: PlanBuild, findings: Sequence[Finding], against: Sequence[Packet]) -> None:

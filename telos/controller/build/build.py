@@ -1,48 +1,15 @@
-"""`build` and `propose`: start a run from an idea or a plan, or take one up again."""
+"""`build`: takes an idea, a plan or an earlier run through the whole pipeline."""
 
-import json
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
 
-from telos.controller import runs
-from telos.council import teams
 from telos.gate.codes import Code
-from telos.gate.done import audit
-from telos.gate.errors import Interrupted, Invalid
-from telos.gate.requests import People
-from telos.gate.review.packets import DOCUMENT
-from telos.gate.verdict import Verdict, status_of
-from telos.merkle_dag import limits
-from telos.merkle_dag.documents import Malformed
-from telos.merkle_dag.paths import pattern_problems
-from telos.merkle_dag.plan import Plan
-from telos.proposal.drafting import no_planner
-from telos.proposal.plans import load_plan, read_limited
-from telos.verifier.change import Change
-from telos.verifier.opening import Where, controller_keys, open_project, silent
+from telos.gate.errors import Invalid
+from telos.gate.verdict import Verdict
+from telos.verifier.opening import Where, silent
 from telos.verifier.outcome import as_verdict
-from telos.verifier.project import Progress, Project
-from telos.workspace.git import refs
-from telos.workspace.git.repository import Git
-from telos.workspace.storage.home import write_whole
-from telos.workspace.storage.keys import redacted
-from telos.workspace.storage.store import Journal, Store
+from telos.verifier.project import Progress
 
-from .pipeline import advance
-from .plan_build import PLAN_FILE
-
-JOBS = 8
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What is given with an idea or a plan. All of it is hashed into the run."""
-
-    documents: Sequence[Where] = ()
-    constraints: Sequence[str] = ()
-    protected: Sequence[str] = ()
+from .start import JOBS, Terms, start_or_resume
 
 
 @as_verdict
@@ -63,121 +30,17 @@ def build(
     """Runs or resumes the whole pipeline from HEAD, onto a new branch. Give one of `idea`, `plan` and `run`."""
     if jobs < 1:
         raise Invalid(Code.USAGE, "--jobs", ["it must be at least 1"], "leave it out")
-    return _commission(
-        where,
-        base,
-        progress,
+    return start_or_resume(
         idea,
         plan,
         run,
         terms or Terms(),
-        worker,
-        jobs,
-        executor,
+        where=where,
+        base=base,
+        progress=progress,
         host_ports=host_ports,
+        worker=worker,
+        jobs=jobs,
+        executor=executor,
         stop_at_decision=False,
     )
-
-
-@as_verdict
-def propose(
-    idea: str | None = None,
-    *,
-    plan: Where | None = None,
-    run: str | None = None,
-    host_ports: Sequence[int] = (),
-    terms: Terms | None = None,
-    base: str | None = None,
-    where: Where = ".",
-    progress: Progress = silent,
-) -> Verdict:
-    """Runs the pipeline up to the decision, and builds nothing."""
-    return _commission(
-        where,
-        base,
-        progress,
-        idea,
-        plan,
-        run,
-        terms or Terms(),
-        None,
-        JOBS,
-        host_ports=host_ports,
-        stop_at_decision=True,
-    )
-
-
-def _commission(
-    where: Where, base: str | None, progress: Progress, idea: str | None, plan: Where | None, run: str | None,
-    terms: Terms, worker: str | None, jobs: int, executor: str | None = None, *, host_ports: Sequence[int],
-    stop_at_decision: bool,
-) -> Verdict:  # fmt: skip
-    if [bool(idea and idea.strip()), bool(plan), bool(run)].count(True) != 1 or (run and terms != Terms()):
-        remedy = "give one of an idea, `--plan FILE` and `--run RUN`. With no key, try `telos demo` or `telos check`"
-        raise Invalid(Code.USAGE, "what to build", ["exactly one is needed"], remedy)
-    journal = Store.of(Git.discover(Path(where))).journal(run) if run else None
-    settings = runs.settings(journal) if journal else {}
-    base, worker = base or settings.get("base"), worker or settings.get("worker")
-    with open_project(where, base, progress, writes=True, executor=executor, host_ports=host_ports) as project:
-        if journal is None:
-            head = refs.revision(project.git, "HEAD")
-            subject = load_plan(project.objects, project.code_of(head), Path(plan)) if plan else (idea or "")
-            inputs, name = (
-                _inputs(project, subject, terms),
-                os.path.relpath(Path(plan or ".").resolve(), project.git.root),
-            )
-            if plan and (tracked := project.objects.files(project.code_of(head)).data(name)):
-                inputs[PLAN_FILE + name] = tracked
-            begun = begin(project, head, subject, inputs, terms.protected)
-            if isinstance(begun, Verdict):
-                return begun
-            journal = begun
-        return carry_on(project, journal, base, worker, jobs, stop_at_decision=stop_at_decision)
-
-
-def begin(
-    project: Project, head: str, subject: Plan | str, inputs: Mapping[str, bytes], protected: Sequence[str] = ()
-) -> Journal | Verdict:
-    """Opens a run. Work on top of commits that no run explains could never be ready, so nothing is spent on that."""
-    keys, change = controller_keys(project), Change.of(project, head)
-    project.require_running()
-    facts = change.facts(change.evidence)
-    if findings := tuple(audit(People(project.policy, facts.answers), change.evidence, facts)):
-        note = f"HEAD differs from {project.base_name} in ways that are not certified, so nothing was started"
-        return Verdict(merge_status=status_of(findings), findings=findings, notes=(note,))
-    return runs.start(change, keys, head, subject, inputs, protected)
-
-
-def carry_on(
-    project: Project, journal: Journal, base: str | None, worker: str | None, jobs: int, *, stop_at_decision: bool
-) -> Verdict:
-    with journal.exclusive():
-        write_whole(journal.folder / "settings", json.dumps({"base": base, "worker": worker}).encode())
-        project.progress("run", journal.history.run, True)
-        try:
-            run = runs.attach(project, journal, controller_keys(project))
-            return advance(run, worker, jobs, stop_at_decision=stop_at_decision)
-        except KeyboardInterrupt:
-            raise Interrupted(journal.history.run) from None
-
-
-def _inputs(project: Project, subject: Plan | str, terms: Terms) -> dict[str, bytes]:
-    if problems := list(pattern_problems(tuple(terms.protected))):
-        raise Invalid(Code.USAGE, "--protect", problems, "write patterns as in .gitignore")
-    inputs = {}
-    if isinstance(subject, str):
-        if not teams.planners(project.policy):
-            raise no_planner()
-        inputs["idea"] = redacted(subject).encode(errors="replace")
-    for path in map(Path, terms.documents):
-        try:
-            data = read_limited(path, limits.FROZEN_FILE_BYTES)
-            if len(data) > limits.FROZEN_FILE_BYTES:
-                raise Malformed(f"it is larger than the limit of {limits.FROZEN_FILE_BYTES:,} bytes")
-        except Malformed as error:
-            raise Invalid(Code.USAGE, str(path), error.problems, "give a text file") from None
-        name = path.name if DOCUMENT + path.name not in inputs else f"{path.name} ({len(inputs)})"
-        inputs[DOCUMENT + name] = data
-    if terms.constraints:
-        inputs[DOCUMENT + "(constraints)"] = redacted("\n".join(terms.constraints)).encode(errors="replace")
-    return inputs

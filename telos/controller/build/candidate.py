@@ -13,7 +13,8 @@ from telos.workspace.git.objects import Item, item_of
 
 
 def commit_of(run: OpenRun, evidence: dict[str, Item]) -> str:
-    objects, opened = run.project.objects, run.history.opened
+    objects = run.project.objects
+    opened = run.history.opened
     changes = {artifact.path: item_of(artifact.after) for artifact in run.history.artifacts(run.plan)}
     tree = objects.edited(objects.tree_of(opened.start), changes | evidence)
     title = run.plan.goal.strip().partition("\n")[0][:100]

@@ -10,21 +10,29 @@ _RECENT = 10
 
 
 def charter_lines(run: OpenRun, worker: str) -> Iterator[str]:
-    if charter := run.project.charter(worker):
-        yield f"Your charter, from this repository's owners:\n{charter}"
-        earlier = (
-            journal.history for journal in run.project.store.journals() if journal.history.run != run.history.run
-        )
-        rows = [
-            f"run {history.run}, task {event.task}: {event.code if isinstance(event, Failed) else 'settled'}"
-            for history in earlier
-            for _, _, event in history.records
-            if isinstance(event, Failed | Settled) and event.worker == worker
-        ]
-        yield from [data("your recent attempts in other runs", "\n".join(rows[-_RECENT:]))] if rows else ()
+    charter = run.project.charter(worker)
+    if not charter:
+        return
+    yield f"Your charter, from this repository's owners:\n{charter}"
+    if rows := list(_earlier_attempts(run, worker)):
+        yield data("your recent attempts in other runs", "\n".join(rows[-_RECENT:]))
+
+
+def _earlier_attempts(run: OpenRun, worker: str) -> Iterator[str]:
+    for journal in run.project.store.journals():
+        history = journal.history
+        if history.run == run.history.run:
+            continue
+        for _, _, event in history.records:
+            if isinstance(event, Failed) and event.worker == worker:
+                yield f"run {history.run}, task {event.task}: {event.code}"
+            elif isinstance(event, Settled) and event.worker == worker:
+                yield f"run {history.run}, task {event.task}: settled"
 
 
 def answered_questions(run: OpenRun, task: str) -> Iterator[str]:
-    for asked in (asked for asked in run.history.questions if asked.task == task):
+    for asked in run.history.questions:
+        if asked.task != task:
+            continue
         for name, answer in run.people.latest(asked.request(run.history.run)).items():
             yield data(f"a question, and {name}'s answer", f"{asked.question}\n{answer.decision}: {answer.reason}")

@@ -1,4 +1,4 @@
-"""A claim on a task: atomic, with one holder, and ended by the clock. Every builder works under one."""
+"""A lease gives a task to one holder until it expires. Every builder works under one."""
 
 import time
 from dataclasses import dataclass
@@ -24,7 +24,13 @@ def live_lease(journal: Journal, task: str) -> Claimed | None:
     lease = journal.history.leases.get(task)
     if lease is None:
         return None
-    return lease if (journal.is_being_built() if lease.until is None else time.time() < lease.until) else None
+    if lease.until is None:
+        is_live = journal.is_being_built()
+    else:
+        is_live = time.time() < lease.until
+    if not is_live:
+        return None
+    return lease
 
 
 @dataclass
@@ -38,7 +44,9 @@ class Lease:
 
     def take(self) -> float | None:
         """Claims the task, or renews the claim, and returns when it ends."""
-        plan_build, run, task = self.plan_build, self.plan_build.run, self.node.task.id
+        plan_build = self.plan_build
+        run = self.plan_build.run
+        task = self.node.task.id
         run.project.require_running()
         with plan_build.current() as history:
             held = live_lease(run.journal, task)
@@ -62,7 +70,9 @@ class Lease:
                     f"the task {task} has used up its attempts",
                     f"`telos build --run {history.run}` grants more",
                 )
-            until = round(time.time() + self.seconds, 3) if self.seconds else None
+            until = None
+            if self.seconds:
+                until = round(time.time() + self.seconds, 3)
             if until or not held:
                 run.append(Claimed(task, self.holder, until, run.project.charter_hash(self.holder)))
         return until

@@ -8,19 +8,18 @@ from msgspec.structs import replace
 from telos.controller import runs
 from telos.council.situation import existing_targets, headline
 from telos.gate.codes import Code
-from telos.gate.decide import refusal
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.ledger.events import Closed
 from telos.gate.ledger.evidence import RUNS
 from telos.gate.verdict import Finding, Verdict, finding_of
 from telos.merkle_dag import limits
 from telos.proposal import drafting
-from telos.proposal.attack import attack, with_tests
+from telos.proposal.attack import attack, objections_of, with_tests
 from telos.proposal.review import authorize
 from telos.proposal.run import OpenRun
 from telos.verifier.change import Change
 from telos.verifier.verify import judge
-from telos.workspace.git.branches import commit_on, create_branch, evidence_items
+from telos.workspace.git.branches import commit_on, create_branch
 
 from .blame import blame_breakout, blame_tests
 from .candidate import change_of, commit_of, test_whole
@@ -55,21 +54,19 @@ def advance(run: OpenRun, worker: str | None, jobs: int, *, stop_at_decision: bo
 
 
 def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
-    """Returns what stopped it. Every way back to the top uses up an attempt, a new plan or a round of the breakout."""
-    replans, rounds = limits.REPLANS, limits.BREAKOUT_ROUNDS
+    """Returns what stopped the build. Each repeat of the loop uses up an attempt, a new plan or a breakout round."""
+    replans = limits.REPLANS
+    rounds = limits.BREAKOUT_ROUNDS
     while True:
         ruling = authorize(run)
         if ruling.decision != "authorized":
             return ruling.findings
         plan_build = PlanBuild(run)
-        if not run.history.started and (existing := existing_targets(run.project, run.start, plan_build.plan)):
-            run.project.progress("plan", f"changes what exists already: {', '.join(existing[:8])}", True)
+        _announce_existing_targets(plan_build)
         if failures := build_tasks(plan_build, worker, jobs):
-            if any(f.code == Code.TEST_FAILED for f in failures) and (fault := broken_environment(plan_build)):
-                raise fault
+            _require_a_working_environment(plan_build, failures)
             replans -= 1
-            is_revisable = run.history.opened.kind == "idea" and replans >= 0 and all(f.blocks for f in failures)
-            if is_revisable and drafting.revise(run, failures):
+            if replans >= 0 and _replanned(run, failures):
                 continue
             return failures
         findings = test_whole(run)
@@ -78,7 +75,7 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
         if not runs.can_close(findings):
             return findings
         result, offers = attack(run)
-        objections = result.findings or [refusal(packet) for packet in result.against if packet.offered]
+        objections = objections_of(result)
         if not objections:
             return []
         rounds -= 1
@@ -90,9 +87,27 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
             blame_breakout(plan_build, objections, result.against)
 
 
+def _announce_existing_targets(plan_build: PlanBuild) -> None:
+    run = plan_build.run
+    if not run.history.started and (existing := existing_targets(run.project, run.start, plan_build.plan)):
+        run.project.progress("plan", f"changes what exists already: {', '.join(existing[:8])}", True)
+
+
+def _require_a_working_environment(plan_build: PlanBuild, failures: Sequence[Finding]) -> None:
+    if any(f.code == Code.TEST_FAILED for f in failures) and (fault := broken_environment(plan_build)):
+        raise fault
+
+
+def _replanned(run: OpenRun, failures: Sequence[Finding]) -> bool:
+    """Sends a plan that a seat drafted back to it with the failures. Returns whether there is a new plan."""
+    is_revisable = run.history.opened.kind == "idea" and all(failure.blocks for failure in failures)
+    return is_revisable and drafting.revise(run, failures)
+
+
 def _publish(run: OpenRun, verdict: Verdict | None) -> Verdict:
     """Makes the run's branch, unless it is there already, and judges what the branch holds."""
-    project, name = run.project, run.history.run
+    project = run.project
+    name = run.history.run
     slug = "-".join(re.findall(r"[a-z0-9]+", run.plan.goal.partition("\n")[0].lower()))[:48].strip("-") or "change"
     for branch in (f"telos/{slug}", f"telos/{slug}-{name}"):
         tip = project.git.maybe("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
@@ -104,8 +119,7 @@ def _publish(run: OpenRun, verdict: Verdict | None) -> Verdict:
     if verdict is None:
         change = Change.of(project, tip)
         verdict = judge(change, change.evidence, list(run.people.answers))
-        answers = evidence_items(project.objects, runs.answer_files(project, verdict))
-        if missing := {path: item for path, item in answers.items() if not project.objects.find(change.new, path)}:
+        if missing := runs.uncommitted_answers(project, change.new, verdict):
             commit_on(project.objects, branch, tip, missing, "Add people's answers")
     verdict = replace(verdict, run=name, branch=branch, notes=tuple(dict.fromkeys((*run.notes, *verdict.notes))))
     runs.raise_requests(project, verdict)

@@ -19,7 +19,6 @@ from telos.gate.errors import Refused
 from telos.gate.ledger.events import Failed, Planned, Settled
 from telos.gate.ledger.history import History
 from telos.gate.review.judgment import Call
-from telos.gate.review.packets import DOCUMENT
 from telos.gate.verdict import Finding
 from telos.languages.layout import is_test_side
 from telos.merkle_dag.hashing import Shape, canonical
@@ -62,7 +61,7 @@ class PlanBuild:
         }
         self._seen = len(self.run.history.records)
         self._held_out = {file_of(selector) for task in self.plan.tasks for selector in task.held_out}
-        self.run.project.harness.may_reuse &= not self._giveaways
+        self.run.project.harness.may_reuse &= not self._held_out_copies
 
     @cached_property
     def _situation(self) -> str:
@@ -74,7 +73,7 @@ class PlanBuild:
         own = (path for name in (*line, task.id) for path in self.frozen.of(self.nodes[name].task))
         changes: dict[str, Item | None] = {path: item_of(self.plan.files[path]) for path in (*self.frozen.shared, *own)}
         changes |= {a.path: item_of(a.after) for name in line for a in self.settled[name].artifacts}
-        hidden = self.frozen.held_out & changes.keys() | self._giveaways
+        hidden = self.frozen.held_out & changes.keys() | self._held_out_copies
         return self.run.project.objects.edited(self.run.start, changes | dict.fromkeys(hidden))
 
     @cached_property
@@ -83,7 +82,7 @@ class PlanBuild:
         return {name: item for path in self._held_out for name, item in objects.below(self.run.start, path).items()}
 
     @cached_property
-    def _giveaways(self) -> set[str]:
+    def _held_out_copies(self) -> set[str]:
         """The files of the start that hold a held-out test: itself, a copy of it, or the plan's own file."""
         found = set(self._existing_held_out)
         if self.frozen.held_out:
@@ -102,7 +101,8 @@ class PlanBuild:
     @cached_property
     def _proofs(self) -> set[str]:
         """The existing tests and scripts that prove new work. A worker that could edit them would judge itself."""
-        objects, found = self.run.project.objects, set[str]()
+        objects = self.run.project.objects
+        found = set[str]()
         for task in (task for task in self.plan.tasks if task.proof == "new"):
             found.update(path for selector in task.tests for path in objects.below(self.run.start, file_of(selector)))
             named = {posixpath.normpath(word) for part in task.check for word in re.findall(r"[\w./@+-]+", part)}
@@ -115,7 +115,7 @@ class PlanBuild:
         return path in self.frozen.held_out or path in self._existing_held_out
 
     def is_untouchable(self, path: str) -> bool:
-        return path in self.plan.files or path in self._giveaways or path in self._proofs
+        return path in self.plan.files or path in self._held_out_copies or path in self._proofs
 
     def hidden_files(self, task: Task) -> dict[str, bytes]:
         items = {
@@ -143,16 +143,16 @@ class PlanBuild:
     def is_spent(self, node: Node) -> bool:
         """Whether the task has used up its attempts. Trying its old work again costs it none."""
         failures = self.failures(node)
-        spare = (
-            bool(failures)
-            and node.task.id in self.earlier
-            and self.earlier[node.task.id][1].effective != node.effective
-        )
-        return len(failures) >= self.run.project.policy.build.attempts + spare
+        allowed = self.run.project.policy.build.attempts
+        if failures and node.task.id in self.earlier:
+            _, settled = self.earlier[node.task.id]
+            if settled.effective != node.effective:
+                allowed += 1
+        return len(failures) >= allowed
 
     @contextmanager
     def current(self) -> Iterator[History]:
-        """The run as all its writers have left it, with the others kept out meanwhile."""
+        """Locks the journal against other writers, and yields the history with all that they have written."""
         with self.run.journal.current() as history:
             self._catch_up()
             yield history
@@ -172,36 +172,27 @@ class PlanBuild:
     def last_output(self, node: Node) -> Mapping[str, Item | None]:
         """What the latest attempt wrote, for the next one to go on from."""
         failures = self.failures(node)
-        return {a.path: item_of(a.after) for a in self.log_of(failures[-1]).artifacts} if failures else {}
+        if not failures:
+            return {}
+        return {a.path: item_of(a.after) for a in self.log_of(failures[-1]).artifacts}
 
     def brief(self, node: Node, worker: str, *, is_in_place: bool = False) -> str:
-        task, history = node.task, self.run.history
-        proofs = [
-            *task.tests,
-            *([f"`{shlex.join(task.check)}`"] if task.check else []),
-            *["hidden tests"] * bool(task.held_out),
-        ]
-        extra = [f"Worth reading: {', '.join(task.reads)}"] if task.reads else []
-        extra += [
-            data(f"required {name}", self.run.journal.kept(hashed).decode("utf-8-sig", errors="replace"))
-            for name, hashed in history.opened.inputs.items()
-            if name.startswith(DOCUMENT)
-        ]
-        # Reviewers have read the held-out tests, and could quote them.
-        for tracked in () if self._held_out else history.concerns.values():
-            if tracked.concern.kind == "consideration" and tracked.concern.scope in (task.id, "plan", *task.writes):
-                extra.append(data("a reviewer's note", tracked.concern.claim))
-        for _, failure in history.failures.get(task.id, [])[-2:]:
+        task = node.task
+        proofs = list(task.tests)
+        if task.check:
+            proofs.append(f"`{shlex.join(task.check)}`")
+        if task.held_out:
+            proofs.append("hidden tests")
+        extra = []
+        if task.reads:
+            extra.append(f"Worth reading: {', '.join(task.reads)}")
+        extra += self.run.documents()
+        extra += self._reviewers_notes(task)
+        for _, failure in self.run.history.failures.get(task.id, [])[-2:]:
             extra.append(data("why an earlier attempt failed", _told(self.log_of(failure))))
-        extra += [*charter_lines(self.run, worker), *answered_questions(self.run, task.id)]
-        tried = self.log_of(self.failures(node)[-1]).artifacts if self.failures(node) else ()
-        if tried and is_in_place:
-            extra.append("Your last attempt's work is still in place.")
-        elif diff := "".join(diff_of(self.run.project.objects, artifact, 3) for artifact in tried[:50]):
-            rest = f"[{len(diff) - _TRIED_CHARS:,} more characters]" * (len(diff) > _TRIED_CHARS)
-            extra.append(
-                data("what the last attempt changed; a new checkout starts without it", diff[:_TRIED_CHARS] + rest)
-            )
+        extra += charter_lines(self.run, worker)
+        extra += answered_questions(self.run, task.id)
+        extra += self._last_attempt(node, is_in_place=is_in_place)
         return prompt(
             "brief",
             goal=self.plan.goal,
@@ -212,6 +203,28 @@ class PlanBuild:
             proof=", ".join(proofs) or "the project's existing tests",
             extra="\n".join(extra),
         )
+
+    def _reviewers_notes(self, task: Task) -> Iterator[str]:
+        # Reviewers have read the held-out tests, and could quote them.
+        if self._held_out:
+            return
+        for tracked in self.run.history.concerns.values():
+            if tracked.concern.kind == "consideration" and tracked.concern.scope in (task.id, "plan", *task.writes):
+                yield data("a reviewer's note", tracked.concern.claim)
+
+    def _last_attempt(self, node: Node, *, is_in_place: bool) -> Iterator[str]:
+        """Tells the worker what its last attempt changed."""
+        failures = self.failures(node)
+        if not failures:
+            return
+        tried = self.log_of(failures[-1]).artifacts
+        if tried and is_in_place:
+            yield "Your last attempt's work is still in place."
+        elif diff := "".join(diff_of(self.run.project.objects, artifact, 3) for artifact in tried[:50]):
+            shown = diff[:_TRIED_CHARS]
+            if len(diff) > _TRIED_CHARS:
+                shown += f"[{len(diff) - _TRIED_CHARS:,} more characters]"
+            yield data("what the last attempt changed; a new checkout starts without it", shown)
 
 
 def _told(log: Log) -> str:

@@ -1,16 +1,52 @@
-"""A proposed plan, for people to read, write out and compare with the one before."""
+"""`propose`: takes a run up to its decision, and gives the plan for people to read and compare with the last one."""
 
+import json
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from telos.gate.ledger.history import History
 from telos.gate.review.concerns import overlap
+from telos.gate.verdict import Verdict
 from telos.merkle_dag.plan import Plan
 from telos.proposal.plans import as_toml, differences, source_of
+from telos.verifier.opening import Where, silent
+from telos.verifier.outcome import as_verdict
+from telos.verifier.project import Progress
 from telos.workspace.git.objects import Objects
 from telos.workspace.git.repository import Git
 from telos.workspace.storage.store import Store
+
+from .start import Terms, start_or_resume
+
+
+@as_verdict
+def propose(
+    idea: str | None = None,
+    *,
+    plan: Where | None = None,
+    run: str | None = None,
+    host_ports: Sequence[int] = (),
+    terms: Terms | None = None,
+    base: str | None = None,
+    where: Where = ".",
+    progress: Progress = silent,
+) -> Verdict:
+    """Runs the pipeline up to the decision, and builds nothing."""
+    return start_or_resume(
+        idea,
+        plan,
+        run,
+        terms or Terms(),
+        where=where,
+        base=base,
+        progress=progress,
+        host_ports=host_ports,
+        stop_at_decision=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -29,13 +65,12 @@ def proposal_of(where: Path, run: str, out: Path | None) -> Proposal:
     history = journal.history
     plan = journal.plan(history.plans[-1][1].plan)
     if out:
-        import json
-
-        import msgspec
-
         with closing(Objects(git.writing_to(store.objects))) as objects:
             source = source_of(objects, plan)
-        text = json.dumps(msgspec.to_builtins(source), indent=2) if out.suffix == ".json" else as_toml(source)
+        if out.suffix == ".json":
+            text = json.dumps(msgspec.to_builtins(source), indent=2)
+        else:
+            text = as_toml(source)
         out.write_text(text, encoding="utf-8")
     for other in reversed(store.journals()):
         earlier = other.history

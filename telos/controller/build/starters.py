@@ -1,4 +1,4 @@
-"""Work that was prepared with a plan, for tasks that no seat and no command is there to do."""
+"""Starters are files prepared with a plan. They do a task when no seat and no command is available for it."""
 
 import msgspec
 
@@ -22,4 +22,6 @@ def keep_starter(journal: Journal, by_task: dict[str, Starter]) -> None:
 
 def starter_of(journal: Journal) -> dict[str, Starter]:
     path = journal.folder / STARTER
-    return msgspec.json.decode(path.read_bytes(), type=dict[str, Starter]) if path.exists() else {}
+    if not path.exists():
+        return {}
+    return msgspec.json.decode(path.read_bytes(), type=dict[str, Starter])

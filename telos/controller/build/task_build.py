@@ -72,10 +72,13 @@ def held_out_failure(task: Task) -> Finding:
 
 
 class TaskBuild:
-    """One task on its parents' work. Its tests start running on that at once, while the worker works."""
+    """Builds one task on top of its parents' work. Its tests run on that tree at once, while the worker works."""
 
     def __init__(self, plan_build: PlanBuild, node: Node) -> None:
-        self.plan_build, self.node, self.task, self.project = plan_build, node, node.task, plan_build.run.project
+        self.plan_build = plan_build
+        self.node = node
+        self.task = node.task
+        self.project = plan_build.run.project
         self.tree = plan_build.tree_for(node.task)
         self._before: Background[_Results] | None = None
         if self.task.proof == "new":
@@ -88,7 +91,8 @@ class TaskBuild:
             self._before.wait()
 
     def _run(self, tree: str, seconds: int | None = None) -> _Results:
-        harness, task = self.project.harness, self.task
+        harness = self.project.harness
+        task = self.task
         suites = self.project.suites(tree, [self.plan_build.plan])
         shown = [Job(suites[n], tuple(own), seconds=seconds) for n, own in by_suite(suites, task.tests).items()]
         files = self.plan_build.hidden_files(task)
@@ -113,7 +117,8 @@ class TaskBuild:
 
     def _confirm(self, tree: str, after: _Results) -> None:
         """`tree` passes the tests. What broke down before the work is tried again, now that its time is known."""
-        before, harness = self._results_before(), self.project.harness
+        before = self._results_before()
+        harness = self.project.harness
         passing = [test for test, case in _cases(after.shown + after.hidden).items() if case.outcome == "passed"]
 
         def again(job: Job, report: Report) -> tuple[Job, Report]:
@@ -139,7 +144,7 @@ class TaskBuild:
         return not files or any(asserts_something(p, text, name) for p, text in files.items())
 
     def vacuous(self) -> list[Finding]:
-        """Why no work could be proven by this task's tests."""
+        """The reasons why this task's tests could not prove any work, if there are any."""
         if self._before is None:
             return []
         if faults := [Finding(*fault, task=self.task.id) for fault in proof_faults(self.task, self._sources)]:
@@ -155,7 +160,8 @@ class TaskBuild:
 
     def _failed_before(self) -> list[str]:
         """Until there is finished work to compare with, a run that broke down is taken to have failed."""
-        before, failed = self._results_before(), []
+        before = self._results_before()
+        failed = []
         for job, report in before.shown + before.hidden:
             for own in picked_cases(report.cases, job.only).values():
                 failed += [test for test, case in own.items() if case.outcome in ("failed", "skipped")]
@@ -168,31 +174,42 @@ class TaskBuild:
 
     def submit(self, output: Output, record: Callable[[Settled | Failed], None]) -> list[Finding]:
         """Tests the attempt, has it recorded as settled or failed, and returns why it failed."""
-        objects, run = self.project.objects, self.plan_build.run
-        declared, is_off_limits = set(self.task.writes), matcher(run.history.opened.protected)
-        taken = {
-            path: item
-            for path, item in output.changes.items()
-            if covers(declared, path) and not self.plan_build.is_untouchable(path) and not is_off_limits(path)
-        }
+        objects = self.project.objects
+        run = self.plan_build.run
+        taken = self._allowed(output.changes)
         tree = objects.edited(self.tree, taken)
         changes = objects.changes(self.tree, tree)
         leaks = [f for f in screen_findings(run.people, screened(objects, changes)) if f.code == Code.SECRET_FOUND]
         artifacts = tuple(Artifact(p, objects.entry(old), objects.entry(new)) for p, (old, new) in changes.items())
-        misplaced = [output.refusal] if output.refusal else [*leaks, *self._misplaced(tree, artifacts)]
+        if output.refusal:
+            misplaced = [output.refusal]
+        else:
+            misplaced = [*leaks, *self._misplaced(tree, artifacts)]
         findings = misplaced or self._failures(tree)
         if not findings and not artifacts:
             findings = [Finding(Code.TEST_FAILED, "the worker changed none of the task's paths", "do the work")]
         findings = [replace(finding, task=self.task.id) for finding in findings]
         if findings:
             dropped = (*output.dropped, *(path for path in output.changes if path not in taken))
-            log = Log(tuple(findings), () if misplaced else artifacts, dropped)
+            if misplaced:
+                artifacts = ()
+            log = Log(tuple(findings), artifacts, dropped)
             event: Settled | Failed = self.plan_build.failure(self.node, output.worker, log, output.calls)
         else:
             failed = tuple(self._failed_before()[:_NAMED])
             event = Settled(self.task.id, self.node.effective, output.worker, artifacts, failed, tuple(output.calls))
         record(event)
         return findings
+
+    def _allowed(self, changes: Mapping[str, Item | None]) -> dict[str, Item | None]:
+        """The changes to paths that the task declares and may write."""
+        declared = set(self.task.writes)
+        is_off_limits = matcher(self.plan_build.run.history.opened.protected)
+        return {
+            path: item
+            for path, item in changes.items()
+            if covers(declared, path) and not self.plan_build.is_untouchable(path) and not is_off_limits(path)
+        }
 
     def _misplaced(self, tree: str, artifacts: Sequence[Artifact]) -> Iterator[Finding]:
         for artifact in artifacts:
@@ -212,7 +229,8 @@ class TaskBuild:
         for _, report in after.shown:
             if report.fault:
                 self._require_a_working_suite()
-                message, output = f"its tests gave no result: {report.fault}", report.output[-limits.FAILURE_CHARS :]
+                message = f"its tests gave no result: {report.fault}"
+                output = report.output[-limits.FAILURE_CHARS :]
                 return [Finding(Code.TEST_FAILED, message, "mend the code", output=output)]
         shown = self._traced(tree, after.shown, task.tests)
         if findings := [*task_findings(task, task.tests, shown, after.check), *self._tampering(after)]:
@@ -227,7 +245,8 @@ class TaskBuild:
         self, tree: str, reports: list[tuple[Job, Report]], selectors: Sequence[str]
     ) -> dict[str, dict[str, Case]]:
         """The cases of each selector. A test whose skip rests on what the task writes does not count as marked."""
-        objects, traced = self.project.objects, []
+        objects = self.project.objects
+        traced = []
         is_written = partial(covers, set(self.task.writes))
         for job, report in reports:
             if any(case.outcome == "marked" for case in report.cases.values()):
@@ -258,7 +277,9 @@ class TaskBuild:
 
     def _regressions(self, tree: str) -> Iterator[Finding]:
         result = tested(self.project, tree, [], self.tree)
-        for runs in () if result.uninstalled else result.runs:
+        if result.uninstalled:
+            return
+        for runs in result.runs:
             comparison = compare(
                 runs, result.edits, self.plan_build.plan.retires, self.plan_build.run.people, steered=False
             )

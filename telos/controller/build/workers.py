@@ -14,7 +14,7 @@ from telos.council.spending import reserved
 from telos.gate.authority import denial
 from telos.gate.codes import Code
 from telos.gate.errors import Refused, TelosError, Unavailable
-from telos.gate.policy import Price
+from telos.gate.policy import Policy, Price
 from telos.gate.review.judgment import Call
 from telos.gate.verdict import Finding, finding_of
 from telos.merkle_dag import limits
@@ -36,51 +36,57 @@ _TURNS = 5
 
 def work(task_build: TaskBuild, line: str | None, attempt: int, seat: str | None = None) -> Output:
     """One attempt: by the command `line`, or else by `seat`, or else by the best seat of the task's team."""
-    plan_build, objects, task, policy = (
-        task_build.plan_build,
-        task_build.project.objects,
-        task_build.task,
-        task_build.project.policy,
-    )
-    by_rules = task.team == "ops" and not (
-        line or seat or denial(policy, teams.lead("ops"), "build", task.writes, time.time())
-    )
-    if by_rules and (changes := chores(objects, task_build.tree, task.requirements)):
-        return Output(teams.lead("ops"), changes)
-    if (
-        not (line or seat)
-        and (starter := starter_of(plan_build.run.journal))
-        and not teams.ranked(policy, task.team, agents=True)
-    ):
-        return _by_starter(task_build, starter[task.id], attempt)
-    team, given = task.team or "backend", agent_of_line(line, seat) if line else None
+    if not line and not seat and (output := _without_a_seat(task_build, attempt)):
+        return output
+    task = task_build.task
+    policy = task_build.project.policy
+    plan_build = task_build.plan_build
+    team = task.team or "backend"
+    given = None
+    if line:
+        given = agent_of_line(line, seat)
+        candidates = [given.name]
+    elif seat:
+        candidates = [seat]
+    else:
+        candidates = teams.ranked(policy, team, agents=True)
     remedy = "pass `--worker CMD`, or set a model seat's key and list that seat in telos.toml"
     absence: TelosError = Unavailable(Code.SEAT_UNAVAILABLE, f"no seat can build the task {task.id}", remedy)
-    for name in [given.name] if given else [seat] if seat else teams.ranked(policy, team, agents=True):
+    for name in candidates:
         if cause := denial(policy, name, "build", task.writes, time.time()):
             absence = Refused(Code.NOT_AUTHORIZED, cause, "have an owner add a grant to telos.toml")
             continue
         settings = plan_build.run.asker.seat(name)
         if given or settings.provider == "agent":
-            return _by_agent(
-                task_build,
-                given or agent_of_seat(name, settings),
-                task_build.tree,
-                plan_build.brief(task_build.node, name),
-                attempt,
-            )
+            agent = given or agent_of_seat(name, settings)
+            return _by_agent(task_build, agent, task_build.tree, plan_build.brief(task_build.node, name), attempt)
         try:
             return _by_model(task_build, name)
         except Unavailable as error:
-            if (
-                error.code != Code.SEAT_UNAVAILABLE
-                or name not in policy.council.advisory
-                or name == policy.teams.get(team)
-            ):
+            if error.code != Code.SEAT_UNAVAILABLE or not _is_optional(policy, name, team):
                 raise
             absence = error
             plan_build.run.notes.append(f"{error.message} (it is advisory)")
     raise absence
+
+
+def _is_optional(policy: Policy, seat: str, team: str) -> bool:
+    """Whether another seat may take over the team's work when this one gives no answer."""
+    return seat in policy.council.advisory and seat != policy.teams.get(team)
+
+
+def _without_a_seat(task_build: TaskBuild, attempt: int) -> Output | None:
+    """The work of the rules on a chore, or of a starter if no seat can build. None if neither applies."""
+    task = task_build.task
+    project = task_build.project
+    lead = teams.lead("ops")
+    by_rules = task.team == "ops" and not denial(project.policy, lead, "build", task.writes, time.time())
+    if by_rules and (changes := chores(project.objects, task_build.tree, task.requirements)):
+        return Output(lead, changes)
+    starter = starter_of(task_build.plan_build.run.journal)
+    if starter and not teams.ranked(project.policy, task.team, agents=True):
+        return _by_starter(task_build, starter[task.id], attempt)
+    return None
 
 
 def output_in(task_build: TaskBuild, worker: str, checkout: Path, since: int) -> Output:
@@ -109,15 +115,14 @@ def _gave_up(reason: str) -> Finding:
 
 
 def _by_agent(task_build: TaskBuild, agent: Agent, tree: str, brief: str, attempt: int) -> Output:
-    project, task = task_build.project, task_build.task
+    project = task_build.project
+    task = task_build.task
     suite = replace(lender(project.suites(tree, [task_build.plan_build.plan])), timeout=agent.seconds)
     env = network_variables() | dict(agent.env) | {"TELOS_TASK": task.id, "TELOS_ATTEMPT": str(attempt)}
     stdin = redacted(f"{brief}\n\n{prompt('agent')}\n").encode()
 
-    budget, waiting = (
-        project.policy.budget,
-        partial(project.progress, f"task {task.id}", "waits for room in the budget", False),
-    )
+    budget = project.policy.budget
+    waiting = partial(project.progress, f"task {task.id}", "waits for room in the budget", False)
 
     def run_in(suite: Suite) -> Output:
         folder = project.harness.folder()
@@ -134,7 +139,9 @@ def _by_agent(task_build: TaskBuild, agent: Agent, tree: str, brief: str, attemp
                 reason = f"{finished.output}\n{finished.stopped or f'it ended with status {finished.status}'}"
                 return Output(agent.name, refusal=_gave_up(agent.without_secrets(reason).strip()))
             output = output_in(task_build, agent.name, folder / "tree", since)
-            for path, item in output.changes.items() if agent.secrets else ():
+            if not agent.secrets:
+                return output
+            for path, item in output.changes.items():
                 if item and agent.without_secrets(text := project.objects.text(item)) != text:
                     leak = Finding(
                         Code.SECRET_FOUND, "it holds the worker's own credential", "leave that out", path=path
@@ -147,7 +154,7 @@ def _by_agent(task_build: TaskBuild, agent: Agent, tree: str, brief: str, attemp
     try:
         return run_in(suite)
     except SetupFailed:
-        # Mending the setup may be the very job.
+        # The task may be to mend the setup, so the agent runs without it.
         return run_in(replace(suite, setup=""))
 
 
@@ -157,10 +164,12 @@ def _by_starter(task_build: TaskBuild, starter: Starter, attempt: int) -> Output
         failure = task_build.plan_build.log_of(task_build.plan_build.failures(task_build.node)[-1]).findings[0]
         reason = f"the starter has only the one answer, and with it {failure.message}\n{failure.output or ''}"
         return Output(STARTER, refusal=_gave_up(reason))
-    files = {
-        path: objects.write(text.encode(), mode=EXECUTABLE if text.startswith("#!") else FILE)
-        for path, text in starter.files.items()
-    }
+    files = {}
+    for path, text in starter.files.items():
+        if text.startswith("#!"):
+            files[path] = objects.write(text.encode(), mode=EXECUTABLE)
+        else:
+            files[path] = objects.write(text.encode(), mode=FILE)
     if not starter.finish:
         return Output(STARTER, files)
     return _by_agent(
@@ -169,11 +178,11 @@ def _by_starter(task_build: TaskBuild, starter: Starter, attempt: int) -> Output
 
 
 def _by_model(task_build: TaskBuild, seat: str) -> Output:
-    objects, task, asker = task_build.project.objects, task_build.task, task_build.plan_build.run.asker
-    earlier, brief = (
-        task_build.plan_build.last_output(task_build.node),
-        task_build.plan_build.brief(task_build.node, seat, is_in_place=True),
-    )
+    objects = task_build.project.objects
+    task = task_build.task
+    asker = task_build.plan_build.run.asker
+    earlier = task_build.plan_build.last_output(task_build.node)
+    brief = task_build.plan_build.brief(task_build.node, seat, is_in_place=True)
     tree = objects.edited(task_build.tree, earlier)
     wanted = [*task.writes, *earlier, *map(file_of, task.tests), *task.reads]
     calls: list[Call] = []

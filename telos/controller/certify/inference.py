@@ -53,7 +53,7 @@ def try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Artif
 
 
 def _is_code(path: str, sides: Mapping[str, Side]) -> bool:
-    """A test proves nothing by failing for want of its own data, so data that may be the tests' stays new."""
+    """Test data keeps its new form, since a test that fails only for lack of its data proves nothing."""
     return path not in sides or (sides[path] == "unsure" and is_source(path))
 
 

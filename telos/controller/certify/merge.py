@@ -11,12 +11,12 @@ from telos.gate.codes import Code
 from telos.gate.errors import Invalid
 from telos.gate.verdict import Verdict
 from telos.verifier.change import Change
-from telos.verifier.opening import Where, open_project, own_answers, silent
+from telos.verifier.opening import Where, open_project, silent
 from telos.verifier.outcome import as_verdict
 from telos.verifier.project import Progress, Project
 from telos.verifier.verify import judge
 from telos.workspace.git import refs
-from telos.workspace.git.branches import evidence_items, hand_over
+from telos.workspace.git.branches import hand_over
 from telos.workspace.git.fast_forward import advance, moved_meanwhile
 from telos.workspace.git.merging import merged
 from telos.workspace.git.repository import Git
@@ -24,7 +24,7 @@ from telos.workspace.git.repository import Git
 
 @dataclass(frozen=True)
 class _Base:
-    """The local branch, its commit if it exists, and the ref and commit to merge into: its remote's, if it lags."""
+    """The local base branch, and what to merge into. `source` and `tip` are the remote's if the local branch lags."""
 
     name: str
     local: str | None
@@ -55,7 +55,8 @@ def merge(
             return Verdict(merge_status=None, branch=branch, notes=(note,))
         verdict = _judged(project, commit)
         if verdict.merge_status == "ready" and (fuller := _with_answers(project, commit, verdict)) != commit:
-            commit, verdict = fuller, _judged(project, fuller)
+            commit = fuller
+            verdict = _judged(project, fuller)
         verdict = replace(verdict, branch=branch, notes=(*onto.notes, *verdict.notes))
         if verdict.merge_status != "ready":
             runs.raise_requests(project, verdict)
@@ -70,18 +71,23 @@ def merge(
 def _base(git: Git, given: str | None) -> _Base:
     named = refs.base_of(git, given)[0]
     full = git.maybe("rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", named)
-    full = f"refs/remotes/origin/{named}" if full is None else full
+    if full is None:
+        full = f"refs/remotes/origin/{named}"
     if not full.startswith(("refs/heads/", "refs/remotes/")):
         raise Invalid(Code.USAGE, repr(named), ["it is no branch, so it cannot be moved"], "give `--base` a branch")
     if full.startswith("refs/heads/"):
         name = full.removeprefix("refs/heads/")
         remote = git.line("for-each-ref", "--format=%(upstream)", full)
         # A branch may track another that it was only cut from.
-        remote = remote if remote.split("/", 3)[3:] == [name] else f"refs/remotes/origin/{name}"
+        if remote.split("/", 3)[3:] != [name]:
+            remote = f"refs/remotes/origin/{name}"
     else:
-        name, remote = full.split("/", 3)[-1], full
-    ref, shown = f"refs/heads/{name}", remote.removeprefix("refs/remotes/")
-    local, theirs = refs.commit_of(git, ref), refs.commit_of(git, remote)
+        name = full.split("/", 3)[-1]
+        remote = full
+    ref = f"refs/heads/{name}"
+    shown = remote.removeprefix("refs/remotes/")
+    local = refs.commit_of(git, ref)
+    theirs = refs.commit_of(git, remote)
     if local and (not theirs or _has(git, local, theirs)):
         return _Base(name, local, ref, local)
     if local and theirs and not _has(git, theirs, local):
@@ -95,7 +101,8 @@ def _has(git: Git, commit: str, ancestor: str) -> bool:
 
 def _result(project: Project, branch: str) -> str | None:
     """The commit to judge, or None if the merge changes nothing. With conflicts it is the branch, which they block."""
-    objects, head = project.objects, refs.revision(project.git, branch)
+    objects = project.objects
+    head = refs.revision(project.git, branch)
     bases = refs.merge_bases(project.git, project.base, head)
     if head in bases:
         return None
@@ -104,18 +111,21 @@ def _result(project: Project, branch: str) -> str | None:
     tree, conflicts = merged(objects, project.base, head)
     if conflicts:
         return head
-    is_new = tree != objects.tree_of(project.base)
-    return objects.commit(tree, [project.base, head], f"Merge {branch} into {project.base_name}") if is_new else None
+    if tree == objects.tree_of(project.base):
+        return None
+    return objects.commit(tree, [project.base, head], f"Merge {branch} into {project.base_name}")
 
 
 def _judged(project: Project, commit: str) -> Verdict:
     change = Change.of(project, commit)
-    return judge(change, change.evidence, [answer for answer, _ in own_answers(project).values()])
+    return judge(change, change.evidence, runs.clone_answers(project))
 
 
 def _with_answers(project: Project, commit: str, verdict: Verdict) -> str:
-    """Answers that only this clone has go into the base with the change that they let in."""
-    objects, tree, files = project.objects, project.objects.tree_of(commit), runs.answer_files(project, verdict)
-    items = evidence_items(objects, files) if files else {}
-    missing = {path: item for path, item in items.items() if not objects.find(tree, path)}
-    return objects.commit(objects.edited(tree, missing), [commit], "Add people's answers") if missing else commit
+    """Adds a commit with the answers that the verdict rests on, if only this clone has them."""
+    objects = project.objects
+    tree = objects.tree_of(commit)
+    missing = runs.uncommitted_answers(project, tree, verdict)
+    if not missing:
+        return commit
+    return objects.commit(objects.edited(tree, missing), [commit], "Add people's answers")

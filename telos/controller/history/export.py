@@ -1,6 +1,6 @@
 """`export`: a run as a bundle that a stranger can replay, or as an in-toto statement."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Literal
@@ -10,9 +10,10 @@ import msgspec
 from telos.controller.build.plan_build import Log
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid, Unavailable
-from telos.gate.ledger.events import Drafted, Failed, Judged, Opened, Planned, Reviewed, Settled
-from telos.gate.ledger.evidence import ANSWERS, LEDGER, PLAN, RUNS
+from telos.gate.ledger.events import Drafted, Event, Failed, Judged, Opened, Planned, Reviewed, Settled
+from telos.gate.ledger.evidence import LEDGER, PLAN, RUNS
 from telos.gate.ledger.history import History
+from telos.gate.review.judgment import Call
 from telos.gate.verdict import Verdict
 from telos.merkle_dag.tree import SUBMODULE, Artifact
 from telos.verifier.opening import Where, controller_keys, open_project, silent
@@ -23,6 +24,8 @@ from telos.workspace.storage.bundles import PACK, Bundle, Index, packed, write_b
 from telos.workspace.storage.home import write_whole
 from telos.workspace.storage.keys import redacted
 from telos.workspace.storage.store import Journal, Store
+
+from .stored_answers import stored_answers
 
 
 @as_verdict
@@ -59,7 +62,9 @@ def _stored(git: Git, store: Store, run: str) -> tuple[History, dict[str, bytes]
         if journal.history.planned:
             members[PLAN] = members.pop(_member(journal.history.planned.plan))
         return journal.history, members
-    carried = list((git.root / RUNS).glob(f"{run}*")) if run.isalnum() else []
+    carried = []
+    if run.isalnum():
+        carried = list((git.root / RUNS).glob(f"{run}*"))
     if len(carried) != 1:
         raise Invalid(Code.USAGE, repr(run), ["it names no single run here"], "`telos status` lists the runs")
     members = {name: (carried[0] / name).read_bytes() for name in (LEDGER, PLAN)}
@@ -74,18 +79,31 @@ def named_texts(history: History) -> dict[str, int]:
     """The hash of each text that the ledger names, with the number of the first record that names it."""
     found: dict[str, int] = {}
     for seq, _, event in history.records:
-        calls = (
-            [event.call] if isinstance(event, Drafted) else [event.packet.call] if isinstance(event, Reviewed) else []
-        )
-        calls += event.calls if isinstance(event, Failed | Settled) else ()
-        hashes = [hashed for call in calls if call.provider != "rules" for hashed in (call.request, call.response)]
-        hashes += [event.log] if isinstance(event, Failed) else [event.plan] if isinstance(event, Planned) else []
-        hashes += (
-            [hashed for name, hashed in event.inputs.items() if name != "policy"] if isinstance(event, Opened) else []
-        )
-        for hashed in hashes:
+        for hashed in _texts_of(event):
             found.setdefault(hashed, seq)
     return found
+
+
+def _texts_of(event: Event) -> list[str]:
+    match event:
+        case Opened():
+            return [hashed for name, hashed in event.inputs.items() if name != "policy"]
+        case Planned():
+            return [event.plan]
+        case Drafted():
+            return _transcripts([event.call])
+        case Reviewed():
+            return _transcripts([event.packet.call])
+        case Settled():
+            return _transcripts(event.calls)
+        case Failed():
+            return [*_transcripts(event.calls), event.log]
+        case _:
+            return []
+
+
+def _transcripts(calls: Sequence[Call]) -> list[str]:
+    return [hashed for call in calls if call.provider != "rules" for hashed in (call.request, call.response)]
 
 
 def commits_of(history: History) -> list[str]:
@@ -96,7 +114,10 @@ def commits_of(history: History) -> list[str]:
 def _bundled(objects: Objects, store: Store, history: History, stored: dict[str, bytes]) -> Bundle:
     members = {name: stored[name] for name in (LEDGER, PLAN) if name in stored}
     withheld = []
-    for hashed in named_texts(history).keys() - {history.planned.plan if history.planned else ""}:
+    texts = set(named_texts(history))
+    if history.planned:
+        texts.discard(history.planned.plan)
+    for hashed in texts:
         data = stored.get(_member(hashed))
         if data is None or redacted(text := data.decode(errors="replace")) != text:
             withheld.append(hashed)
@@ -105,20 +126,24 @@ def _bundled(objects: Objects, store: Store, history: History, stored: dict[str,
     if missing := [commit for commit in commits_of(history) if not objects.info(commit)]:
         cause = f"the run began from the commit {missing[0]}, which this clone does not have"
         raise Unavailable(Code.HISTORY_UNAVAILABLE, cause, "export it from the clone that made it")
-    blobs = [
-        entry.object
-        for a in _artifacts(history, members)
-        for entry in (a.before, a.after)
-        if entry and entry.mode != SUBMODULE
-    ]
-    members[PACK] = packed(objects, commits_of(history), blobs)
-    answers = store.answers() | {path.name: path.read_bytes() for path in (objects.git.root / ANSWERS).glob("*.json")}
+    members[PACK] = packed(objects, commits_of(history), list(_blobs(history, members)))
+    answers = stored_answers(objects.git, store)
     members |= {f"answers/{name}": data for name, data in answers.items()}
     return Bundle(Index(1, history.run, history.head, tuple(sorted(withheld))), members)
 
 
+def _blobs(history: History, members: dict[str, bytes]) -> Iterator[str]:
+    for artifact in _artifacts(history, members):
+        for entry in (artifact.before, artifact.after):
+            if entry and entry.mode != SUBMODULE:
+                yield entry.object
+
+
 def _artifacts(history: History, members: dict[str, bytes]) -> Iterator[Artifact]:
     for _, _, event in history.records:
-        yield from event.frozen if isinstance(event, Planned) else event.artifacts if isinstance(event, Settled) else ()
-        if isinstance(event, Failed) and _member(event.log) in members:
+        if isinstance(event, Planned):
+            yield from event.frozen
+        elif isinstance(event, Settled):
+            yield from event.artifacts
+        elif isinstance(event, Failed) and _member(event.log) in members:
             yield from msgspec.json.decode(members[_member(event.log)], type=Log).artifacts

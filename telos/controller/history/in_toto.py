@@ -23,7 +23,7 @@ def attestation(policy: Policy, keys: Keyring, history: History, members: Mappin
     run = Evidence(history.run, members[LEDGER], members.get(PLAN)).opened
     if isinstance(run, Finding):
         raise Refused(run.code, run.message, run.remedy)
-    if not history.signers <= policy.keys("controller").keys():
+    if not policy.trusts(*history.signers):
         raise Refused(
             Code.UNKNOWN_SIGNER, "the run is signed by a key that the base does not trust", "run `telos certify`"
         )

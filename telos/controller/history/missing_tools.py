@@ -55,7 +55,8 @@ def missing_tools(run: OpenRun, tree: str, findings: Sequence[Finding]) -> list[
 
 def _output_of(run: OpenRun, tree: str, findings: Sequence[Finding]) -> str:
     """All that the failing tests print. A finding has only the failure, without what a child process said."""
-    project, tests = run.project, filter(None, (finding.test for finding in findings))
+    project = run.project
+    tests = filter(None, (finding.test for finding in findings))
     suites = project.suites(tree, [run.plan])
     jobs = (Job(suites[index], tuple(own)) for index, own in by_suite(suites, tests).items())
     return "\n".join(project.harness.run(job, tree).output for job in jobs)
@@ -68,7 +69,8 @@ def _matches(patterns: Sequence[str], text: str) -> Iterator[str]:
 
 def _own_names(run: OpenRun, tree: str) -> set[str]:
     """The names of the files, folders and modules that the project has, had or was to get."""
-    objects, names = run.project.objects, set[str]()
+    objects = run.project.objects
+    names = set[str]()
     for text in (*objects.listing(tree), *objects.listing(run.project.harness.trusted), *run.plan.paths):
         path = PurePosixPath(text)
         names.update(path.parts, [path.stem])

@@ -60,7 +60,8 @@ def _is_test_result(run: OpenRun, tree: str, finding: Finding) -> bool:
     is_held_out = finding.code == Code.TEST_FAILED and finding.task and not finding.test
     if finding.test == CHECK or is_held_out:
         return True
-    harness, suites = run.project.harness, run.project.suites(tree, [run.plan])
+    harness = run.project.harness
+    suites = run.project.suites(tree, [run.plan])
     reports = [harness.run(Job(suite), tree) for suite in suites]
     if finding.test is None:
         return not reports or any(report.fault for report in reports)
@@ -83,7 +84,8 @@ def proved_by_first_rules(run: OpenRun, tree: str, tests: Sequence[str]) -> bool
     project = run.project
     changes = project.objects.changes(project.harness.trusted, tree)
     code = {path: before for path, (before, _) in changes.items() if not is_test_side(path)}
-    old_code, suites = project.objects.edited(tree, code), project.suites(tree, [run.plan])
+    old_code = project.objects.edited(tree, code)
+    suites = project.suites(tree, [run.plan])
     routed = by_suite(suites, dict.fromkeys(map(file_of, tests)))
     jobs = [Job(suites[index], tuple(own), seconds=limits.PATIENCE_SECONDS) for index, own in routed.items()]
     return _any_fails([project.harness.run(job, old_code) for job in jobs], tests)

@@ -21,27 +21,28 @@ def prune(where: Where = ".", *, base: str | None = None, older_than: float = 0)
     """Stages the removal of the base's runs that began more than `older_than` days ago, and drops their transcripts."""
     with open_project(where, base, silent, writes=False) as project:
         objects = project.objects
-        tip, head = (objects.tree_of(commit) for commit in (project.base, refs.revision(project.git, "HEAD")))
+        tip = objects.tree_of(project.base)
+        head = objects.tree_of(refs.revision(project.git, "HEAD"))
         merged = run_names(objects, tip)
         old = [
             name for name in merged if not older_than or _began(project, tip, name) < time.time() - older_than * 86_400
         ]
-        folders = [*(f"{RUNS}/{name}" for name in old), *[ANSWERS] * (len(old) == len(merged))]
-        on_base = objects.below(tip, ".telos") if merged else {}
-        wanted = set(folders)
+        wanted = {f"{RUNS}/{name}" for name in old}
+        if len(old) == len(merged):
+            wanted.add(ANSWERS)
+        on_base = {}
+        if merged:
+            on_base = objects.below(tip, ".telos")
         paths = [p for p, item in on_base.items() if p.rpartition("/")[0] in wanted and objects.find(head, p) == item]
         if paths:
             update_checkout(project.git.writing_to(None), dict.fromkeys(paths), len(tip))
         for name in old:
             remove(project.store.folder / "runs" / name)
             remove(cache_folder() / "claims" / name)
+    if not paths:
+        return Verdict(merge_status=None, notes=("no merged run is left to remove",))
     gone = sum(path.endswith(LEDGER) for path in paths)
-    note = (
-        f"merged runs removed: {gone}; the removal is staged, for you to commit"
-        if paths
-        else "no merged run is left to remove"
-    )
-    return Verdict(merge_status=None, notes=(note,))
+    return Verdict(merge_status=None, notes=(f"merged runs removed: {gone}; the removal is staged, for you to commit",))
 
 
 def _began(project: Project, tree: str, run: str) -> float:

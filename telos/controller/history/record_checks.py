@@ -78,7 +78,8 @@ def _candidate(run: OpenRun, answer: Draft) -> str:
 
 
 def check_planned(run: OpenRun, event: Planned) -> str:
-    objects, plan = run.project.objects, run.journal.plan(event.plan)
+    objects = run.project.objects
+    plan = run.journal.plan(event.plan)
     if any(objects.entry(item_of(entry)) != entry for entry in plan.files.values()):
         return "a frozen file does not have its hash"
     if planned(objects, run.start, plan, event.fallback) != event:
@@ -133,7 +134,8 @@ def check_reviewed(run: OpenRun, packet: Packet) -> str:
 
 def check_held(run: OpenRun, event: Held, at: float) -> str:
     """The seat's standing comes from other runs, so the hold may have any length that a standing can give."""
-    policy, tracked = run.project.policy, run.history.concerns[event.concern]
+    policy = run.project.policy
+    tracked = run.history.concerns[event.concern]
     if tracked.concern.kind != "hold" or tracked.until:
         return "its concern awaits no terms"
     if (event.paths, event.risk) != (

@@ -34,6 +34,7 @@ from telos.workspace.storage.store import Journal, Store
 
 from .export import commits_of, named_texts
 from .rederiving import differs, rederive, without_keys
+from .status import current_verdict
 
 
 @as_verdict
@@ -66,14 +67,11 @@ def replay(path: Where, *, host_ports: Sequence[int] = (), where: Where = ".", p
             if policy is None:
                 raise invalid(Path(path), "its base has no telos.toml")
             (folder / tip).mkdir()
-            # What the tests may see of this machine is not for a bundle to say.
-            harness = Harness(
-                objects,
-                folder / tip,
-                own_policy.sandbox if own_policy else SandboxSettings(),
-                tree,
-                host_ports=host_ports,
-            )
+            # The sandbox settings are this repository's, because a bundle must not choose what its tests can see.
+            sandbox = SandboxSettings()
+            if own_policy:
+                sandbox = own_policy.sandbox
+            harness = Harness(objects, folder / tip, sandbox, tree, host_ports=host_ports)
             stack.callback(harness.stop)
             policy = replace(policy, suites=tuple(map(_portable, policy.suites)))
             return Project(objects, harness, Store(folder / "store"), "the run's base", tip, policy, progress)
@@ -115,7 +113,7 @@ def _rederive_all(
 
 
 def _as_of(project: Project, at: float) -> Project:
-    """The site as it was at that time, so that a key counts up to its last day and no further."""
+    """The project as it was at that time, so that a key counts up to its last day and no further."""
     return with_fields(project, policy=project.policy.as_of(at), clock=lambda: at)
 
 
@@ -127,10 +125,15 @@ def _texts(bundle: Bundle, history: History) -> dict[str, bytes]:
         kept[history.planned.plan] = bundle.members.get(PLAN, b"")
     named = named_texts(history)
     for hashed, seq in named.items():
-        if hashed in kept or hashed not in bundle.index.withheld:
-            data = kept.get(hashed, b"")
-            if hashed != (read_plan(data).hash if hashed in plans else content_hash(data)):
-                raise differs(history.records[seq], f"the text {hashed} that it names is missing or altered")
+        if hashed not in kept and hashed in bundle.index.withheld:
+            continue
+        data = kept.get(hashed, b"")
+        if hashed in plans:
+            actual = read_plan(data).hash
+        else:
+            actual = content_hash(data)
+        if actual != hashed:
+            raise differs(history.records[seq], f"the text {hashed} that it names is missing or altered")
     return {hashed: data for hashed, data in kept.items() if hashed in named}
 
 
@@ -151,21 +154,25 @@ def _surroundings(where: Path, folder: Path, *, is_sha256: bool) -> tuple[Git, P
 
 
 def _trust(history: History, own: Policy | None, bundled: Policy) -> Iterator[str]:
+    """Refuses a run with an unknown signer, and yields a note on why each key is trusted."""
+    if own:
+        policy = own
+        whose = "this repository's policy"
+    else:
+        policy = bundled
+        whose = "its own policy"
     for key in sorted(history.signers):
-        policy = own or bundled
         name = policy.as_of(history.signed_until[key]).keys("controller").get(key)
         if name is None:
-            whose = "this repository's policy" if own else "its own policy"
             raise Refused(
                 Code.UNKNOWN_SIGNER,
                 f"the run is signed by {key}, which {whose} does not list",
                 "replay it where it was made",
             )
-        yield (
-            f"signed by {name}, whom this repository's policy lists"
-            if own
-            else f"the key of {name} was taken on trust: {key}"
-        )
+        if own:
+            yield f"signed by {name}, whom this repository's policy lists"
+        else:
+            yield f"the key of {name} was taken on trust: {key}"
     if own is None and (people := bundled.keys("owner", "reviewer")):
         yield f"the keys of these people were taken on trust: {', '.join(people.values())}"
 
@@ -175,22 +182,26 @@ def _portable(suite: Suite) -> Suite:
     program = suite.command[0]
     if os.path.isabs(program) and not os.path.exists(program):
         name = os.path.basename(program)
-        return replace(suite, command=("python3" if name.startswith("python") else name, *suite.command[1:]))
+        if name.startswith("python"):
+            name = "python3"
+        return replace(suite, command=(name, *suite.command[1:]))
     return suite
 
 
 def _reproduced(history: History, journal: Journal, notes: list[str]) -> Verdict:
-    seq, judged = history.judged or (0, None)
-    is_final = judged is not None and (history.closed or seq == len(history.records) - 1)
-    outcome = (judged.status or "authorized") if judged and is_final else "unfinished"
-    codes = sorted({finding.code for finding in judged.findings}) if judged and is_final else []
-    plan = journal.plan(history.planned.plan) if history.planned else None
-    summary = f"all {len(history.records)} records came out as recorded; the recorded outcome is {outcome}"
-    return Verdict(
-        merge_status=None,
-        run=history.run,
-        plan_hash=plan.hash if plan else None,
-        decision=history.decision,
-        tasks=history.task_states(plan) if plan else (),
-        notes=(*notes, summary + (f" ({', '.join(codes)})" if codes else "")),
-    )
+    summary = f"all {len(history.records)} records came out as recorded; the recorded outcome is {_outcome(history)}"
+    verdict = Verdict(merge_status=None, run=history.run, decision=history.decision, notes=(*notes, summary))
+    if history.planned is None:
+        return verdict
+    plan = journal.plan(history.planned.plan)
+    return replace(verdict, plan_hash=plan.hash, tasks=history.task_states(plan))
+
+
+def _outcome(history: History) -> str:
+    judged = current_verdict(history)
+    if judged is None:
+        return "unfinished"
+    outcome = judged.status or "authorized"
+    if codes := sorted({finding.code for finding in judged.findings}):
+        return f"{outcome} ({', '.join(codes)})"
+    return outcome

@@ -12,7 +12,6 @@ from telos.controller.build.plan_build import Log
 from telos.council.reading import diff_of
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.ledger.events import Failed, Judged, Settled
-from telos.gate.ledger.evidence import ANSWERS
 from telos.gate.ledger.history import History
 from telos.gate.requests import Answer
 from telos.gate.review.judgment import Packet
@@ -27,6 +26,7 @@ from telos.workspace.storage.signatures import SignedAnswer
 from telos.workspace.storage.store import Journal, Store
 
 from .status import RunStatus, recorded_runs, status
+from .stored_answers import stored_answers
 
 _FILES = 200
 _FILE_BYTES = 256 * limits.KIB
@@ -90,7 +90,12 @@ class _Differ:
         self.room = _PAGE_CHARS
 
     def diffs(self, artifacts: Sequence[Artifact], hidden: frozenset[str] = frozenset()) -> Diffs:
-        shown = [Diff(a, "held-out") if a.path in hidden else self._diff(a) for a in artifacts[:_FILES]]
+        shown = []
+        for artifact in artifacts[:_FILES]:
+            if artifact.path in hidden:
+                shown.append(Diff(artifact, "held-out"))
+            else:
+                shown.append(self._diff(artifact))
         return Diffs(shown, len(artifacts) - len(shown))
 
     def _diff(self, artifact: Artifact) -> Diff:
@@ -122,15 +127,23 @@ def run_report(where: Path, run: str) -> RunReport:
     git = Git.discover(where)
     store = Store.of(git)
     history, plan = next(recorded_runs(git, run))
-    tasks, frozen = [], Diffs()
+    tasks: list[TaskReport] = []
+    frozen = Diffs()
     if plan and history.planned:
-        with closing(Objects(git.writing_to(store.objects if store.objects.is_dir() else None))) as objects:
+        own_objects = None
+        if store.objects.is_dir():
+            own_objects = store.objects
+        with closing(Objects(git.writing_to(own_objects))) as objects:
             differ = _Differ(objects)
             tasks = list(_tasks(history, plan, described, store, differ))
-            # Whoever is still to do the work may be handed this page.
-            hidden = frozenset(() if history.closed else Frozen(plan.tasks, plan.files).held_out)
+            # The report of an open run may be shown to a worker, so it leaves out the held-out tests.
+            hidden: frozenset[str] = frozenset()
+            if not history.closed:
+                hidden = frozenset(Frozen(plan.tasks, plan.files).held_out)
             frozen = differ.diffs(history.planned.frozen, hidden)
-    subjects = {(plan.hash, work) for work in ("", tree_hash(history.artifacts(plan)))} if plan else set()
+    subjects = set()
+    if plan:
+        subjects = {(plan.hash, ""), (plan.hash, tree_hash(history.artifacts(plan)))}
     packets = [*history.refusals, *(review.packet for _, review in history.reviews)]
     return RunReport(
         status=described,
@@ -149,21 +162,28 @@ def _tasks(history: History, plan: Plan, described: RunStatus, store: Store, dif
     """Failed tasks come first, so that the page has room for their diffs."""
     settlements = history.settlements(plan)
     folder = store.run_folder(history.run)
-    journal = Journal(folder, signatures=False) if folder and history.failures else None
+    journal = None
+    if folder and history.failures:
+        journal = Journal(folder, signatures=False)
     for node, task in sorted(zip(plan.nodes, described.tasks, strict=True), key=lambda pair: pair[1].state != "failed"):
-        attempts = []
-        for _, failure in history.failures.get(task.id, ()):
-            log = None
-            with suppress(Refused, OSError, ValueError):
-                log = msgspec.json.decode(journal.kept(failure.log), type=Log) if journal else None
-            attempts.append((failure, log))
+        attempts = [(failure, _log_of(journal, failure)) for _, failure in history.failures.get(task.id, ())]
         if settled := settlements.get(task.id):
             artifacts: Sequence[Artifact] = settled.artifacts
         elif plan.is_from_diff:
             artifacts = _submitted(differ.objects, history, node)
+        elif attempts and (last_log := attempts[-1][1]):
+            artifacts = last_log.artifacts
         else:
-            artifacts = last.artifacts if attempts and (last := attempts[-1][1]) else ()
+            artifacts = ()
         yield TaskReport(node, task.state, settled, attempts, differ.diffs(artifacts))
+
+
+def _log_of(journal: Journal | None, failure: Failed) -> Log | None:
+    """The log of a failed attempt, if this clone has it."""
+    if journal:
+        with suppress(Refused, OSError, ValueError):
+            return msgspec.json.decode(journal.kept(failure.log), type=Log)
+    return None
 
 
 def _submitted(objects: Objects, history: History, node: Node) -> list[Artifact]:
@@ -176,7 +196,7 @@ def _submitted(objects: Objects, history: History, node: Node) -> list[Artifact]
 
 def _answers(git: Git, store: Store, history: History) -> Iterator[Answer]:
     asked = {f.request for record in history.records if isinstance(record.event, Judged) for f in record.event.findings}
-    for data in (*store.answers().values(), *(path.read_bytes() for path in (git.root / ANSWERS).glob("*.json"))):
+    for data in stored_answers(git, store).values():
         with suppress(ValueError):
             answer = msgspec.json.decode(data, type=SignedAnswer).answer
             if answer.request in asked:

@@ -10,7 +10,8 @@ import msgspec
 from telos.council.spending import run_cost
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid, Refused, Unavailable
-from telos.gate.ledger.evidence import ANSWERS, LEDGER, PLAN, RUN_FILE, RUNS
+from telos.gate.ledger.events import Judged
+from telos.gate.ledger.evidence import LEDGER, PLAN, RUN_FILE, RUNS
 from telos.gate.ledger.history import History
 from telos.gate.policy import RiskClass
 from telos.gate.review.standing import Standing, standing_of, tally
@@ -21,6 +22,8 @@ from telos.workspace.git.objects import Objects
 from telos.workspace.git.repository import Git, names
 from telos.workspace.storage.archive import histories
 from telos.workspace.storage.store import Store
+
+from .stored_answers import stored_answers
 
 State = Literal["unfinished", "authorized", "awaits-a-person", "blocked", "unknown", "closed"]
 
@@ -73,18 +76,19 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
 def recorded_runs(git: Git, run: str | None = None) -> Iterator[tuple[History, Plan | None]]:
     """This clone's runs, and those that the checkout carries and the base does not. A named run is found anywhere."""
     store = Store.of(git)
-    own = {folder.name: folder for folder in store.folder.glob(f"runs/{'*' if not run else run + '*'}")}
-    carried = (git.root / RUNS).glob(f"{run}*") if run else (git.root / RUNS / name for name in _unmerged(git))
+    own = {folder.name: folder for folder in store.folder.glob(f"runs/{run or ''}*")}
+    if run:
+        carried = list((git.root / RUNS).glob(f"{run}*"))
+    else:
+        carried = [git.root / RUNS / name for name in _unmerged(git)]
     for folder in ({folder.name: folder for folder in carried} | own).values():
         with suppress(Refused, OSError, ValueError):
             data = (folder / LEDGER).read_bytes()
             history = History(data[: data.rfind(b"\n") + 1], signatures=False)
             if history.records and history.planned:
-                path = (
-                    folder / "kept" / history.planned.plan.removeprefix("blake3:")
-                    if folder.name in own
-                    else folder / PLAN
-                )
+                path = folder / PLAN
+                if folder.name in own:
+                    path = folder / "kept" / history.planned.plan.removeprefix("blake3:")
                 yield history, msgspec.json.decode(path.read_bytes(), type=Plan)
             elif history.records:
                 yield history, None
@@ -103,52 +107,98 @@ def _unmerged(git: Git) -> set[str]:
 
 def status(where: str | Path = ".", run: str | None = None, *, standing: bool = False) -> Status:
     git = Git.discover(Path(where))
-    found = list(recorded_runs(git, run)) if not run or run.isalnum() else []
+    found = []
+    if not run or run.isalnum():
+        found = list(recorded_runs(git, run))
     if run and len(found) != 1:
         raise Invalid(Code.USAGE, repr(run), ["it names no single run here"], "`telos status` lists the runs")
     store = Store.of(git)
     shown = {raised.finding.request: raised.finding for raised in store.requests()}
-    answers = [*store.answers().values(), *(path.read_bytes() for path in (git.root / ANSWERS).glob("*.json"))]
+    answers = list(stored_answers(git, store).values())
     runs = sorted((_described(*pair, shown, answers) for pair in found), key=lambda row: -row.started)
     requests = {request.request: request for row in runs for request in row.requests}
-    return Status(runs=tuple(runs), requests=tuple(requests.values()), standing=_standing(git) if standing else ())
+    result = Status(runs=tuple(runs), requests=tuple(requests.values()))
+    if standing:
+        return msgspec.structs.replace(result, standing=_standing(git))
+    return result
+
+
+def current_verdict(history: History) -> Judged | None:
+    """The run's last recorded verdict, unless the run has gone on since."""
+    if history.judged is None:
+        return None
+    seq, judged = history.judged
+    if history.closed or seq == len(history.records) - 1:
+        return judged
+    return None
 
 
 def _described(
     history: History, plan: Plan | None, shown: dict[str | None, Finding], answers: list[bytes]
 ) -> RunStatus:
-    seq, judged = history.judged or (0, None)
-    is_current = judged is not None and (history.closed is not None or seq == len(history.records) - 1)
-    recorded = judged.findings if judged and is_current else ()
-    findings = [f for f in recorded if not f.request or not any(f.request.encode() in answer for answer in answers)]
-    state: State = "closed" if history.closed else "unfinished"
-    if findings:
-        is_waiting = all(finding.awaits_person for finding in findings)
-        state = "awaits-a-person" if is_waiting else "blocked" if any(f.blocks for f in findings) else "unknown"
-    elif judged and is_current and judged.status is None:
-        state = "authorized"
-    asked = (event.request(history.run).hash for event in history.questions if not history.closed)
-    questions = [shown[h] for h in asked if h in shown and not any(h.encode() in answer for answer in answers)]
-    holds = (
-        t
-        for t in history.concerns.values()
-        if t.until and t.state in ("open", "expired-unresolved") and not history.closed
-    )
+    """`shown` holds the full form of each request that this clone raised, by its hash."""
+    judged = current_verdict(history)
+    findings = []
+    if judged:
+        findings = [finding for finding in judged.findings if not _is_answered(finding.request, answers)]
+    questions = _open_questions(history, shown, answers)
+    plan_hash = None
+    tasks: tuple[TaskStatus, ...] = ()
+    if plan:
+        plan_hash = plan.hash
+        tasks = history.task_states(plan)
     return RunStatus(
         run=history.run,
         title=history.opened.title,
         kind=history.opened.kind,
         started=history.records[0].at,
-        state=state,
-        plan_hash=plan.hash if plan else None,
+        state=_state(history, judged, findings),
+        plan_hash=plan_hash,
         decision=history.decision,
-        tasks=history.task_states(plan) if plan else (),
-        holds=tuple(Hold(t.seat, t.concern.claim, t.risk, t.until, t.state) for t in holds),
+        tasks=tasks,
+        holds=_open_holds(history),
         requests=tuple(shown.get(finding.request, finding) for finding in (*findings, *questions) if finding.request),
         findings=tuple(finding for finding in findings if not finding.request),
         input_tokens=sum(call.input_tokens for call in history.calls),
         output_tokens=sum(call.output_tokens for call in history.calls),
         cost=run_cost(history),
+    )
+
+
+def _is_answered(request: str | None, answers: list[bytes]) -> bool:
+    if not request:
+        return False
+    return any(request.encode() in answer for answer in answers)
+
+
+def _state(history: History, judged: Judged | None, findings: list[Finding]) -> State:
+    if findings:
+        if all(finding.awaits_person for finding in findings):
+            return "awaits-a-person"
+        if any(finding.blocks for finding in findings):
+            return "blocked"
+        return "unknown"
+    if judged and judged.status is None:
+        return "authorized"
+    if history.closed:
+        return "closed"
+    return "unfinished"
+
+
+def _open_questions(history: History, shown: dict[str | None, Finding], answers: list[bytes]) -> list[Finding]:
+    if history.closed:
+        return []
+    asked = [event.request(history.run).hash for event in history.questions]
+    return [shown[request] for request in asked if request in shown and not _is_answered(request, answers)]
+
+
+def _open_holds(history: History) -> tuple[Hold, ...]:
+    if history.closed:
+        return ()
+    return tuple(
+        Hold(tracked.seat, tracked.concern.claim, tracked.risk, tracked.until, tracked.state)
+        for tracked in history.concerns.values()
+        if tracked.until and tracked.state in ("open", "expired-unresolved")
     )
 
 

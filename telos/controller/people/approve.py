@@ -1,33 +1,18 @@
-"""`approve` and `reject`: a person's signed answers, kept in this clone and committed on the branch that asked."""
+"""`approve`: a person signs their approval of requests."""
 
-import time
-from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Literal
 
-from telos.controller.certify.certify import judge_work, rehearsal
-from telos.gate.codes import Code
-from telos.gate.errors import Invalid, Refused
-from telos.gate.ledger.evidence import ANSWERS
-from telos.gate.requests import Answer
 from telos.gate.verdict import Verdict
-from telos.merkle_dag.hashing import short
-from telos.verifier.opening import Where, open_project, silent
+from telos.verifier.opening import Where, silent
 from telos.verifier.outcome import as_verdict
-from telos.verifier.project import Progress, Project
-from telos.workspace.git import refs
-from telos.workspace.git.branches import commit_on, evidence_items
-from telos.workspace.storage import signatures
-from telos.workspace.storage.store import Raised
+from telos.verifier.project import Progress
 
-_REASON_CHARS = 4000
+from .answers import answer
 
 
 @as_verdict
-def answer(
+def approve(
     requests: Sequence[str],
-    decision: Literal["approve", "reject"],
     reason: str,
     *,
     key: Where | None = None,
@@ -35,77 +20,5 @@ def answer(
     where: Where = ".",
     progress: Progress = silent,
 ) -> Verdict:
-    """The verdict's findings are the requests that were answered, with the lines that were signed for."""
-    if not 0 < len(reason.strip()) <= _REASON_CHARS:
-        raise Invalid(Code.USAGE, "--reason", [f"it must have 1 to {_REASON_CHARS} characters"], "say why")
-    with open_project(where, base, progress, writes=True) as project:
-        key_file = Path(key) if key else signatures.own_key(project.policy.keys("owner", "reviewer"))
-        public, chosen = signatures.public_key_of(key_file), _requests(project, requests)
-        for raised in chosen:
-            if public not in project.policy.keys("owner", raised.finding.role or "owner"):
-                cause = f"the policy on {project.base_name} does not list this key as {raised.finding.role} or above"
-                raise Refused(
-                    Code.UNKNOWN_SIGNER, cause, "have someone with that role answer; `telos signer add` names one"
-                )
-        by_branch: dict[str, dict[str, bytes]] = defaultdict(dict)
-        for raised in chosen:
-            stated = Answer(
-                1,
-                raised.finding.request or "",
-                decision,
-                reason.encode(errors="replace").decode(),
-                public,
-                round(time.time(), 3),
-            )
-            data = signatures.signed(stated, key_file)
-            project.store.keep_answer(signatures.file_name(data), data)
-            by_branch[raised.branch][f"{ANSWERS}/{signatures.file_name(data)}"] = data
-        notes = [
-            note for branch, files in by_branch.items() if branch for note in _commit(project, branch, files, decision)
-        ]
-        return Verdict(
-            merge_status=None,
-            run=chosen[-1].run or None,
-            branch=chosen[-1].branch or None,
-            findings=tuple(r.finding for r in chosen),
-            notes=tuple(notes),
-        )
-
-
-def _commit(project: Project, branch: str, files: dict[str, bytes], decision: str) -> list[str]:
-    tip = project.git.maybe("rev-parse", "--verify", "--quiet", "HEAD" if branch == "HEAD" else f"refs/heads/{branch}")
-    if tip is None or tip == project.base:
-        return []
-    message = f"{decision.capitalize()} {len(files)} request{'s' * (len(files) > 1)}"
-    commit_on(
-        project.objects, None if branch == "HEAD" else branch, tip, evidence_items(project.objects, files), message
-    )
-    return [f"the answer is committed on {branch}, and travels with it"]
-
-
-def _requests(project: Project, wanted: Sequence[str]) -> list[Raised]:
-    """Those that this clone raised. Any other is derived afresh from the branch that is checked out."""
-
-    def matching(name: str) -> dict[str | None, Raised]:
-        prefix = "blake3:" + name.removeprefix("blake3:")
-        return {
-            r.finding.request: r
-            for r in known
-            if len(short(prefix)) >= 6 and (r.finding.request or "").startswith(prefix)
-        }
-
-    known, chosen = project.store.requests(), dict[str | None, Raised]()
-    known += [] if all(map(matching, wanted)) else _raised_by_head(project)
-    for name in wanted:
-        found = matching(name)
-        if len(found) != 1:
-            remedy = "check out the branch that raised it, and copy its hash from `telos status` or `telos check`"
-            raise Invalid(Code.USAGE, repr(name), ["no single request here has that hash"], remedy)
-        chosen |= found
-    return list(chosen.values())
-
-
-def _raised_by_head(project: Project) -> list[Raised]:
-    verdict, _ = judge_work(*rehearsal(project), refs.revision(project.git, "HEAD"), None, reviewed=False)
-    branch = refs.current_branch(project.git) or "HEAD"
-    return [Raised(finding, "", branch) for finding in verdict.findings if finding.request]
+    """The verdict's findings are the requests that were approved, with the lines that were signed for."""
+    return answer(requests, "approve", reason, key=key, base=base, where=where, progress=progress)

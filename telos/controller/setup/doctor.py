@@ -22,7 +22,7 @@ from telos.verifier.project import Progress, Project
 from telos.workspace.sandbox.ports import own_ports
 from telos.workspace.threads import together
 
-from .init import policy_in
+from .policy_file import policy_in
 
 
 class Echo(Shape, frozen=True):
@@ -39,13 +39,16 @@ def doctor(
         suites = project.suites(project.harness.trusted)
         checks: list[Callable[[], str | Finding]] = [partial(_policy, project), partial(_sandbox, project)]
         # The test calls count against the caps as a run of their own.
-        run, seats = f"doctor-{os.urandom(6).hex()}", (*project.policy.reviewers, *project.policy.teams.values())
+        run = f"doctor-{os.urandom(6).hex()}"
+        seats = (*project.policy.reviewers, *project.policy.teams.values())
         checks += [partial(_seat, project, run, name) for name in dict.fromkeys(seats)]
         checks += [partial(_suite, project, suite) for suite in suites]
         results = list(dict.fromkeys(together(partial(_tried, check) for check in checks)))
         notes = [*(result for result in results if isinstance(result, str)), *_advice(project, suites)]
         findings = tuple(result for result in results if isinstance(result, Finding))
-        return Verdict(merge_status="unknown" if findings else None, findings=findings, notes=tuple(notes))
+        if findings:
+            return Verdict(merge_status="unknown", findings=findings, notes=tuple(notes))
+        return Verdict(merge_status=None, notes=tuple(notes))
 
 
 def _tried(check: Callable[[], str | Finding]) -> str | Finding:

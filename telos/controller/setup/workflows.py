@@ -17,13 +17,14 @@ _RULES = {
     "github": "require this workflow in a ruleset; or require its check, and code owners' review of .github/",
     "gitlab": "require pipelines to succeed, and have GitLab read the CI/CD configuration from the default branch",
 }
-# What may be a login is left out, as is anything that YAML, a shell or a CI service would read as more than text.
+# The groups leave out any login. Characters that YAML, a shell or a CI service would interpret do not match.
 _REMOTE = re.compile(r"(?:(https://)(?:[^/]*@)?|(ssh://(?:[\w.-]+@)?))([\w.:-]+/[\w.~%+/-]+@[0-9a-f]{40})", re.ASCII)
 
 
 def write_workflow(root: Path, service: Literal["github", "gitlab"]) -> list[str]:
     """Returns what it did and what is left to do. A file that exists stays as it is."""
-    name, source = _FILES[service], _source()
+    name = _FILES[service]
+    source = _source()
     if _create(root, name, _workflow(service, source)):
         notes = [f"wrote {name}", _about(source)]
     else:
@@ -54,9 +55,14 @@ def _about(source: str | None) -> str:
 
 
 def _workflow(service: str, source: str | None) -> str:
-    # On GitLab, a project's variable outranks the job's own.
-    unset = "${{ vars.TELOS_SOURCE }}" if service == "github" else '""'
-    text = _template(f"{service}.yml").replace("<source>", json.dumps(source) if source else unset)
+    if source:
+        value = json.dumps(source)
+    elif service == "github":
+        value = "${{ vars.TELOS_SOURCE }}"
+    else:
+        # On GitLab, a project's variable outranks the job's own.
+        value = '""'
+    text = _template(f"{service}.yml").replace("<source>", value)
     return re.sub(r"( +)<fetch>\n", lambda match: textwrap.indent(_template("fetch-telos.sh"), match[1]), text)
 
 

@@ -216,7 +216,7 @@ def test_an_agents_own_credential_stays_out_of_its_work(project):
 RACER = """
 import random, sys, time
 from pathlib import Path
-from telos.controller import claiming
+from telos.controller.agents import task as claiming
 run, name = sys.argv[1:]
 while left := [task for task in claiming.list_tasks(run) if task.state != "settled"]:
     free = [task.id for task in left if task.state == "claimable"]

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from telos.controller.history.replay import replay
-from telos.controller.setup.init import add_signer, rotate
+from telos.controller.setup.signer import add_signer, rotate
 from telos.gate.errors import Invalid
 from telos.gate.policy import read_policy
 from telos.merkle_dag.hashing import public_key
