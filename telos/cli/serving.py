@@ -19,9 +19,8 @@ from mcp.types import CallToolResult, TextContent
 
 from telos.controller.agents import consulting
 from telos.controller.agents import task as tasks
-from telos.controller.build.build import propose
-from telos.controller.build.propose import proposal_of
-from telos.controller.certify.certify import check
+from telos.controller.build.propose import proposal_of, propose
+from telos.controller.certify.check import check
 from telos.controller.history.status import status
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid, TelosError

@@ -91,7 +91,7 @@ def controller_keys(project: Project) -> Keyring:
     if not seeds:
         remedy = "run `telos init` to make one, or set TELOS_SIGNING_KEY; `telos check` needs none"
         raise Unavailable(Code.KEY_UNAVAILABLE, "this machine has no signing key", remedy)
-    seed = next((seed for seed in seeds if public_key(seed) in project.policy.keys("controller")), None)
+    seed = next((seed for seed in seeds if project.policy.trusts(public_key(seed))), None)
     if seed is None:
         remedy = f"run `telos signer add NAME {public_key(seeds[0])} --role controller`, and have that merged"
         raise Refused(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from telos.cli.options import Parser, add_base
 from telos.cli.output import conclude, finding_lines
 from telos.gate.codes import Code
+from telos.gate.verdict import Verdict
 
 
 def add_arguments(parser: Parser) -> None:
@@ -18,13 +19,13 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    return sign_answers(args, "approve")
+    from telos.controller.people.approve import approve
+
+    verdict = approve(args.requests, args.reason, key=args.key, base=args.base)
+    return show_answers(args, "approve", verdict)
 
 
-def sign_answers(args: Namespace, decision: Literal["approve", "reject"]) -> int:
-    from telos.controller.people.approve import answer
-
-    verdict = answer(args.requests, decision, args.reason, key=args.key, base=args.base)
+def show_answers(args: Namespace, decision: Literal["approve", "reject"], verdict: Verdict) -> int:
     if verdict.merge_status:
         return conclude(verdict, args.json)
     shown = ["You signed for:"]

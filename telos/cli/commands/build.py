@@ -61,7 +61,7 @@ def add_plan_source(parser: Parser) -> None:
 
 def plan_source(args: Namespace) -> dict[str, Any]:
     """Those arguments and the base, as the controller takes them."""
-    from telos.controller.build.build import Terms
+    from telos.controller.build.start import Terms
 
     terms = Terms(tuple(args.doc), tuple(args.constraint), tuple(args.protect))
     return {"idea": args.idea, "plan": args.plan, "run": args.run, "terms": terms, "base": args.base}

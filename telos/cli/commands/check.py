@@ -17,7 +17,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from telos.controller.certify.certify import check
+    from telos.controller.certify.check import check
 
     with shown_progress() as progress:
         verdict = check(

@@ -21,8 +21,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace) -> int:
     from telos.cli.views import judgments, plan_tree
-    from telos.controller.build.build import propose
-    from telos.controller.build.propose import proposal_of
+    from telos.controller.build.propose import proposal_of, propose
 
     with shown_progress() as progress:
         verdict = propose(**plan_source(args), host_ports=args.host_ports, progress=progress)

@@ -12,4 +12,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    return approve.sign_answers(args, "reject")
+    from telos.controller.people.reject import reject
+
+    verdict = reject(args.requests, args.reason, key=args.key, base=args.base)
+    return approve.show_answers(args, "reject", verdict)

@@ -21,7 +21,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from telos.controller.setup.init import add_signer, rotate
+    from telos.controller.setup.signer import add_signer, rotate
 
     if args.action == "rotate":
         notes = rotate(".", args.days)
