@@ -8,8 +8,8 @@ from pathlib import Path
 
 from telos.controller import runs
 from telos.council import teams
+from telos.gate.audit import audit
 from telos.gate.codes import Code
-from telos.gate.done import audit
 from telos.gate.errors import Interrupted, Invalid
 from telos.gate.requests import People
 from telos.gate.review.packets import DOCUMENT

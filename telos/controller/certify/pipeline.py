@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from telos.controller import runs
 from telos.gate.accounting import unexplained
+from telos.gate.audit import audit
 from telos.gate.authority import AUTHOR
 from telos.gate.codes import Code
-from telos.gate.done import audit, done, judge_tests
+from telos.gate.done import done
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.facts import Facts, Tested
 from telos.gate.ledger.events import Closed, Settled
@@ -18,6 +19,7 @@ from telos.gate.ledger.evidence import in_order
 from telos.gate.policy import CouncilSettings, Signer
 from telos.gate.requests import People
 from telos.gate.testing.proof import picked_cases, task_findings
+from telos.gate.testing.steps import judge_tests
 from telos.gate.verdict import Finding, Verdict, finding_of, status_of
 from telos.languages.protocol import Job
 from telos.merkle_dag import limits
