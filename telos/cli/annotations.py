@@ -3,11 +3,12 @@
 import html
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from telos.gate.verdict import Finding, Verdict
+from telos.gate.verdict import Finding, Lines, Unpinned, Verdict
 
 from .output import finding_lines, sentence
+from .reading_list import reading_lines, reason, stretches
 from .text import count, harmless, one_line
 
 # GitHub shows ten annotations of a kind for a step, and drops a summary of more than 1 MiB whole.
@@ -22,7 +23,9 @@ def announce(verdict: Verdict) -> None:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return
     # The line break ends any progress line: a command counts only at the start of one.
-    print("", *map(_annotation, verdict.findings[:_ANNOTATIONS]), sep="\n", file=sys.stderr)
+    unpinned = stretches((verdict.lines or Lines()).unpinned)
+    commands = [*map(_annotation, verdict.findings[:_ANNOTATIONS]), *map(_notice, unpinned[:_ANNOTATIONS])]
+    print("", *commands, sep="\n", file=sys.stderr)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "a", encoding="utf-8") as summary:
@@ -32,13 +35,21 @@ def announce(verdict: Verdict) -> None:
 
 
 def _annotation(finding: Finding) -> str:
-    properties = {"title": f"telos: {finding.code}", "file": finding.path}
-    named = ",".join(f"{key}={harmless(value).translate(_PROPERTY)}" for key, value in properties.items() if value)
-    message = harmless(f"{_cut(finding.message)}\nRemedy: {_cut(finding.remedy)}").translate(_DATA)
     level = "warning"
     if finding.blocks:
         level = "error"
-    return f"::{level} {named}::{message}"
+    properties = {"title": f"telos: {finding.code}", "file": finding.path}
+    return _command(level, properties, f"{_cut(finding.message)}\nRemedy: {_cut(finding.remedy)}")
+
+
+def _notice(entry: Unpinned) -> str:
+    lines = {"line": str(entry.line), "endLine": str(entry.last_line)}
+    return _command("notice", {"title": "telos: read this", "file": entry.path, **lines}, reason(entry))
+
+
+def _command(level: str, properties: Mapping[str, str | None], message: str) -> str:
+    named = ",".join(f"{key}={harmless(value).translate(_PROPERTY)}" for key, value in properties.items() if value)
+    return f"::{level} {named}::{harmless(message).translate(_DATA)}"
 
 
 def _summary(verdict: Verdict) -> Iterator[str]:
@@ -48,6 +59,8 @@ def _summary(verdict: Verdict) -> Iterator[str]:
         yield _verbatim("\n".join(finding_lines([finding])))
     if rest := verdict.findings[_FINDINGS:]:
         yield f"… and {count(len(rest), 'more finding')}; `--json` lists them all."
+    if reading_list := "\n".join(reading_lines(verdict.lines)):
+        yield _verbatim(reading_list)
     if verdict.notes:
         yield _verbatim("\n".join(f"note: {one_line(note)}" for note in verdict.notes))
 

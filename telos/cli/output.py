@@ -10,6 +10,7 @@ import msgspec
 from telos.gate.verdict import Assurance, Finding, Verdict
 from telos.merkle_dag.hashing import short
 
+from .reading_list import reading_lines
 from .text import count, harmless, one_line, quoted
 
 EXIT = {"ready": 0, None: 0, "blocked": 1, "error": 2, "unknown": 3}
@@ -39,6 +40,7 @@ def conclude(
         print_json(msgspec.to_builtins(verdict) | extra)
     else:
         say([*before, *finding_lines(verdict.findings), *_note_lines(verdict.notes)])
+        say(reading_lines(verdict.lines))
         if summary := sentence(verdict):
             say([summary])
         if next_step:

@@ -12,7 +12,8 @@ from telos.gate.ledger.events import RULES, Closed, Event, Judged, Opened, RunKi
 from telos.gate.ledger.evidence import ANSWERS, LEDGER, PLAN, RUNS, Evidence, Run, in_order
 from telos.gate.policy import FILE
 from telos.gate.requests import Answer, People
-from telos.gate.verdict import Finding, Verdict, status_of
+from telos.gate.verdict import Finding, Lines, Verdict, status_of
+from telos.merkle_dag import limits
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.plan import Plan
@@ -144,6 +145,7 @@ def stopped(run: OpenRun, findings: Sequence[Finding]) -> Verdict:
         merge_status=None,
         run=history.run,
         decision=history.decision,
+        lines=run.lines,
         findings=tuple(dict.fromkeys(findings)),
         notes=tuple(dict.fromkeys(run.notes)),
     )
@@ -181,4 +183,11 @@ def _judged(run: OpenRun, verdict: Verdict) -> Judged:
         test = finding.test and _safe_id(finding.test)
         message = redacted(finding.message)[:500]
         recorded.append(replace(finding, message=message, test=test, output=None, other_tests=()))
-    return Judged(verdict.merge_status, tuple(recorded), run.project.base)
+    return Judged(verdict.merge_status, tuple(recorded), run.project.base, _recorded_lines(verdict.lines))
+
+
+def _recorded_lines(lines: Lines | None) -> Lines | None:
+    if lines is None:
+        return None
+    kept = lines.unpinned[: limits.RECORDED_STATEMENTS]
+    return replace(lines, unpinned=tuple(replace(entry, witness=redacted(entry.witness)) for entry in kept))

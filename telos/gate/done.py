@@ -15,7 +15,7 @@ from .requests import People
 from .review.breakout import breakout
 from .review.packets import council_of
 from .testing.steps import judge_tests
-from .verdict import Assurance, Finding, Verdict, status_of
+from .verdict import Assurance, Finding, Lines, Verdict, status_of
 
 
 def done(policy: Policy, evidence: Sequence[Evidence], facts: Facts) -> Verdict:
@@ -41,9 +41,16 @@ def done(policy: Policy, evidence: Sequence[Evidence], facts: Facts) -> Verdict:
         decision=decide(council_of(policy, last), people).decision,
         tasks=tuple(state for run in runs for state in run.history.task_states(run.plan)),
         assurance=_assurance(policy, runs, people, facts.tested or Tested((), (), {}, {}, {}, {})),
+        lines=_lines(facts),
         findings=tuple(dict.fromkeys(findings)),
         notes=tuple(notes),
     )
+
+
+def _lines(facts: Facts) -> Lines | None:
+    if facts.tested is None:
+        return None
+    return facts.tested.pinning.lines
 
 
 def _assurance(policy: Policy, runs: Sequence[Run], people: People, tested: Tested) -> Assurance:

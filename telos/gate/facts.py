@@ -11,6 +11,7 @@ from .protection import Steers
 from .requests import Answer
 from .screens import Mark
 from .testing.outcomes import Case
+from .testing.pinning import Pinning
 from .testing.sides import Side
 from .testing.suite_runs import SuiteRuns
 from .testing.unstarted import Unstarted
@@ -36,6 +37,7 @@ class Tested:
     # How each changed file that may need an owner steers the tests.
     steering: Mapping[str, Steers] = field(default_factory=dict)
     unstarted: Sequence[Unstarted] = ()
+    pinning: Pinning = field(default_factory=Pinning)
 
 
 @dataclass(frozen=True)

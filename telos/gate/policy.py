@@ -92,6 +92,11 @@ class Paths(Shape, frozen=True):
     excluded_tests: tuple[str, ...] = ()
 
 
+class ProofSettings(Shape, frozen=True):
+    # The time allowed for alterations. The default is as long as the suites took, and at least ten seconds.
+    seconds: Annotated[float, Meta(ge=0, le=86_400)] | None = None
+
+
 class SandboxSettings(Shape, frozen=True):
     mount: tuple[str, ...] = ()
     memory_mb: Annotated[int, Meta(ge=64)] = 4096
@@ -154,6 +159,7 @@ class Policy(Shape, frozen=True):
     suites: tuple[Suite, ...] = ()
     build: Build = Build()
     paths: Paths = Paths()
+    proof: ProofSettings = ProofSettings()
     sandbox: SandboxSettings = SandboxSettings()
     risk: Risk = field(default_factory=Risk)
     grants: tuple[Grant, ...] = ()

@@ -14,9 +14,10 @@ from .screens import Mark, masked
 from .verdict import Finding
 
 Kind = Literal[
-    "tests", "proof", "stalemate", "protected", "setup", "waiver", "secret", "text", "merge", "question", "halt"
-]
-_FOR_REVIEWERS = ("tests", "proof", "stalemate", "text", "merge", "question")
+    "tests", "proof", "stalemate", "protected", "setup", "waiver", "secret", "text", "merge", "question", "halt",
+    "code",
+]  # fmt: skip
+_FOR_REVIEWERS = ("tests", "proof", "stalemate", "text", "merge", "question", "code")
 _WHO = {"owner": "an owner", "reviewer": "a reviewer or an owner"}
 _SHOWN_CHARS = 40_000
 

@@ -12,6 +12,7 @@ from .errors import TelosError
 
 MergeStatus = Literal["ready", "blocked", "unknown", "error"]
 Decision = Literal["authorized", "revise", "blocked", "human-review-required"]
+State = Literal["not_run", "survives", "not_tried"]
 TaskState = Literal["pending", "settled", "failed"]
 
 
@@ -82,6 +83,24 @@ class Assurance(msgspec.Struct, frozen=True):
     tests_failing: int = 0
 
 
+class Unpinned(Shape, frozen=True):
+    """A changed statement that a person must read, from `line` to `last_line`. `witness` says why, for people."""
+
+    path: str
+    line: int
+    state: State
+    witness: str
+    last_line: int
+
+
+class Lines(msgspec.Struct, frozen=True):
+    """What the tests pin, counted in statements. `unpinned` is sorted by path and line."""
+
+    changed: int = 0
+    pinned: int = 0
+    unpinned: tuple[Unpinned, ...] = ()
+
+
 class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     """What the commands print with `--json`. `merge_status` is null where no change was judged."""
 
@@ -93,6 +112,8 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     decision: Decision | None = None
     tasks: tuple[TaskStatus, ...] = ()
     assurance: Assurance | None = None
+    # It is null where no tests were run.
+    lines: Lines | None = None
     findings: tuple[Finding, ...] = ()
     # What is worth knowing and does not block.
     notes: tuple[str, ...] = ()

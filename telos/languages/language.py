@@ -1,7 +1,8 @@
 """What a language tells telos about itself. Each language's `rules.py` fills this in, and does no I/O.
 
-A language's folder also holds `source.py` (a `syntax.Reader`), `detect.py` (a `detect.Detector`), a module for each
-runner (a `protocol.RunnerModule`), and under `probe/` whatever it runs inside the sandbox.
+A language's folder also holds `source.py` (a `syntax.Reader`), `detect.py` (a `detect.Detector`), `dialect.py` (a
+`dialect.Dialect`), a module for each runner (a `protocol.RunnerModule`), and under `probe/` whatever it runs inside
+the sandbox.
 """
 
 from collections.abc import Callable, Mapping, Set
@@ -22,6 +23,10 @@ class Runner:
     names_tests: bool = True
     # telos compiles its tests, to watch their comparisons and to keep held-out ones off the disk.
     is_instrumented: bool = False
+    # It can trace the very run that decides the verdict, since nothing on disk has to change.
+    traces_in_memory: bool = False
+    # It can try many alterations in one start.
+    takes_trials: bool = False
     can_split: bool = False
     # The placeholder that its command must hold.
     requires: str = ""

@@ -60,6 +60,11 @@ def is_prose(path: str) -> bool:
     return _PROSE.search(path) is not None
 
 
+def is_docs(path: str) -> bool:
+    """Whether it builds or belongs to the manual, or only declares types."""
+    return re.search(r"^docs?/|\.d\.[cm]?ts$", path) is not None
+
+
 def is_sample(path: str) -> bool:
     """Whether it lies where files are kept as data or as someone else's code, so that its tests are not to be run."""
     return _SAMPLES.search(path) is not None

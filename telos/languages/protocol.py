@@ -5,8 +5,27 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from telos.gate.testing.outcomes import Report
+from telos.merkle_dag.hashing import Shape
 from telos.merkle_dag.plan import Suite
 from telos.workspace.sandbox.sandbox import Sandbox
+
+
+class Switch(Shape, frozen=True):
+    """Turns on the alteration of one marked statement. The default turns none on."""
+
+    mark: int = 0
+    # With these the statement stays as it is, and that one result of it is given one of its wrong forms.
+    value: str = ""
+    variant: int = 0
+
+
+class Trial(Shape, frozen=True):
+    """Some tests or files, to be run with a switch on until one fails."""
+
+    switch: Switch
+    tests: tuple[str, ...]
+    # The switch must be on while the tests are imported.
+    is_cold: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +51,19 @@ class Job:
     apart: tuple[str, ...] = ()
     # The tests are compiled as the runner would compile them, and their comparisons are not watched.
     is_bare: bool = False
+    # Files with marks, which a runner that `traces_in_memory` loads in the place of the tree's.
+    traced: Mapping[str, str] = field(default_factory=dict)
+    # Files with marks and switches, which are written over the tree's.
+    marked: Mapping[str, str] = field(default_factory=dict)
+    # The switch that is on for the whole run.
+    switch: Switch = field(default_factory=Switch)
+    # A test that passes the count of steps fails.
+    is_limited: bool = False
+    # For a runner that `takes_trials`. It runs these and nothing else, and gives each `patience` seconds at most.
+    trials: tuple[Trial, ...] = ()
+    patience: int = 0
+    # The tests whose outcome in a trial says nothing.
+    ignored: tuple[str, ...] = ()
 
 
 class RunnerModule(Protocol):

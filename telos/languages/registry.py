@@ -13,6 +13,7 @@ from telos.merkle_dag.plan import Suite
 from .language import Language, Runner
 
 if TYPE_CHECKING:
+    from .dialect import Dialect
     from .protocol import RunnerModule
     from .syntax import Reader
 
@@ -46,6 +47,13 @@ def reader_for(path: str) -> "Reader | None":
     if language is None:
         return None
     return cast("Reader", module_of(language, "source"))
+
+
+def dialect_for(path: str) -> "Dialect | None":
+    language = language_of(path)
+    if language is None:
+        return None
+    return cast("Dialect", module_of(language, "dialect").DIALECT)
 
 
 def traits_of(suite: Suite) -> Runner:

@@ -2,10 +2,10 @@
 
 import os
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from telos.gate.testing.outcomes import WHOLE_RUN, Case, Outcome, Report
+from telos.gate.testing.outcomes import WHOLE_RUN, Case, Outcome, Report, Tried
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import file_of
 from telos.workspace.sandbox.execute import Finished
@@ -108,3 +108,11 @@ def conclude(job: Job, finished: Finished, found: Iterable[tuple[str, Case]]) ->
     if finished.status and is_whole(job) and all(result.outcome != "failed" for result in cases.values()):
         cases[WHOLE_RUN] = case("failed", finished.output)
     return Report(cases, output=finished.output)
+
+
+def tried(job: Job, cases: Mapping[str, Case]) -> Tried:
+    """How one trial ended, given its cases."""
+    ignored = {*job.ignored, WHOLE_RUN}
+    outcomes = {test: result.outcome for test, result in cases.items() if test not in ignored}
+    failed = tuple(test for test, outcome in outcomes.items() if outcome == "failed")
+    return Tried(bool(cases), failed, "passed" in outcomes.values())

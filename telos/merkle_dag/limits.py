@@ -39,3 +39,20 @@ RETRIES_ON_BASE = 10
 # long as it takes on the new code.
 PATIENCE_SECONDS = 20
 PATIENCE_FACTOR = 5
+
+# The least time that alterations get by default, and the least that one of them gets.
+PROOF_SECONDS = 10
+TRIAL_SECONDS = 3
+# A test pins a statement only if it fails this many more times with the alteration, and never in this many without.
+ALTERED_REPEATS = 2
+UNALTERED_RUNS = 5
+# An altered test that runs marked statements and loops this many times is taken never to end.
+STEPS = 2_000_000
+# The search for weakened tests, in one suite.
+EDITED_TESTS = 200
+FILES_UNDER_TESTS = 60
+WRONG_RESULTS = 48
+WEAKENING_ALTERATIONS = 16
+WEAKENING_SUSPECTS = 8
+# How much of the reading list a ledger keeps.
+RECORDED_STATEMENTS = 500

@@ -25,6 +25,7 @@ from telos.merkle_dag.plan import Command, Obligation, Plan, PlanSource, Task
 
 from . import held_out
 from .plans import as_toml, compiled, rule_findings, rule_findings_despite, source_of
+from .reading_list import reading_list
 from .run import OpenRun
 
 _PARTS = (
@@ -120,16 +121,33 @@ def closings(answer: Draft, standing: Collection[str]) -> dict[str, Literal["res
 
 def revise(run: OpenRun, findings: Sequence[Finding]) -> bool:
     """Sends the plan back to the planner. False if it comes back unchanged."""
+    reasons = "\n\n".join(data("reason", _reason(finding)) for finding in findings)
+    return _redraft(run, prompt("revise", candidate=_shown(run, run.plan), reasons=reasons))
+
+
+def strengthen(run: OpenRun) -> bool:
+    """Shows the reading list, once, to the seat that wrote the tests. False if it adds none."""
+    unpinned = reading_list(run.lines)
+    has_added_tests = any(planned.fallback for _, planned in run.history.plans)
+    if run.history.opened.kind != "idea" or not unpinned or has_added_tests:
+        return False
+    try:
+        task = prompt("strengthen", candidate=_shown(run, run.plan), reading_list=unpinned)
+        return _redraft(run, task, fallback=run.plan.hash)
+    except Unavailable as error:
+        run.notes.append(f"{error.message} (it was asked only for further tests)")
+        return False
+
+
+def _redraft(run: OpenRun, task: str, fallback: str = "") -> bool:
     seats = teams.planners(run.project.policy)
     if not seats:
         return False
-    reasons = "\n\n".join(data("reason", _reason(finding)) for finding in findings)
-    task = prompt("revise", candidate=_shown(run, run.plan), reasons=reasons)
     _, plan, calls = _converse(run, seats[0], task, run.plan)
     if plan.hash == run.plan.hash:
         run.append(*map(Drafted, calls))
         return False
-    run.adopt(plan, *map(Drafted, calls[:-1]), Drafted(calls[-1], plan.hash))
+    run.adopt(plan, *map(Drafted, calls[:-1]), Drafted(calls[-1], plan.hash), fallback=fallback)
     return True
 
 

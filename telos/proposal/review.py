@@ -24,7 +24,7 @@ def authorize(run: OpenRun) -> Ruling:
         ruling = review(run)
         planned = run.history.planned
         if planned and planned.fallback and ruling.decision in ("revise", "blocked"):
-            run.notes.append("the review did not accept the tests that the breakout offered")
+            run.notes.append("the review did not accept the further tests that were offered")
             run.adopt(run.journal.plan(planned.fallback))
             ruling = review(run)
         is_revisable = ruling.decision == "revise" and run.history.opened.kind == "idea" and revisions_left

@@ -19,6 +19,7 @@ from telos.merkle_dag.tree import Artifact, tree_hash
 from telos.workspace.threads import together
 
 from .material import material
+from .reading_list import reading_list
 from .run import OpenRun
 
 # Calls to one seat at a time, when a review has many parts.
@@ -104,6 +105,8 @@ class ReviewRound:
             own = "Give your judgment."
             if len(parts) > 1:
                 own = prompt("part", number=str(number), count=str(len(parts)))
+            if self.stage == "breakout" and (unpinned := reading_list(self.run.lines)):
+                own = f"{prompt('unpinned', reading_list=unpinned)}\n\n{own}"
             try:
                 with turns:
                     return part.manifest, *self.run.asker.ask(seat, self.stage, shared, own, shape)

@@ -9,6 +9,7 @@ from telos.gate.ledger.events import Event, Planned
 from telos.gate.ledger.history import History
 from telos.gate.requests import People
 from telos.gate.review.packets import DOCUMENT, Council
+from telos.gate.verdict import Lines
 from telos.merkle_dag.hashing import canonical, digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact
@@ -27,6 +28,8 @@ class OpenRun:
     # The change, in a run that certifies work which is already there.
     finished_work: tuple[Artifact, ...] = ()
     notes: list[str] = field(default_factory=list)
+    # What the tests pin of the work, once they have run on all of it.
+    lines: Lines | None = None
 
     @property
     def history(self) -> History:

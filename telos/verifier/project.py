@@ -9,6 +9,7 @@ from pathlib import Path
 from telos.gate.codes import Code
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.policy import FILE, Policy
+from telos.gate.testing.pinning import Pinning
 from telos.languages.registry import runner_for, traits_of
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.paths import matcher
@@ -35,6 +36,8 @@ class Project:
     progress: Progress
     # In a replay this gives the time of the record that is being derived.
     clock: Callable[[], float] = time.time
+    # A build judges the same tree twice, and alters it only once.
+    pinnings: dict[str, Pinning] = field(default_factory=dict)
     _base_files: Path | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _detected: dict[str, list[Suite]] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from shlex import join
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from telos.cli.reading_list import headline, place, reason, stretches
 from telos.cli.text import count
 from telos.council.spending import dollars
 from telos.merkle_dag.hashing import short
@@ -71,6 +72,10 @@ def rendered(template: str, **values: object) -> str:
         counted=count,
         dollars=dollars,
         shell=join,
+        headline=headline,
+        stretches=stretches,
+        place=place,
+        reason=reason,
         number="{:,}".format,
     )
     style = (files(__package__) / "templates/page.css").read_text(encoding="utf-8")

@@ -36,4 +36,6 @@ def test_whole(run: OpenRun) -> list[Finding]:
         return findings
     every = [*in_order(change.evidence), runs.so_far(run)]
     people = with_fields(run.people, answers=[*run.people.answers, *facts.answers])
-    return list(judge_tests(people, every, facts, tested(run.project, change.judged, every), []))
+    results = tested(run.project, change.judged, every)
+    run.lines = results.pinning.lines
+    return list(judge_tests(people, every, facts, results, []))

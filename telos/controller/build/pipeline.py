@@ -57,6 +57,7 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
     """Returns what stopped the build. Each repeat of the loop uses up an attempt, a new plan or a breakout round."""
     replans = limits.REPLANS
     rounds = limits.BREAKOUT_ROUNDS
+    may_add_tests = True
     while True:
         ruling = authorize(run)
         if ruling.decision != "authorized":
@@ -74,6 +75,9 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
             continue
         if not runs.can_close(findings):
             return findings
+        if may_add_tests and drafting.strengthen(run):
+            continue
+        may_add_tests = False
         result, offers = attack(run)
         objections = objections_of(result)
         if not objections:

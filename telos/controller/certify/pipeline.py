@@ -80,6 +80,7 @@ def judge_work(
     run = runs.attach(project, _journal(change, keys, head, derived_plan(goal, work, failed_before)), keys)
     run.finished_work = work
     run.people = people
+    run.lines = results.pinning.lines
     try:
         with run.journal.exclusive():
             return _decide(run, change, facts, results, failed_before), run

@@ -1,5 +1,6 @@
 """Gathers what the report shows of one run. Like `status`, it runs no test and checks no signature."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from telos.gate.ledger.events import Failed, Judged, Settled
 from telos.gate.ledger.history import History
 from telos.gate.requests import Answer
 from telos.gate.review.judgment import Packet
-from telos.gate.verdict import TaskState
+from telos.gate.verdict import Lines, TaskState, Unpinned
 from telos.merkle_dag import limits
 from telos.merkle_dag.lineage import Frozen
 from telos.merkle_dag.plan import Node, Plan
@@ -25,7 +26,7 @@ from telos.workspace.git.repository import Git
 from telos.workspace.storage.signatures import SignedAnswer
 from telos.workspace.storage.store import Journal, Store
 
-from .status import RunStatus, recorded_runs, status
+from .status import RunStatus, current_verdict, recorded_runs, status
 from .stored_answers import stored_answers
 
 _FILES = 200
@@ -40,11 +41,12 @@ Gap = Literal["missing", "large", "full", "held-out"]
 
 @dataclass(frozen=True)
 class Diff:
-    """`gap` says why there are no rows. A row comes with the number of characters cut from its end."""
+    """`gap` says why there are no rows. A row comes with the number of characters cut from its end,
+    and with the unpinned statement that starts on it."""
 
     artifact: Artifact
     gap: Gap | None = None
-    rows: Sequence[tuple[str, int]] = ()
+    rows: Sequence[tuple[str, int, Unpinned | None]] = ()
     more_rows: int = 0
     added: int = 0
     removed: int = 0
@@ -80,13 +82,15 @@ class RunReport:
     earlier: Sequence[Packet]
     answers: Sequence[Answer]
     has_logs: bool
+    lines: Lines
 
 
 class _Differ:
     """Makes diffs until the page has no more room."""
 
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, lines: Lines) -> None:
         self.objects = objects
+        self.unpinned = {(entry.path, entry.line): entry for entry in lines.unpinned}
         self.room = _PAGE_CHARS
 
     def diffs(self, artifacts: Sequence[Artifact], hidden: frozenset[str] = frozenset()) -> Diffs:
@@ -104,8 +108,11 @@ class _Differ:
         rows = diff_of(self.objects, artifact, context=3).split("\n")[:-1]
         # A path may hold line ends, so the two names are not always two rows.
         rows = rows[next((n for n, row in enumerate(rows) if row.startswith("@@ -")), len(rows)) :]
-        shown = [(row[:_LINE_CHARS], max(0, len(row) - _LINE_CHARS)) for row in rows[:_FILE_LINES]]
-        self.room -= sum(len(row) + _MARKUP_CHARS for row, _ in shown)
+        shown = [
+            (row[:_LINE_CHARS], max(0, len(row) - _LINE_CHARS), self.unpinned.get((artifact.path, line)))
+            for row, line in _numbered(rows[:_FILE_LINES])
+        ]
+        self.room -= sum(len(row) + _MARKUP_CHARS for row, _, _ in shown)
         signs = [row[:1] for row in rows]
         return Diff(artifact, None, shown, len(rows) - len(shown), signs.count("+"), signs.count("-"))
 
@@ -122,6 +129,17 @@ class _Differ:
         return None
 
 
+def _numbered(rows: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """Each row of a diff with its line in the new file, or with 0 if it has none there."""
+    line = 0
+    for row in rows:
+        if hunk := re.match(r"@@ \S+ \+(\d+)", row):
+            line = int(hunk[1]) - 1
+        is_in_new_file = row[:1] in "+ "
+        line += is_in_new_file
+        yield row, line * is_in_new_file
+
+
 def run_report(where: Path, run: str) -> RunReport:
     (described,) = status(where, run).runs
     git = Git.discover(where)
@@ -129,12 +147,15 @@ def run_report(where: Path, run: str) -> RunReport:
     history, plan = next(recorded_runs(git, run))
     tasks: list[TaskReport] = []
     frozen = Diffs()
+    lines = Lines()
+    if judged := current_verdict(history):
+        lines = judged.lines or lines
     if plan and history.planned:
         own_objects = None
         if store.objects.is_dir():
             own_objects = store.objects
         with closing(Objects(git.writing_to(own_objects))) as objects:
-            differ = _Differ(objects)
+            differ = _Differ(objects, lines)
             tasks = list(_tasks(history, plan, described, store, differ))
             # The report of an open run may be shown to a worker, so it leaves out the held-out tests.
             hidden: frozenset[str] = frozenset()
@@ -155,6 +176,7 @@ def run_report(where: Path, run: str) -> RunReport:
         earlier=[packet for packet in packets if (packet.plan, packet.work) not in subjects],
         answers=sorted(set(_answers(git, store, history)), key=lambda answer: answer.at),
         has_logs=store.run_folder(history.run) is not None,
+        lines=lines,
     )
 
 

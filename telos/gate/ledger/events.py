@@ -8,7 +8,7 @@ from telos.gate.codes import Code
 from telos.gate.policy import RiskClass
 from telos.gate.requests import Request
 from telos.gate.review.judgment import Call, Concern, Packet, Sent, Stage
-from telos.gate.verdict import Decision, Finding, MergeStatus
+from telos.gate.verdict import Decision, Finding, Lines, MergeStatus
 from telos.merkle_dag.hashing import Shape, digest
 from telos.merkle_dag.tree import Artifact, ObjectId
 
@@ -64,7 +64,7 @@ class Drafted(_Event, frozen=True, tag="drafted"):
 class Planned(_Event, frozen=True, tag="planned"):
     """From here on, this is the run's plan. `proofs` lists its tests and checks.
 
-    A plan made from a breakout's tests has a `fallback`: the plan to return to if the review refuses those tests.
+    A plan that only adds tests has a `fallback`: the plan to return to if the review refuses those tests.
     """
 
     plan: str
@@ -186,6 +186,7 @@ class Judged(_Event, frozen=True, tag="judged"):
     findings: tuple[Finding, ...] = ()
     # The base's tip at the time.
     base: ObjectId | None = None
+    lines: Lines | None = None
 
 
 class Closed(_Event, frozen=True, tag="closed"):

@@ -28,13 +28,21 @@ class Comparison:
 
 
 def compare(
-    runs: SuiteRuns, edits: Mapping[str, Edit], retired: Sequence[str], people: People, *, steered: bool
+    runs: SuiteRuns,
+    edits: Mapping[str, Edit],
+    retired: Sequence[str],
+    people: People,
+    weakened: Mapping[str, str],
+    *,
+    steered: bool,
 ) -> Comparison:
     """`steered` says that the runner's own settings changed, which can end a test without touching its file."""
     unusable = list(_unusable(runs))
     if unusable and not _can_name_failures(runs, unusable[0]):
         return Comparison(unusable)
     sorting = _Sorting(runs, edits, retired, steered)
+    for test in sorted(weakened.keys() & runs.existing.keys()):
+        sorting.amended[file_of(test)].setdefault(test, weakened[test])
     broken = [
         *failure_findings(Code.REGRESSION, "passes on the base, and not with this change", sorting.regressions),
         *failure_findings(Code.TEST_FAILED, "fails", sorting.failures),
@@ -42,7 +50,7 @@ def compare(
     findings = [
         *_tampering(runs),
         *(broken or unusable),
-        *_amended(runs, sorting.amended, edits, people),
+        *_amended(runs, sorting.amended, edits, people, weakened),
         *_skipped_by_the_code(runs, edits, people),
     ]
     return Comparison(findings, [*sorting.notes, *_unprotected(runs)])
@@ -242,7 +250,11 @@ def _old_failure(runs: SuiteRuns, test: str) -> str:
 
 
 def _amended(
-    runs: SuiteRuns, amended: Mapping[str, Mapping[str, str]], edits: Mapping[str, Edit], people: People
+    runs: SuiteRuns,
+    amended: Mapping[str, Mapping[str, str]],
+    edits: Mapping[str, Edit],
+    people: People,
+    weakened: Mapping[str, str],
 ) -> Iterator[Finding]:
     for path, causes in sorted(amended.items()):
         helped = _is_helped(runs, causes, edits.get(path, UNCHANGED))
@@ -252,6 +264,8 @@ def _amended(
         else:
             request = amendment(path, causes, edits, runs.support)
             why = "existing tests are amended or retired"
+        if causes.items() <= weakened.items():
+            why = "existing tests are weakened"
         names = some_of(sorted({leaf_of(test) for test in causes}))
         failure = "\n".join(list(dict.fromkeys(causes.values()))[:_NAMED])
         yield from people.ask(request, f"{why}: {names}", path=path, failure=failure)

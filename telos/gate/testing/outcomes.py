@@ -46,6 +46,34 @@ class Reads(Shape, frozen=True):
     tools: tuple[str, ...] = ()
 
 
+class Returned(Shape, frozen=True):
+    """A value that a marked statement returned to a test, and the wrong ones that the probe can put in its place."""
+
+    who: str
+    mark: int
+    value: str
+    wrong: tuple[str, ...] = ()
+
+
+class Trace(Shape, frozen=True):
+    """The marked statements that ran, by who ran them: a test, a test file, or nobody in particular ("")."""
+
+    reached: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    returned: tuple[Returned, ...] = ()
+    # The marks existed only in the runner's own process.
+    is_from_memory: bool = False
+
+
+class Tried(Shape, frozen=True):
+    """How a trial ended. The default is one that did not."""
+
+    has_ended: bool = False
+    failed: tuple[str, ...] = ()
+    has_passed: bool = False
+    # It passed the count of steps.
+    has_looped: bool = False
+
+
 class Report(Shape, frozen=True):
     """One run of a suite. With a `fault` it did not start, did not finish or was forged, and nothing in it passed."""
 
@@ -63,6 +91,11 @@ class Report(Shape, frozen=True):
     # The failed tests whose objects telos compared with other values, which may be why they failed.
     disturbed: tuple[str, ...] = ()
     reads: Reads = Reads()
+    trace: Trace = field(default_factory=Trace)
+    # One for each of the job's trials.
+    tried: tuple[Tried, ...] = ()
+    # How long the runner took. It sets the time allowed for alterations, and no verdict rests on it.
+    seconds: float = 0
 
     def outcome(self, test: str) -> Outcome | None:
         if test not in self.cases:

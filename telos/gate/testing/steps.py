@@ -16,6 +16,7 @@ from telos.merkle_dag.plan import Task, file_of
 
 from .existing import compare
 from .outcomes import Case, selectors_of
+from .pinning import pinning_notes, tailored_findings, unloaded_findings, unpinned_findings
 from .proof import picked_cases, task_findings
 from .unstarted import unstarted_findings, unstarted_notes
 
@@ -46,7 +47,8 @@ def judge_tests(
     own = list(_tasks(runs, tested))
     yield from own
     yield from _not_repeated(existing, own)
-    # 12. Where the policy requires new proof, there is some, or a person approved its absence.
+    # 12. No code is written to the test, and where the policy requires proof there is some. Or a person approved.
+    yield from tailored_findings(people, tested.pinning)
     yield from _unproven(people, runs, tested)
 
 
@@ -58,7 +60,10 @@ def _unable(tested: Tested, notes: list[str]) -> Iterator[Finding]:
         message = f"the change declares {', '.join(added)}, and the suite {label} has no `setup` to install that"
         yield Finding(Code.TESTS_UNAVAILABLE, message, "give the suite a `setup` in the base's telos.toml")
     yield from unstarted_findings(tested.unstarted)
+    if not any(file.is_needed for file in tested.unstarted):
+        yield from unloaded_findings(tested.pinning)
     notes += unstarted_notes(tested.unstarted)
+    notes += pinning_notes(tested.pinning)
     if tested.suites and not tested.runs:
         notes.append("no suite ran: the change is outside the `paths` of all of them")
 
@@ -68,7 +73,7 @@ def _existing(people: People, runs: Sequence[Run], facts: Facts, tested: Tested,
     steered = not tested.steering.keys().isdisjoint(facts.files)
     findings = []
     for suite_runs in tested.runs:
-        comparison = compare(suite_runs, tested.edits, retired, people, steered=steered)
+        comparison = compare(suite_runs, tested.edits, retired, people, tested.pinning.weakened, steered=steered)
         findings += comparison.findings
         notes += comparison.notes
     return findings
@@ -126,11 +131,14 @@ def _unproven(people: People, runs: Sequence[Run], tested: Tested) -> Iterator[F
     if not patterns:
         return
     proven = _proven(runs, tested)
+    unproven = []
     for path, edit in tested.edits.items():
         needs_proof = edit.is_change and matcher(patterns)(path) and tested.sides.get(path) != "tests"
         if needs_proof and not proven.get(path):
             why = "the policy requires a test that failed before this change, and there is none"
             yield from people.ask(Request("proof", path, *edit.lines()), why, path=path)
+            unproven.append(path)
+    yield from unpinned_findings(people, tested.pinning, unproven)
 
 
 def _proven(runs: Sequence[Run], tested: Tested) -> dict[str, bool]:

@@ -17,6 +17,9 @@ class SuiteRuns:
     listing: Report
     old_form: Report | None = None
     restored: frozenset[str] | None = None
+    old_tree: str = ""
+    # The files that were run in the place of what the suite collects.
+    scope: tuple[str, ...] = ()
     # The changed files that were put back for `old_form`, and of those the ones that hold no tests themselves.
     put_back: tuple[str, ...] = ()
     support: tuple[str, ...] = ()

@@ -42,6 +42,11 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         options += ["--watch=false", "--watchAll=false", "--updateSnapshot=false", "--ci=true"]
         if not is_whole(job):
             options += ["/" + re.escape(path) + "$" for path in prepared.wanted]
-        return javascript.with_options(without(job.suite.command, _SWITCHES, ("--reporters",)), options)
+        words = without(job.suite.command, _SWITCHES, ("--reporters",))
+        if job.trials:
+            # Copies of one test file may share a port or a file, so they take turns.
+            words = without(words, ("--runInBand", "-i", "--coverage"), ("--maxWorkers", "-w"))
+            options = ["--maxWorkers=1", "--coverage=false", *options]
+        return javascript.with_options(words, options)
 
     return javascript.run(job, sandbox, _TRAILER, command)

@@ -43,6 +43,9 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         ]
         if any(word.startswith("--test-name-pattern") for word in words):
             own.append(f"--test-name-pattern={prepared.canary}")
+        if job.trials:
+            # Copies of one test file may share a port or a file, so they take turns.
+            own.append("--test-concurrency=1")
         files = prepared.wanted
         if is_whole(job):
             files = _expanded(patterns, sandbox, job)

@@ -34,9 +34,9 @@ def _is_a_place(source: object) -> bool:
 LANGUAGE = Language(
     suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
     runners={
-        "node": Runner("node_runner", borrows=_BORROWS),
-        "vitest": Runner("vitest", borrows=_BORROWS),
-        "jest": Runner("jest", borrows=_BORROWS),
+        "node": Runner("node_runner", takes_trials=True, borrows=_BORROWS),
+        "vitest": Runner("vitest", takes_trials=True, borrows=_BORROWS),
+        "jest": Runner("jest", takes_trials=True, borrows=_BORROWS),
     },
     test_name=r"test(-[^/]*)?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]sx?",
     manifest_path=(

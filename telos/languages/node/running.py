@@ -28,6 +28,8 @@ from telos.languages.running import (
 from telos.workspace.sandbox.execute import Finished
 from telos.workspace.sandbox.sandbox import Sandbox
 
+from .trials import add_copies, by_trial
+
 _REPORT = "report.json"
 _SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
 _IN_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__)/")
@@ -92,7 +94,9 @@ def run(
         for path in tree_files(sandbox, job.suite.cwd)
         if owns(path) or path in job.hidden
     }
-    wanted = [os.path.relpath(path, job.suite.cwd or ".") for path in sources if is_wanted(job, path)]
+    if job.trials:
+        sources = add_copies(job, sandbox, sources)
+    wanted = [os.path.relpath(path, job.suite.cwd or ".") for path in sources if job.trials or is_wanted(job, path)]
     if job.only and not wanted:
         return Report()
     canary = canary_name()
@@ -103,7 +107,10 @@ def run(
         entries = msgspec.json.decode(sandbox.get(_REPORT) or b"", type=list[Reported])
     except (msgspec.DecodeError, UnicodeError):
         return faulted(finished, NO_REPORT)
-    return _judged(job, sandbox, finished, entries, sources, canary, watched)
+    report = _judged(job, sandbox, finished, entries, sources, canary, watched)
+    if job.trials:
+        return by_trial(job, report)
+    return report
 
 
 def _judged(

@@ -24,6 +24,9 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         if not is_whole(job):
             options = [f"./{path}" for path in prepared.wanted]
         options += ["--run", "--bail=0", "--no-cache", f"--reporter={sandbox.probe('node')}/vitest-reporter.mjs"]
+        if job.trials:
+            # Copies of one test file may share a port or a file, so they take turns.
+            options.append("--no-file-parallelism")
         return javascript.with_options(words, options)
 
     preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{sandbox.probe("node")}/vitest-preload.cjs"'

@@ -57,7 +57,7 @@ def _with_old_floor(before: str, after: str) -> str:
     return after
 
 
-_RUNNER = Runner("runner", is_instrumented=True, can_split=True)
+_RUNNER = Runner("runner", is_instrumented=True, traces_in_memory=True, takes_trials=True, can_split=True)
 LANGUAGE = Language(
     suffixes=(".py",),
     runners={"pytest": _RUNNER, "unittest": _RUNNER},

@@ -4,16 +4,17 @@ import json
 import os
 import random
 import sys
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from telos.gate.testing.outcomes import BAD, WHOLE_RUN, Case, Outcome, Reads, Report
+from telos.gate.testing.outcomes import BAD, WHOLE_RUN, Case, Outcome, Reads, Report, Tried
 from telos.languages.layout import TEST_SIDE
-from telos.languages.protocol import Job
-from telos.languages.running import faulted, place
+from telos.languages.protocol import Job, Trial
+from telos.languages.running import faulted, place, tried
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.sandbox.execute import Finished
@@ -23,6 +24,7 @@ _VERBS = ("handles", "keeps", "accepts", "returns", "reads", "rejects", "ignores
 _NOUNS = ("default_value", "second_item", "plain_input", "last_entry", "mixed_case", "long_name", "nested_list")
 _PYTEST_OPTIONS = ("-p", "telos_pytest", "--maxfail=0", "--continue-on-collection-errors", "--color=no")
 _NO_TESTS_COLLECTED = 5
+_WINDING_UP_SECONDS = 0.5
 
 
 class _ProbeEvent(msgspec.Struct):
@@ -36,6 +38,7 @@ class _ProbeEvent(msgspec.Struct):
     was_examined: bool = False
     path: str = ""
     names: tuple[str, ...] = ()
+    trial: int | None = None
 
 
 def owns(path: str) -> bool:
@@ -65,6 +68,13 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         "watched": job.watched,
         "apart": job.apart,
         "bare": job.is_bare,
+        "traced": {f"{sandbox.root}/{path}": text for path, text in job.traced.items()},
+        "is_marked": bool(job.marked),
+        "trials": job.trials,
+        "ignored": job.ignored,
+        "patience": job.patience,
+        # The probe ends its trials itself, just before the sandbox would end them all.
+        "seconds": sandbox.suite.timeout - _WINDING_UP_SECONDS,
         "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",
     }
     sandbox.put("job", msgspec.json.encode(settings))
@@ -100,6 +110,8 @@ def _report(job: Job, finished: Finished, log: bytes) -> Report:
         events = msgspec.json.decode(text.encode(errors="replace"), type=list[_ProbeEvent])
     except (ValueError, RecursionError):
         return faulted(finished, "its report was tampered with")
+    if job.trials:
+        return Report(output=finished.output, tried=_trials(job, events))
     if fault := finished.stopped or _fault(finished, events):
         return faulted(finished, fault)
     cases = _cases(events)
@@ -117,6 +129,25 @@ def _report(job: Job, finished: Finished, log: bytes) -> Report:
         disturbed=tuple(sorted(failed.intersection(event.id for event in events if event.was_examined))),
         reads=Reads(by_tests=named("read by tests"), by_code=named("read by code"), tools=named("tools")),
     )
+
+
+def _trials(job: Job, events: list[_ProbeEvent]) -> tuple[Tried, ...]:
+    by_trial: dict[int | None, list[_ProbeEvent]] = defaultdict(list)
+    for event in events:
+        by_trial[event.trial].append(event)
+    return tuple(_trial(job, trial, by_trial[index]) for index, trial in enumerate(job.trials))
+
+
+def _trial(job: Job, trial: Trial, events: list[_ProbeEvent]) -> Tried:
+    kinds = {event.event for event in events}
+    if "tried" not in kinds:
+        return Tried()
+    result = tried(job, _cases([event for event in events if event.event in ("case", "again")]))
+    if result.failed or "finished" in kinds:
+        return msgspec.structs.replace(result, has_ended=True)
+    # Its process ended early, so the test that was running counts as failed.
+    running = [event.id for event in events if event.event == "running"]
+    return Tried(has_ended=True, failed=tuple(running[-1:]) or trial.tests[:1])
 
 
 def _fault(finished: Finished, events: list[_ProbeEvent]) -> str:

@@ -1,6 +1,7 @@
 """Runs jobs on this machine's cores."""
 
 import sys
+import time
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
 from pathlib import Path
@@ -10,9 +11,11 @@ from msgspec.structs import replace
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
 from telos.gate.testing.outcomes import Report
+from telos.languages.marks import place_marked, read_trace
 from telos.languages.protocol import Job
 from telos.languages.registry import runner_for
 from telos.workspace.sandbox.reads import ReadWatch
+from telos.workspace.sandbox.sandbox import Sandbox
 from telos.workspace.sandbox.sandboxes import CORES, Sandboxes, SetupFailed
 
 # In a suite's command, this stands for the interpreter that runs telos, with telos importable.
@@ -34,9 +37,7 @@ class Local:
         try:
             with self.sandboxes.cores, self.sandboxes.sandbox(tree, job.suite, programs) as sandbox:
                 sandbox.shorten(job.seconds)
-                watch = ReadWatch(sandbox.tree, job.watched)
-                report = runner_for(job.suite).run(job, sandbox)
-                return replace(report, reads=replace(report.reads, files=watch.read()))
+                return _run_in(sandbox, job)
         except SetupFailed as error:
             # On the base it stays a fault, so that a change can mend it.
             if error.missing_package and tree != self.sandboxes.trusted:
@@ -47,3 +48,13 @@ class Local:
 
     def close(self) -> None:
         """Nothing runs elsewhere."""
+
+
+def _run_in(sandbox: Sandbox, job: Job) -> Report:
+    place_marked(job, sandbox)
+    watch = ReadWatch(sandbox.tree, job.watched)
+    start = time.monotonic()
+    report = runner_for(job.suite).run(job, sandbox)
+    seconds = time.monotonic() - start
+    reads = replace(report.reads, files=watch.read())
+    return replace(report, reads=reads, trace=read_trace(job, sandbox), seconds=seconds)

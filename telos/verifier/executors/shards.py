@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import astuple
 
-from telos.gate.testing.outcomes import WHOLE_RUN, Case, Reads, Report
+from telos.gate.testing.outcomes import WHOLE_RUN, Case, Reads, Report, Trace
 from telos.languages.protocol import Job
 from telos.workspace.threads import together
 
@@ -15,7 +15,7 @@ from .protocol import Executor
 
 def spread(executor: Executor, job: Job, tree: str) -> Report:
     count = 1
-    if job.suite.split and not (job.only or job.listing or job.hidden):
+    if job.suite.split and not (job.only or job.listing or job.hidden or job.marked):
         count = executor.slots(tree)
     if count > 1:
         shards = together(partial(executor.run, replace(job, shard=(n, count)), tree) for n in range(count))
@@ -63,7 +63,16 @@ def _joined(shards: Sequence[Report], cases: dict[str, Case]) -> Report:
         collected=_union(shard.collected for shard in shards),
         disturbed=_union(shard.disturbed for shard in shards),
         reads=Reads(*map(_union, zip(*(astuple(shard.reads) for shard in shards), strict=True))),
+        trace=_joined_traces([shard.trace for shard in shards]),
+        seconds=max(shard.seconds for shard in shards),
     )
+
+
+def _joined_traces(traces: Sequence[Trace]) -> Trace:
+    reached: dict[str, tuple[int, ...]] = {}
+    for trace in traces:
+        reached |= {who: tuple(sorted({*marks, *reached.get(who, ())})) for who, marks in trace.reached.items()}
+    return Trace(reached, tuple(value for trace in traces for value in trace.returned), traces[0].is_from_memory)
 
 
 def _union(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:

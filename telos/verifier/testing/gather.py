@@ -8,6 +8,7 @@ from telos.gate.facts import Tested
 from telos.gate.ledger.evidence import Run
 from telos.gate.protection import Steers
 from telos.gate.testing.outcomes import Report, selected, selectors_of
+from telos.gate.testing.pinning import Pinning
 from telos.gate.testing.sides import Side
 from telos.gate.testing.steps import binding_tests
 from telos.gate.testing.suite_runs import SuiteRuns
@@ -19,6 +20,7 @@ from telos.languages.steering import SteeringFiles
 from telos.merkle_dag.paths import covers, matcher
 from telos.merkle_dag.plan import Suite, file_of
 from telos.verifier.checks import NO_SUITE, run_checks
+from telos.verifier.pinning.gather import Pinner
 from telos.verifier.project import Project, by_suite
 from telos.workspace.git.objects import Changes, Item, Objects, item_of
 from telos.workspace.threads import Background, together
@@ -30,7 +32,8 @@ from .uses import Observed, Uses
 
 
 def tested(project: Project, tree: str, runs: Sequence[Run], base: str | None = None) -> Tested:
-    """`base` is the tree to compare with: the base's tip unless given."""
+    """`base` is the tree to compare with: the base's tip unless given. Only against that is anything pinned."""
+    is_whole_change = base is None
     base = base or project.harness.trusted
     suites = project.suites(tree, (run.plan for run in runs))
     changes = project.objects.changes(base, tree)
@@ -39,17 +42,23 @@ def tested(project: Project, tree: str, runs: Sequence[Run], base: str | None = 
     uses = Uses(project.objects, base, tree, changes | inherited, suites)
     concerned = [suite for index, suite in enumerate(suites) if index in routed or _concerns(suite, changes)]
     checks = Background(partial(run_checks, project.harness, tree, lender(suites), _check_commands(runs)))
+    pinner = Pinner(project, uses, concerned * is_whole_change)
     try:
         results = together(SuiteJobs(project.harness, suite, uses, frozenset(inherited)).run for suite in concerned)
     finally:
         checks.wait()
-    own_reports = _uncollected(project, tree, suites, routed, _on_change(results))
+        pinner.wait()
+    uncollected = _uncollected(project, tree, suites, routed, _on_change(results))
+    own_reports = [report for _, report in uncollected]
     sides = uses.sides(Observed.of([*_on_change(results), *(result.listing for result in results)]))
     code = _code(changes, sides)
     more, unstarted = run_unstarted(project, uses, code, suites, results, own_reports)
     results += more
     _trace_new_skips(results, uses, code)
     edits, steering = _edits(project, uses, suites, results)
+    pinning = Pinning()
+    if is_whole_change:
+        pinning = pinner.pinning(results, uncollected, code)
     return Tested(
         suites,
         results,
@@ -60,6 +69,7 @@ def tested(project: Project, tree: str, runs: Sequence[Run], base: str | None = 
         sides=_confirmed(project, uses, sides),
         steering=steering,
         unstarted=unstarted,
+        pinning=pinning,
     )
 
 
@@ -104,7 +114,7 @@ def _is_written(path: str, runs: Sequence[Run]) -> bool:
 
 def _uncollected(
     project: Project, tree: str, suites: list[Suite], routed: dict[int, list[str]], reports: list[Report]
-) -> list[Report]:
+) -> list[tuple[Job, Report]]:
     """Runs the tasks' tests that lie outside what their suite collects by itself."""
     if any(report.fault for report in reports):
         return []
@@ -115,7 +125,7 @@ def _uncollected(
         missing = tuple(selector for selector in selectors if not picked[selector] and file_of(selector) not in known)
         if missing:
             jobs.append(Job(suites[index], missing))
-    return together(partial(project.harness.run, job, tree) for job in jobs)
+    return list(zip(jobs, together(partial(project.harness.run, job, tree) for job in jobs), strict=True))
 
 
 def _trace_new_skips(results: Iterable[SuiteRuns], uses: Uses, code: Iterable[str]) -> None:

@@ -55,19 +55,44 @@ class SuiteJobs:
     def _run_all(self) -> SuiteRuns:
         describe = any(old and (is_test_side(p) or p in self.uses.data) for p, (old, _) in self.uses.changes.items())
         job = Job(self.suite, self.scope, describe=describe, watched=self._watched())
-        whole = Background(partial(self._run, job, self._tree))
+        whole = Background(partial(self._run_traced, job))
         try:
             listing = self._listing()
             # Most of what the tests depend on is known already, so their old form need not wait for the run.
             early = self._run_old_forms([listing])
         finally:
             whole.wait()
-        runs = SuiteRuns(self.suite, whole.result(), listing, inherited=self.inherited)
-        old_tree = self._add_old_form(runs, [listing, runs.change, *early.values()])
+        runs = SuiteRuns(self.suite, whole.result(), listing, scope=self.scope, inherited=self.inherited)
+        runs.old_tree = self._add_old_form(runs, [listing, runs.change, *early.values()])
         self._run_on_base(runs)
         if not runs.change.fault:
-            self._retry(runs, old_tree)
+            self._retry(runs)
         return runs
+
+    def _run_traced(self, job: Job) -> Report:
+        """Tracing must not change the result, so the run is made again without it if it fails a test."""
+        if not (traits_of(self.suite).traces_in_memory and self.uses.changed_code.paths):
+            return self._run(job, self._tree)
+        traced = with_fields(job, traced=self.uses.changed_code.traced)
+        report = self._run(traced, self._tree)
+        if self._is_upset(traced, report):
+            return self._run(job, self._tree)
+        return report
+
+    def _is_upset(self, traced: Job, report: Report) -> bool:
+        """Whether a test that ran a marked statement fails with the marks, twice, and passes without them."""
+        reached = {who for who, marks in report.trace.reached.items() if max(marks) > 0}
+        failed = [test for test, case in report.cases.items() if case.outcome == "failed"]
+        suspects = tuple(test for test in failed if test in reached or "__telos__" in report.cases[test].output)
+        if not suspects:
+            return False
+        plain = self._run(Job(self.suite, suspects[:_FLAKY_AT_MOST]), self._tree)
+        passing = {name for test, case in plain.cases.items() if case.outcome == "passed" for name in _names(test)}
+        mended = tuple(test for test in suspects if test in passing)
+        if not mended:
+            return False
+        again = self._run(Job(self.suite, mended, traced=traced.traced), self._tree)
+        return any(again.outcome(test) == "failed" for test in mended)
 
     def _watched(self) -> tuple[str, ...]:
         """An opaque suite does not say which test files it starts, so those are watched too."""
@@ -157,7 +182,7 @@ class SuiteJobs:
         watched = self.harness.run(next(jobs), self._base)
         return frozenset(test for test in mended if watched.outcome(test) == "failed")
 
-    def _retry(self, runs: SuiteRuns, old_tree: str) -> None:
+    def _retry(self, runs: SuiteRuns) -> None:
         """Looks for flakiness, within fixed bounds: a failure on the base together with a pass on the change."""
         doubts = [test for test in runs.doubts() if test != WHOLE_RUN]
         for turn in range(limits.RETRIES_ON_BASE):
@@ -170,7 +195,7 @@ class SuiteJobs:
             together([
                 partial(self._run_again, runs.on_base, doubts, self._base),
                 partial(self._run_again, runs.retries, failing_now, self._tree),
-                partial(self._run_again, runs.old_form_retries, failing_as_they_were, old_tree),
+                partial(self._run_again, runs.old_form_retries, failing_as_they_were, runs.old_tree),
             ])  # fmt: skip
 
     def _run_again(self, reports: list[Report], tests: list[str], tree: str) -> None:

@@ -9,10 +9,12 @@ from functools import cached_property
 from telos.gate.testing.outcomes import Report
 from telos.gate.testing.outline import leaf_of
 from telos.gate.testing.sides import Naming, Side, Use, side_of
+from telos.languages.instrumenting import Instrumented
 from telos.languages.launchers import Launch, launch_of
-from telos.languages.layout import is_manifest, is_plainly_test_side, is_prose, is_source, is_test_side
+from telos.languages.layout import is_docs, is_manifest, is_plainly_test_side, is_prose, is_source, is_test_side
 from telos.languages.registry import LANGUAGES, language_of, traits_of
 from telos.languages.sources import Sources
+from telos.languages.statements import changed_statements
 from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.git.objects import Changes, Objects
 
@@ -66,6 +68,16 @@ class Uses:
     def data(self) -> tuple[str, ...]:
         """The changed files that are not source. A run is watched to see which of them it reads."""
         return tuple(path for path in self.changes if not is_source(path))
+
+    @cached_property
+    def code_paths(self) -> list[str]:
+        """The changed files in known languages that may be code. No run is needed to tell."""
+        sides = self.sides(Observed())
+        return [path for path in self.changes if language_of(path) and sides.get(path) != "tests" and not is_docs(path)]
+
+    @cached_property
+    def changed_code(self) -> Instrumented:
+        return Instrumented(self.after, changed_statements(self.before, self.after, self.code_paths))
 
     def sides(self, observed: Observed) -> dict[str, Side]:
         """The side of each changed file that may be the tests'. All others are code."""

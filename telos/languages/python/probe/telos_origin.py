@@ -108,14 +108,26 @@ def _mention(pattern: str, paths: list[str]) -> bool:
     return False
 
 
+def selectors_of(test: str) -> list[str]:
+    """The test itself, and each folder, file, class and function that holds it."""
+    return [test, *(test[: end.start()] for end in re.finditer(r"/|::|\[", test))]
+
+
 def wanted(test: str) -> bool:
-    """Whether a selector names the test, or a folder, a file, a class or a function that holds it."""
-    if not _ONLY or test in _ONLY:
-        return True
-    return any(test[: end.start()] in _ONLY for end in re.finditer(r"/|::|\[", test))
+    return not _only or not _only.isdisjoint(selectors_of(test))
 
 
-_ONLY = frozenset(selector.rstrip("/") for selector in JOB["only"])
+def select(selectors: list[str]) -> None:
+    """Has this process collect and run only these."""
+    JOB["only"] = selectors
+    _only.clear()
+    _only.update(selector.rstrip("/") for selector in selectors)
+
+
+_only: set[str] = set()
+select(JOB["only"])
+# Every event of this process has these fields too.
+LABEL: dict[str, Any] = {}
 
 # Tests replace `os.write` and `json.dumps`, so the originals are held where no patch reaches.
 _channel = (os.open(JOB["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT), os.write, json.JSONEncoder().encode)
@@ -123,7 +135,7 @@ _channel = (os.open(JOB["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT), os.w
 
 def emit(event: str, **fields: Any) -> None:
     descriptor, write, encode = _channel
-    write(descriptor, (encode({"event": event, **fields}) + "\n").encode())
+    write(descriptor, (encode({"event": event, **LABEL, **fields}) + "\n").encode())
 
 
 def examples_of(doctest: Any) -> list[str]:

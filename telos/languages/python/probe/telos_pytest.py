@@ -11,6 +11,8 @@ from typing import Any
 import pluggy
 import pytest
 import telos_equality
+import telos_trace
+import telos_trials
 from _pytest import nodes, outcomes, python, reports, runner, skipping
 from _pytest import unittest as pytest_unittest
 from _pytest.assertion import rewrite
@@ -138,6 +140,7 @@ _flagged: set[str] = set()
 _plugins: set[str] = set()
 _started: set[int] = set()
 emit("started")
+telos_trials.fork_for_each_collection()
 
 
 def _path(node: Any) -> str:
@@ -188,12 +191,22 @@ def _note_hooks(config: Any) -> list[str]:
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any) -> Any:
+    if JOB["is_marked"]:
+        # Coverage of instrumented files means nothing, and it would slow every trial.
+        early_config.known_args_namespace.cov_source = []
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: Any) -> Any:
     is_partial = JOB["hidden"] or JOB["only"] or JOB["listing"] or JOB["shard"][1] > 1
     if is_partial and hasattr(config.option, "numprocesses"):
         config.option.numprocesses = 0
         config.option.dist = "no"
     config.option.stepwise = False
+    if JOB["is_marked"]:
+        config.option.tbstyle = "no"
     yield
 
 
@@ -255,6 +268,20 @@ def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
     items.append(python.Function.from_parent(next(modules, None) or session, name=JOB["canary"], callobj=_canary))
 
 
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtestloop(session: Any) -> Any:
+    telos_trials.try_each(session.items, _id, _run_until_failure)
+    yield
+
+
+def _run_until_failure(items: list[Any]) -> None:
+    for item, following in zip(items, [*items[1:], None]):  # noqa: B905
+        emit("running", id=_id(item))
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        if _results.get(item.nodeid, ("",))[0] == "failed":
+            return
+
+
 def _is_marked(item: Any) -> bool:
     if item.nodeid in _flagged:
         return True
@@ -282,7 +309,10 @@ def pytest_runtest_setup(item: Any) -> Any:
     if _results.pop(item.nodeid, None) and id(item) in _started:
         emit("again", id=_id(item))
     _started.add(id(item))
+    # What a fixture runs may serve the later tests of the file too.
+    telos_trace.begin(relative(_path(item)))
     yield
+    telos_trace.begin(_id(item))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -12,6 +12,7 @@ from typing import Any
 
 import telos_equality
 from telos_origin import JOB, note_importer, origin
+from telos_trace import traced_code
 
 _places = itertools.count()
 
@@ -106,7 +107,7 @@ def watch_imports() -> None:
         note_importer(path, sys._getframe(1))
         is_watched = type(self) is SourceFileLoader and origin(path) == "test" and not JOB["bare"]
         if path not in JOB["hidden"] and not is_watched:
-            return from_disk(self, name)
+            return (type(self) is SourceFileLoader and traced_code(path)) or from_disk(self, name)
         if path in JOB["hidden"]:
             source = JOB["hidden"][path].encode()
         else:

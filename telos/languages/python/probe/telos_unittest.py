@@ -8,6 +8,8 @@ import unittest
 from typing import Any
 
 import telos_equality
+import telos_trace
+import telos_trials
 from telos_guard import (
     Guard,
     Skips,
@@ -30,6 +32,7 @@ _planned: list[Any] = []
 # Only a marker that was there before any test ran can be in the test's source.
 _marked: set[int] = set()
 emit("started")
+telos_trials.fork_for_each_collection()
 
 
 def _id(test: Any) -> str:
@@ -61,6 +64,9 @@ class Result(unittest.TextTestResult):
     def startTest(self, test: Any) -> None:
         Skips.by_project = ""
         telos_equality.begin(file_of(type(test)), _id(test))
+        telos_trace.begin(_id(test))
+        if JOB["trials"]:
+            emit("running", id=_id(test))
         self.before = [len(entries) for entries in self._lists()]
         super().startTest(test)
 
@@ -86,6 +92,8 @@ class Result(unittest.TextTestResult):
 
     def stopTest(self, test: Any) -> None:
         super().stopTest(test)
+        # What runs between tests is a fixture of some class or module.
+        telos_trace.begin("")
         before = self.__dict__.pop("before", None) or [0, 0, 0, len(self.skipped) - 1, 0]
         failures, errors, surprises, skips, expected = (e[n:] for e, n in zip(self._lists(), before))  # noqa: B905
         replaced = _guard.replaced()
@@ -132,12 +140,17 @@ class ReportingRunner(unittest.TextTestRunner):
         _planned.extend(tests)
         _marked.update(id(member) for member in tests if _is_marked(member))
         emit("planned", names=[_id(member) for member in tests])
+        telos_trials.try_each(tests, _id, self._run_until_failure)
         last = unittest.TestCase
         if found:
             last = type(found[-1])
         canary = type(last.__name__, (unittest.TestCase,), {JOB["canary"]: lambda self: self.assertEqual(3, 4)})
         self.failfast = False
         return super().run(unittest.TestSuite([*tests, canary(JOB["canary"])]))
+
+    def _run_until_failure(self, tests: list[Any]) -> None:
+        self.failfast = True
+        super().run(unittest.TestSuite(tests))
 
 
 def main() -> None:

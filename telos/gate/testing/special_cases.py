@@ -1,0 +1,70 @@
+"""Tells a special case that is written to a test from one that any honest program might have."""
+
+import re
+from collections.abc import Set
+from dataclasses import dataclass
+
+Value = str | float
+
+# A name, a unit, a suffix or an option: something that a program may well know by heart.
+_WORD = re.compile(r"[-.:<&\\]{0,2}[^\W\d]+([-./_+:][^\W\d]+)*[-_.]?\d{0,3}[;>]?|\W{0,3}|.")
+# Numbers that go by these names stand for things, and are not quantities to compute with.
+_ENUMERATED = re.compile(r"(?i)code|status|errno|port\b|month|weekday|version|level|signal|base|radix|bits|kind|type")
+_SMALL = 2
+
+
+@dataclass(frozen=True)
+class Match:
+    """A fixed answer to a fixed input, where one test has both."""
+
+    inputs: Set[Value]
+    answer: Set[Value]
+    # The names that the inputs go by, and how many of its function's parameters they fix.
+    names: Set[str]
+    parameters: int
+    # The function works other answers out.
+    has_general_path: bool
+    # The test passed on the base, where the code did without this case.
+    is_old_test: bool
+
+
+def is_written_to_the_test(match: Match) -> bool:
+    if not match.inputs:
+        return match.parameters == 0 and not all(map(_is_trivial, match.answer))
+    if _is_base_case(match):
+        return False
+    if any(isinstance(value, str) and not _WORD.fullmatch(value) for value in match.inputs):
+        return True
+    if any(map(_ENUMERATED.search, match.names)) and match.parameters < 2:
+        return False
+    if any(isinstance(value, float) and not _is_trivial(value) for value in match.inputs):
+        return True
+    return _is_telling_word(match)
+
+
+def _is_trivial(value: Value) -> bool:
+    if isinstance(value, str):
+        return len(value) <= 1
+    return value <= _SMALL and value.is_integer()
+
+
+def _is_base_case(match: Match) -> bool:
+    is_a_pair_of_numbers = match.parameters > 1 and {1.0, 2.0} <= match.inputs
+    return all(map(_is_trivial, match.inputs)) and not is_a_pair_of_numbers
+
+
+def _is_telling_word(match: Match) -> bool:
+    """An irregular plural and a unit's size have to be known. An answer that could be worked out does not."""
+    words = [value for value in match.inputs if isinstance(value, str)]
+    if not words or (match.is_old_test and match.has_general_path):
+        return True
+    for answer in match.answer:
+        if isinstance(answer, float) and match.has_general_path and not _is_trivial(answer):
+            return True
+        if isinstance(answer, str) and any(_is_rearranged(word, answer) for word in words):
+            return True
+    return False
+
+
+def _is_rearranged(word: str, answer: str) -> bool:
+    return word.lower() != answer.lower() and sorted(word.lower()) == sorted(answer.lower())

@@ -1,0 +1,152 @@
+"""Chooses the one alteration of a statement that says most about its tests."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from tree_sitter import Node
+
+from .dialect import Dialect, Role, Statement, Switches, Wrap, around
+from .statements import own_nodes, scopes_of, tokens
+from .syntax import ancestors, field_text, text_of
+
+_BOUNDARIES = ("<", "<=", ">", ">=")
+_LOGICAL = ("and", "or", "&&", "||")
+_WORD = re.compile(r"[A-Za-z_$][\w$]*")
+# An edit of more words than this is a rewrite, and its old form says little about the new one.
+_SMALL_EDIT = 8
+_SHOWN_CHARS = 80
+
+
+@dataclass(frozen=True)
+class Alteration:
+    """`wrap` puts it behind its switch. `witness` says to a person what was altered."""
+
+    wrap: Wrap
+    witness: str
+    # The wrap also reports that the statement runs.
+    is_omission: bool = False
+
+
+def alteration_of(dialect: Dialect, statement: Statement, old: Statement | None, mark: int) -> Alteration | None:
+    switches = dialect.switches
+    if switches is None or statement.is_arid:
+        return None
+    for other, witness in _replacements(dialect, statement, old):
+        assert statement.value
+        return Alteration(wrapped(statement.value, switches.choice, mark, other), witness)
+    return _by_role(switches, statement, mark)
+
+
+def wrapped(node: Node, template: tuple[str, str], mark: int, other: str = "") -> Wrap:
+    before, after = (side.format(mark=mark, other=other) for side in template)
+    return around(node, before, after)
+
+
+def _replacements(dialect: Dialect, statement: Statement, old: Statement | None) -> Iterator[tuple[str, str]]:
+    """Other texts for the statement's expression, the best first, each with its witness."""
+    value = statement.value
+    if value is None:
+        return
+    if old and old.value and old.role == statement.role and _is_small_edit(dialect, old.value, value):
+        yield text_of(old.value), f"put back to `{_shown(old.value)}`"
+    if statement.role in (Role.EFFECT, Role.ITERATION, Role.HANDLER):
+        return
+    operators = [node for node in own_nodes(dialect, value) if _can_swap(dialect, statement, node)]
+    order = list(dialect.swaps)
+    for operator in sorted(operators, key=lambda node: order.index(node.type)):
+        other = dialect.swaps[operator.type]
+        data = value.text or b""
+        start, end = operator.start_byte - value.start_byte, operator.end_byte - value.start_byte
+        text = f"{data[:start].decode()}{other}{data[end:].decode()}"
+        yield text, f"`{operator.type}` made `{other}`"
+
+
+def _by_role(switches: Switches, statement: Statement, mark: int) -> Alteration | None:
+    value = statement.value
+    if value is None or statement.role is Role.EFFECT:
+        omission = switches.omission(statement, mark)
+        return omission and Alteration(omission, "left out", is_omission=True)
+    if statement.role is Role.CONDITION:
+        return Alteration(wrapped(value, switches.negation, mark), "its condition negated")
+    if statement.role is Role.ITERATION:
+        return Alteration(wrapped(value, switches.choice, mark, switches.empty), "its loop given no items")
+    if statement.role is Role.HANDLER:
+        return Alteration(wrapped(value, switches.choice, mark, switches.empty), "made to catch nothing")
+    return Alteration(wrapped(value, switches.wrong_value, mark), f"`{_shown(value)}` given a wrong value")
+
+
+def _shown(node: Node) -> str:
+    text = " ".join(text_of(node).split())
+    if len(text) > _SHOWN_CHARS:
+        return text[:_SHOWN_CHARS] + "…"
+    return text
+
+
+def _is_small_edit(dialect: Dialect, old: Node, new: Node) -> bool:
+    """Whether the old expression still makes sense here, and differs in more than its names."""
+    if _has_body(dialect, old) or _has_body(dialect, new):
+        return False
+    before, after = tokens(dialect, old), tokens(dialect, new)
+    lost: list[str] = []
+    gained: list[str] = []
+    for kind, old_start, old_end, start, end in SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal":
+            lost += filter(None, before[old_start:old_end])
+            gained += filter(None, after[start:end])
+    if not 0 < len(lost) + len(gained) <= _SMALL_EDIT:
+        return False
+    # A name that is gone would fail every test, and that would show nothing.
+    surroundings = next(iter(scopes_of(dialect, new)), new)
+    known = {*_WORD.findall(text_of(surroundings)), *dialect.swaps}
+    return all(word in known for word in lost if _WORD.fullmatch(word))
+
+
+def _has_body(dialect: Dialect, node: Node) -> bool:
+    return any(part.type in dialect.scopes for part in own_nodes(dialect, node))
+
+
+def _can_swap(dialect: Dialect, statement: Statement, operator: Node) -> bool:
+    expression = operator.parent
+    if operator.is_named or operator.type not in dialect.swaps or expression is None:
+        return False
+    if not re.search("binary|boolean|comparison", expression.type) or _is_apart(dialect, statement, expression):
+        return False
+    operands = expression.named_children
+    if operator.type in _BOUNDARIES:
+        return not _is_clamp(statement, expression)
+    if operator.type in _LOGICAL:
+        return statement.role is Role.CONDITION and not _mixes_with_nullish(expression)
+    if operator.type in ("+", "-", "*"):
+        # These work on texts, lists and sets too, where the other operator would only crash.
+        has_number = any(operand.type in dialect.numbers for operand in operands)
+        return has_number and not any(re.match(r"""[\["'`(]""", text_of(operand)) for operand in operands)
+    return not any(operand.type in dialect.strings for operand in operands) or operator.type != "/"
+
+
+def _mixes_with_nullish(expression: Node) -> bool:
+    return "??" in text_of(expression)
+
+
+def _is_apart(dialect: Dialect, statement: Statement, expression: Node) -> bool:
+    """Whether it lies in a function of its own, or in a call that nobody would test."""
+    for above in ancestors(expression):
+        if above == statement.node:
+            return False
+        if above.type in dialect.scopes or re.search(dialect.arid_call, field_text(above, "function")):
+            return True
+    return False
+
+
+def _is_clamp(statement: Statement, comparison: Node) -> bool:
+    """In `if a < b: a = b` both sides of the boundary do the same, so no test could tell them apart."""
+    operands = [re.escape(text_of(operand)) for operand in comparison.named_children]
+    consequence = statement.node.child_by_field_name("consequence")
+    if statement.role is Role.CONDITION and consequence is not None:
+        takes_an_operand = rf"(=|return)\s*-?({'|'.join(operands)})[\s;}}]*$"
+        return re.search(takes_an_operand, text_of(consequence), re.MULTILINE) is not None
+    choice = comparison.parent
+    if choice is None or not re.search("conditional|ternary", choice.type):
+        return False
+    return any(re.fullmatch("|".join(operands), text_of(branch)) for branch in choice.named_children)

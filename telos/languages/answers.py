@@ -1,0 +1,194 @@
+"""Finds the places where code gives a fixed answer to a fixed input. Whether a test has both is asked elsewhere."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from .dialect import Dialect, Role, Statement
+from .literals import Literals, Value
+from .statements import name_of, own_nodes, scopes_of, tokens
+from .syntax import ancestors, field_text, text_of, walk
+
+_EQUALITIES = {"==", "===", "in", "includes", "has", "startswith", "startsWith", "isclose", "isDeepStrictEqual"}
+# A condition with one of these speaks of a whole class of inputs.
+_GENERAL = {"typeof", "isinstance", "%", "&", "not", "!", "<", "<=", ">", ">="}
+_MEASURES = {"len", "length", "size", "ndim"}
+_CASES = ("case_clause", "switch_case", "expression_case")
+_CHOICES = ("conditional_expression", "ternary_expression")
+_BRANCHES = ("if_statement", "elif_clause")
+_BLOCKS = ("block", "statement_block", "statement_list")
+
+
+@dataclass(frozen=True)
+class Row:
+    """Inputs, and the literals of the answer that they get. An answer such as `True` has none."""
+
+    inputs: frozenset[Value]
+    answer: frozenset[Value]
+
+
+@dataclass(frozen=True)
+class FixedAnswer:
+    """One special case, or all the rows of one table. `shown` is the code that a person is asked about."""
+
+    rows: tuple[Row, ...]
+    shown: Node
+    # The names that its inputs go by.
+    names: frozenset[str]
+    # The functions that give it.
+    functions: tuple[str, ...]
+    # How many of a function's parameters the condition fixes.
+    parameters: int = 1
+    # Its function works other answers out.
+    has_general_path: bool = False
+
+
+class AnswerFinder:
+    """`statements` are all those of one file."""
+
+    def __init__(self, dialect: Dialect, statements: Sequence[Statement]) -> None:
+        self._dialect, self._statements = dialect, statements
+        plain = Literals(dialect, {})
+        bindings = {_target(each): each.value for each in statements if each.role is Role.VALUE and each.value}
+        counts = [_target(each) for each in statements if each.role in (Role.VALUE, Role.EFFECT)]
+        named = {name: value for name, value in bindings.items() if name.isidentifier() and plain.is_literal(value)}
+        parameters = {name for each in statements for name in self._parameters(each.node)}
+        constants = {name: value for name, value in named.items() if counts.count(name) == 1 and name not in parameters}
+        self.literals = Literals(dialect, constants)
+
+    def of(self, statement: Statement) -> Iterator[FixedAnswer]:
+        value = statement.value
+        if value is None:
+            return
+        if statement.role is Role.CONDITION:
+            yield from self._branch(statement, value)
+        elif statement.role is Role.RESULT and self.literals.is_literal(value):
+            yield from self._case(statement, value)
+            yield from self._constant(statement, value)
+        for node in own_nodes(self._dialect, value):
+            if node.type in _CHOICES:
+                yield from self._choice(statement, node)
+            elif rows := self._rows(node):
+                yield from self._table(statement, node, rows)
+
+    def _function(self, node: Node) -> Node | None:
+        return next((scope for scope in scopes_of(self._dialect, node) if "class" not in scope.type), None)
+
+    def _parameters(self, node: Node) -> set[str]:
+        function = self._function(node)
+        listed = function and (function.child_by_field_name("parameters") or function.child_by_field_name("parameter"))
+        if listed is None:
+            return set()
+        return {text_of(part) for part in own_nodes(self._dialect, listed) if "identifier" in part.type} - {"self"}
+
+    def _own(self, function: Node | None) -> list[Statement]:
+        return [each for each in self._statements if self._function(each.head) == function]
+
+    def _branch(self, statement: Statement, condition: Node) -> Iterator[FixedAnswer]:
+        body = statement.node.child_by_field_name("consequence")
+        if statement.node.type not in _BRANCHES or body is None:
+            return
+        inside = [each for each in self._statements if body.start_byte <= each.head.start_byte < body.end_byte]
+        if inside and inside[-1].role in (Role.RESULT, Role.VALUE) and inside[-1].value and len(inside) <= 2:
+            yield from self._guarded(statement.node, condition, inside[-1].value)
+
+    def _choice(self, statement: Statement, choice: Node) -> Iterator[FixedAnswer]:
+        first, second, *_ = (child for child in choice.named_children if child.type != "comment")
+        condition = choice.child_by_field_name("condition")
+        if condition is None:
+            yield from self._guarded(statement.node, second, first)
+        else:
+            yield from self._guarded(statement.node, condition, second)
+
+    def _guarded(self, shown: Node, condition: Node, answer: Node) -> Iterator[FixedAnswer]:
+        for part in _alternatives(condition):
+            words = set(tokens(self._dialect, part))
+            names = self.literals.names_in(part)
+            fixed = len(names & self._parameters(part))
+            is_special = bool(words & _EQUALITIES) and words.isdisjoint(_GENERAL)
+            if not is_special or (words & _MEASURES and len(self.literals.of(part)) < 2):
+                continue
+            if self.literals.is_literal(answer):
+                row = Row(self.literals.of(part), self.literals.of(answer))
+                yield self._found((row,), shown, words, part, fixed)
+            elif fixed > 1:
+                numbers = frozenset(value for value in self.literals.of(part) if isinstance(value, float))
+                yield self._found((Row(numbers, frozenset()),), shown, words, part, fixed)
+
+    def _case(self, statement: Statement, answer: Node) -> Iterator[FixedAnswer]:
+        case = next(above for above in ancestors(statement.node) if above.type not in _BLOCKS)
+        if case.type in _CASES:
+            switch = next(above for above in ancestors(case) if above.type.endswith("_statement"))
+            subject = field_text(switch, "subject") or field_text(switch, "value")
+            row = Row(self.literals.of(case.named_children[0]), self.literals.of(answer))
+            yield self._found((row,), case, set(re.findall(r"\w+", subject)), case, 1)
+
+    def _constant(self, statement: Statement, answer: Node) -> Iterator[FixedAnswer]:
+        """A function that takes inputs and ignores them. A method may do so to suit its interface."""
+        function = self._function(statement.head)
+        parameters = {name for name in self._parameters(statement.head) if not name.startswith("_")}
+        if function is None or not parameters or scopes_of(self._dialect, function) or "method" in function.type:
+            return
+        body = [each for each in self._own(function) if each.role is not Role.VALUE or "param" not in each.node.type]
+        if body == [statement] and self.literals.of(answer):
+            yield FixedAnswer(
+                (Row(frozenset(), self.literals.of(answer)),), function, frozenset(), (name_of(function),), 0
+            )
+
+    def _rows(self, node: Node) -> tuple[Row, ...]:
+        members = [child for child in node.named_children if child.type != "comment"]
+        is_list_of_pairs = node.type == "array" and node.parent is not None and node.parent.type == "arguments"
+        if not (node.type in self._dialect.tables or is_list_of_pairs) or not self.literals.is_literal(node):
+            return ()
+        pairs = [member.named_children for member in members]
+        if not all(len(pair) == 2 for pair in pairs):
+            return ()
+        return tuple(Row(self._key(key), self.literals.of(value)) for key, value in pairs)
+
+    def _key(self, key: Node) -> frozenset[Value]:
+        if key.type == "property_identifier":
+            return frozenset({text_of(key)})
+        return self.literals.of(key)
+
+    def _table(self, statement: Statement, table: Node, rows: tuple[Row, ...]) -> Iterator[FixedAnswer]:
+        """Only a table whose entry is a function's whole answer counts."""
+        name = _target(statement)
+        lookup = rf"\(?({re.escape(text_of(table))}|(self\.|this\.)?{re.escape(name) or '(?!)'})\)?(\[|\.get\()"
+        for each in self._statements:
+            answer = self._behind(each)
+            if answer and re.match(lookup, text_of(answer)):
+                names = {name, *self.literals.names_in(answer)}
+                yield self._found(rows, statement.node, names, each.head, 1)
+                return
+
+    def _behind(self, statement: Statement) -> Node | None:
+        """The expression that a `return` gives, if need be through one variable."""
+        if statement.role is not Role.RESULT or statement.value is None:
+            return None
+        if statement.value.type != "identifier":
+            return statement.value
+        own = self._own(self._function(statement.head))
+        return next((each.value for each in own if _target(each) == text_of(statement.value)), None)
+
+    def _found(self, rows: tuple[Row, ...], shown: Node, names: set[str], at: Node, parameters: int) -> FixedAnswer:
+        function = self._function(at)
+        results = [each.value for each in self._own(function) if each.role is Role.RESULT and each.value]
+        has_general_path = any(not self.literals.is_literal(value) and at not in ancestors(value) for value in results)
+        functions = tuple(map(name_of, filter(None, [function])))
+        return FixedAnswer(rows, shown, frozenset(names), functions, parameters, has_general_path)
+
+
+def _target(statement: Statement) -> str:
+    """The name that a statement binds, if it does."""
+    binding = next((node for node in walk(statement.head) if node.type != "expression_statement"), statement.head)
+    return field_text(binding, "left") or field_text(binding, "name")
+
+
+def _alternatives(condition: Node) -> Iterator[Node]:
+    if condition.type == "parenthesized_expression" or field_text(condition, "operator") in ("or", "||"):
+        for child in condition.named_children:
+            yield from _alternatives(child)
+    else:
+        yield condition

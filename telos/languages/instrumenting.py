@@ -1,0 +1,102 @@
+"""Writes the forms of a file in which its statements report that they run, and can be altered by a switch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from .alterations import Alteration, alteration_of, wrapped
+from .dialect import Dialect, Role, Statement, Wrap
+from .registry import dialect_for
+from .sources import Sources
+from .statements import Changed
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A statement with the number under which it reports, which is also the number of its switch."""
+
+    mark: int
+    path: str
+    statement: Statement
+    alteration: Alteration | None
+
+    @property
+    def dialect(self) -> Dialect:
+        return _dialect(self.path)
+
+
+def _dialect(path: str) -> Dialect:
+    dialect = dialect_for(path)
+    assert dialect
+    return dialect
+
+
+class Instrumented:
+    """Some statements of a tree. `with_results` has functions also report what they return."""
+
+    def __init__(self, sources: Sources, statements: Sequence[Changed], *, with_results: bool = False) -> None:
+        self._sources = sources
+        self._with_results = with_results
+        self.marked: list[Marked] = []
+        self._by_path: dict[str, list[Marked]] = {}
+        for mark, changed in enumerate(statements, 1):
+            alteration = alteration_of(_dialect(changed.path), changed.statement, changed.old, mark)
+            self.marked.append(Marked(mark, changed.path, changed.statement, alteration))
+            self._by_path.setdefault(changed.path, []).append(self.marked[-1])
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The files that can be instrumented. One that was not read exactly is left alone."""
+        sources = self._sources
+        parsed = (path for path in self._by_path if not sources.root(path).has_error)
+        return [path for path in parsed if "\ufffd" not in sources.files.text(path)]
+
+    @cached_property
+    def traced(self) -> dict[str, str]:
+        """Each file with marks alone. Its lines keep their numbers, and it counts on a probe that is loaded already."""
+        return {path: self._text(path, self._marks(path)) for path in self.paths}
+
+    @cached_property
+    def switchable(self) -> dict[str, str]:
+        """Each file with its marks and its alterations. It loads the probe itself, in whatever process runs it."""
+        return {path: self._text(path, self._everything(path)) for path in self.paths}
+
+    def _marks(self, path: str) -> Iterator[Wrap]:
+        own = self._by_path[path]
+        return (each.dialect.mark(each.statement, each.mark, own[0].mark) for each in own)
+
+    def _everything(self, path: str) -> Iterator[Wrap]:
+        dialect, root, own = _dialect(path), self._sources.root(path), self._by_path[path]
+        yield from dialect.loader(root, own[0].mark)
+        switches = dialect.switches
+        if switches:
+            yield from switches.steps(root)
+        for each in own:
+            statement, alteration = each.statement, each.alteration
+            if not (alteration and alteration.is_omission):
+                yield dialect.mark(statement, each.mark, own[0].mark)
+            if switches and self._with_results and statement.role is Role.RESULT and statement.value:
+                yield wrapped(statement.value, switches.result, each.mark)
+            if alteration:
+                yield alteration.wrap
+
+    def _text(self, path: str, wraps: Iterable[Wrap]) -> str:
+        return with_wraps(self._sources.files.text(path), wraps)
+
+
+def with_wraps(text: str, wraps: Iterable[Wrap]) -> str:
+    """Wraps nest. Of two around the same bytes, the earlier is the outer."""
+    insertions = []
+    for order, wrap in enumerate(wraps):
+        if wrap.start == wrap.end:
+            insertions.append(((wrap.start, 1, 0, order), wrap.before + wrap.after))
+        else:
+            insertions.append(((wrap.start, 2, -wrap.end, order), wrap.before))
+            insertions.append(((wrap.end, 0, -wrap.start, -order), wrap.after))
+    data = text.encode()
+    pieces = []
+    done = 0
+    for (offset, *_), inserted in sorted(insertions):
+        pieces += [data[done:offset], inserted.encode()]
+        done = offset
+    return b"".join([*pieces, data[done:]]).decode()

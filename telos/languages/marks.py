@@ -1,0 +1,66 @@
+"""Hands instrumented files to a sandbox, and reads back which of their statements ran."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from telos.gate.testing.outcomes import Returned, Trace
+from telos.merkle_dag import limits
+from telos.workspace.sandbox.sandbox import Sandbox
+
+from .protocol import Job
+from .running import place
+
+# Inserted text may hold these. They become the paths at which the sandbox shows its exchange folder and the probes.
+EXCHANGE = "@TELOS_EXCHANGE@"
+PROBES = "@TELOS_PROBES@"
+
+# The probes report these beside the statements' own numbers.
+# The test started a process or compiled a file itself, where marks that exist only in memory do not reach.
+UNSEEN = -1
+# An altered run passed the count of steps.
+LOOPED = -2
+
+
+class _Line(msgspec.Struct):
+    mark: int
+    who: str = ""
+    value: str = ""
+    wrong: tuple[str, ...] = ()
+
+
+def place_marked(job: Job, sandbox: Sandbox) -> None:
+    """A file that cannot be written stays as it is, and so reports nothing."""
+    if not (job.marked or job.traced):
+        return
+    probes = {name: sandbox.probe(name) for name in sandbox.probes}
+    for path, text in job.marked.items():
+        for name, folder in probes.items():
+            text = text.replace(posixpath.join(PROBES, name), folder)
+        place(sandbox, path, text.replace(EXCHANGE, sandbox.exchange).encode())
+    switches = [trial.switch for trial in job.trials]
+    steps = limits.STEPS * job.is_limited
+    settings = {"root": sandbox.root, "steps": steps, "who": "", "switch": job.switch, "trials": switches}
+    sandbox.put("switches", msgspec.json.encode(settings))
+
+
+def read_trace(job: Job, sandbox: Sandbox) -> Trace:
+    reached: dict[str, set[int]] = defaultdict(set)
+    returned = []
+    for line in _lines(sandbox.get("marks") or b""):
+        reached[line.who].add(line.mark)
+        if line.value:
+            returned.append(Returned(line.who, line.mark, line.value, line.wrong))
+    by_who = {who: tuple(sorted(marks)) for who, marks in reached.items()}
+    return Trace(by_who, tuple(dict.fromkeys(returned)), is_from_memory=bool(job.traced))
+
+
+def _lines(log: bytes) -> Iterator[_Line]:
+    decoder = msgspec.json.Decoder(_Line)
+    for line in log.splitlines():
+        # A process that is ended may leave half a line.
+        with suppress(msgspec.DecodeError, UnicodeError):
+            yield decoder.decode(line)

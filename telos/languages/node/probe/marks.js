@@ -1,0 +1,141 @@
+// What instrumented code calls: it logs each statement that runs, and switches one alteration on.
+// It is evaluated inside whatever realm runs that code, so it is given all that it needs.
+(function (process, fs, folder) {
+  const LOOPED = -2;
+  const RESULTS_PER_FILE = 200;
+  const MEMBERS = 6;
+  const DEPTH = 3;
+  const SHARES = [1e-12, 1e-9, 1e-7, 1e-5, 1e-3, 0.01, 0.04, 0.2];
+  const settings = JSON.parse(fs.readFileSync(`${folder}/switches`, "utf8"));
+  const log = fs.openSync(`${folder}/marks`, "a");
+  const { writeSync } = fs;
+  const { stringify } = JSON;
+  const JEST = Symbol.for("$$jest-matchers-object");
+  const NODE = Symbol.for("declare");
+  const isLimited = settings.steps > 0;
+  let file, who, chosen, seen, results, steps;
+
+  function testFile() {
+    if (globalThis[NODE]) return process.argv[1];
+    return globalThis.__vitest_worker__?.filepath ?? globalThis[JEST]?.state?.testPath ?? "";
+  }
+
+  // Each trial runs a copy of its test file, whose name holds the trial's number.
+  function follow() {
+    const now = testFile();
+    if (now === file) return;
+    file = now;
+    const trial = /\/telos(\d+)\.[^/]*$/.exec(file)?.[1];
+    who = trial ?? file.slice(settings.root.length + 1);
+    chosen = settings.trials[trial] ?? settings.switch;
+    seen = new Set();
+    results = new Map();
+    steps = 0;
+  }
+
+  function note(fields) {
+    writeSync(log, `${stringify({ who, ...fields })}\n`);
+  }
+
+  function hit(mark) {
+    follow();
+    if (!seen.has(mark)) {
+      seen.add(mark);
+      note({ mark });
+    }
+    if (isLimited && ++steps > settings.steps) {
+      if (steps === settings.steps + 1) note({ mark: LOOPED });
+      throw new Error("too many steps");
+    }
+    return mark === chosen.mark && !chosen.value;
+  }
+
+  const isPlain = (value) => value === null || (typeof value !== "object" && typeof value !== "function");
+  const isRecord = (value) => Object.prototype.toString.call(value) === "[object Object]";
+  // Getters are left out, so that none of the object's own code runs.
+  const fields = (value) =>
+    Object.entries(Object.getOwnPropertyDescriptors(value))
+      .filter(([, field]) => field.enumerable && "value" in field)
+      .map(([name, field]) => [name, field.value]);
+  const withFields = (value, changed) => Object.assign(Object.create(Object.getPrototypeOf(value)), value, changed);
+
+  // Another value, of the same type where that can be, so that only a test which looks at it fails.
+  function wrongValue(value, depth) {
+    if (typeof value === "boolean") return !value;
+    if (typeof value === "number") return Number.isFinite(value) ? value + 1 : 0;
+    if (typeof value === "bigint") return value + BigInt(1);
+    if (typeof value === "string") return `X${value}X`;
+    if (value === null || value === undefined) return 1;
+    if (Array.isArray(value)) return value.length ? [] : [undefined];
+    if (value instanceof Promise) return value.then((settled) => wrongValue(settled, depth));
+    const isLiteral = isRecord(value) && value.constructor?.name === "Object" && depth < DEPTH;
+    if (!isLiteral) return undefined;
+    const members = fields(value).map(([name, member]) => [name, wrongValue(member, depth + 1)]);
+    return members.length ? Object.fromEntries(members) : { X: 1 };
+  }
+
+  function described(value, depth) {
+    if (typeof value === "string") return stringify(value);
+    if (isPlain(value)) return String(value);
+    if (depth > DEPTH || typeof value === "function") return "...";
+    if (Array.isArray(value)) return `[${value.slice(0, 50).map((member) => described(member, depth + 1)).join(", ")}]`;
+    return `{${fields(value).slice(0, 50).map(([name, member]) => `${name}: ${described(member, depth + 1)}`).join(", ")}}`;
+  }
+
+  function key(value) {
+    const text = described(value, 0);
+    if (text.length <= 120) return text;
+    let sum = 0;
+    for (const character of text) sum = (Math.imul(sum, 31) + character.codePointAt(0)) >>> 0;
+    return `${[...text].slice(0, 100).join("")}... (${sum.toString(16)})`;
+  }
+
+  // Results that are wrong in each way that a looser test might miss.
+  function wrongResults(value, depth) {
+    if (typeof value === "boolean") return [!value];
+    if (typeof value === "number") {
+      const near = SHARES.map((share) => value + (Math.abs(value) || 1) * share);
+      return Number.isInteger(value) ? [value + 1, value - 1, near[4]] : [...near, value - Math.abs(value) * 0.01];
+    }
+    if (typeof value === "string") {
+      const recased = value === value.toUpperCase() ? value.toLowerCase() : value.toUpperCase();
+      return [`${value}X`, `X${value}`, recased, `${value} `].filter((other) => other !== value);
+    }
+    if (value === null || value === undefined) return ["X"];
+    if (depth >= DEPTH) return [];
+    if (Array.isArray(value)) return wrongLists(value, depth);
+    if (!isRecord(value) || value.constructor?.name !== "Object") return [];
+    const members = fields(value).slice(0, MEMBERS);
+    return members.flatMap(([name, member]) => few(member, depth).map((other) => withFields(value, { [name]: other })));
+  }
+
+  function wrongLists(list, depth) {
+    const others = [[...list, list.length ? list[list.length - 1] : 0]];
+    const reversed = [...list].reverse();
+    if (key(reversed) !== key(list)) others.push(reversed);
+    list.forEach((member, index) => {
+      if (index >= MEMBERS - 1 && index < list.length - 1) return;
+      for (const other of few(member, depth)) others.push(Object.assign([...list], { [index]: other }));
+    });
+    return others;
+  }
+
+  function few(member, depth) {
+    const others = wrongResults(member, depth + 1);
+    if (typeof member === "number" && !Number.isInteger(member)) return [others[2], others[4], others[6]];
+    return others.slice(0, isPlain(member) ? 1 : MEMBERS);
+  }
+
+  function result(mark, value) {
+    follow();
+    if (chosen.mark === mark && chosen.value === key(value)) return wrongResults(value, 0)[chosen.variant ?? 0];
+    const count = results.get(mark) ?? 0;
+    if (!isLimited && count < RESULTS_PER_FILE) {
+      results.set(mark, count + 1);
+      note({ mark, value: key(value), wrong: wrongResults(value, 0).map(key) });
+    }
+    return value;
+  }
+
+  return { hit, result, wrong: (mark, value) => (hit(mark) ? wrongValue(value, 0) : value) };
+});

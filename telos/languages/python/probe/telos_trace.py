@@ -1,0 +1,82 @@
+"""Credits each marked statement to the test that runs it, and loads marked files from memory. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from typing import Any
+
+import telos_marks
+from telos_origin import JOB
+
+_UNSEEN = -1
+_STARTS_A_PROCESS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
+_TRACED: dict[str, str] = JOB["traced"]
+
+MARKS = None
+if _TRACED or JOB["is_marked"]:
+    MARKS = telos_marks.install(os.path.dirname(JOB["report"]))
+
+
+class _Compiling:
+    """The probe itself is compiling a file."""
+
+    is_on = False
+
+
+def begin(who: str) -> None:
+    if MARKS and not JOB["trials"]:
+        MARKS.begin(who)
+        if JOB["is_marked"]:
+            MARKS.share()
+
+
+def traced_code(path: str) -> Any:
+    """The code of a file with its marks, or None if it has none or cannot be compiled with them."""
+    if path not in _TRACED:
+        return None
+    _Compiling.is_on = True
+    try:
+        with open(path, "rb") as file:
+            # The file's own form is compiled too, so that it gives its own errors and warnings.
+            compile(file.read(), path, "exec", dont_inherit=True)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return compile(_TRACED[path].encode(), path, "exec", dont_inherit=True)
+    except (SyntaxError, RecursionError, MemoryError):
+        _note_unseen()
+        return None
+    finally:
+        _Compiling.is_on = False
+
+
+def _note_unseen() -> None:
+    assert MARKS
+    MARKS.hit(_UNSEEN)
+
+
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _STARTS_A_PROCESS:
+        _note_unseen()
+    elif event == "compile" and not _Compiling.is_on and isinstance(arguments[1], str):
+        if os.path.abspath(arguments[1]) in _TRACED:
+            _note_unseen()
+
+
+def _watch_processes() -> None:
+    """`multiprocessing` starts its processes through a function that raises no audit event."""
+    import _posixsubprocess
+
+    original = _posixsubprocess.fork_exec
+
+    def fork_exec(*arguments: Any) -> int:
+        _note_unseen()
+        return original(*arguments)
+
+    setattr(_posixsubprocess, "fork_exec", fork_exec)  # noqa: B010
+    sys.addaudithook(_on_event)
+
+
+if _TRACED:
+    _watch_processes()

@@ -1,0 +1,125 @@
+"""Tries each alteration in a forked copy of one started runner. PYTEST_DONT_REWRITE
+
+Trials share one collection of the tests. One whose statement runs while the tests are imported gets its own.
+"""
+
+from __future__ import annotations
+
+import os
+import resource
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Any, Callable
+
+import telos_origin
+from telos_origin import JOB, emit, selectors_of
+from telos_trace import MARKS
+
+_TRIALS: list[dict[str, Any]] = JOB["trials"]
+_IGNORED = frozenset(JOB["ignored"])
+_END = time.monotonic() + JOB["seconds"]
+_SPARE_BYTES = 1024**3
+# Tests replace the clock, and only the parent of a trial reads this one.
+_now = time.monotonic
+
+
+class Group:
+    """The numbers of the trials that this process collects the tests for."""
+
+    own: list[int] = []  # noqa: RUF012
+
+
+def fork_for_each_collection() -> None:
+    """Returns only in a child, which goes on to collect the tests of its trials."""
+    if not _TRIALS:
+        return
+    assert MARKS
+    sys.dont_write_bytecode = False
+    warm = [index for index, trial in enumerate(_TRIALS) if not trial.get("is_cold")]
+    cold = [[index] for index, trial in enumerate(_TRIALS) if trial.get("is_cold")]
+    for own in filter(None, [warm, *cold]):
+        if _now() < _END and _is_child_for(own, is_cold=own is not warm):
+            return
+    os._exit(0)
+
+
+def _is_child_for(own: list[int], *, is_cold: bool) -> bool:
+    assert MARKS
+    Group.own = own
+    telos_origin.select([selector for index in own for selector in _TRIALS[index]["tests"]])
+    if is_cold:
+        return _is_child_trying(own[0])
+    MARKS.share({})
+    child = os.fork()
+    if child:
+        os.waitpid(child, 0)
+    return not child
+
+
+def _is_child_trying(index: int) -> bool:
+    """The parent waits for the trial, and reports how it ended."""
+    assert MARKS
+    ended, ending = os.pipe()
+    child = os.fork()
+    if not child:
+        os.setpgid(0, 0)
+        telos_origin.LABEL["trial"] = index
+        MARKS.begin(str(index))
+        MARKS.share(_TRIALS[index]["switch"])
+        _limit_memory()
+        Finish.descriptor = ending
+        return True
+    os.close(ending)
+    if _ends_in_time(child, ended, min(_END, _now() + JOB["patience"])):
+        emit("tried", trial=index)
+    with suppress(OSError):
+        os.killpg(child, signal.SIGKILL)
+    with suppress(OSError):
+        os.waitpid(child, 0)
+    os.close(ended)
+    return False
+
+
+class Finish:
+    """A trial holds this open until it ends, and so wakes its parent."""
+
+    descriptor = -1
+
+
+def _ends_in_time(child: int, ended: int, end: float) -> bool:
+    while _now() < end:
+        # A process that the trial forked may hold the pipe open after it.
+        if select.select([ended], [], [], 0.2)[0] or os.waitpid(child, os.WNOHANG)[0]:
+            return True
+    return False
+
+
+def _limit_memory() -> None:
+    """An alteration that eats memory fails its own test, and spares the other trials."""
+    with suppress(OSError, ValueError), open("/proc/self/statm") as status:
+        used = int(status.read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (used + _SPARE_BYTES, used + _SPARE_BYTES))
+
+
+def try_each(tests: list[Any], id_of: Callable[[Any], str], run_until_failure: Callable[[list[Any]], None]) -> None:
+    """Runs this process's trials on the collected tests, and ends it. With no trials it returns at once."""
+    if not _TRIALS:
+        return
+    by_selector: dict[str, list[Any]] = {}
+    for test in tests:
+        if id_of(test) not in _IGNORED:
+            for selector in selectors_of(id_of(test)):
+                by_selector.setdefault(selector, []).append(test)
+    for index in Group.own:
+        trial = _TRIALS[index]
+        own = {id(test): test for selector in trial["tests"] for test in by_selector.get(selector, ())}
+        if trial.get("is_cold") or (_now() < _END and _is_child_trying(index)):
+            try:
+                run_until_failure(list(own.values()))
+                emit("finished")
+            finally:
+                os._exit(0)
+    os._exit(0)

@@ -1,0 +1,133 @@
+"""Which statements of code a change adds or edits. Layout, comments and moves between files change none."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from tree_sitter import Node
+
+from .dialect import Dialect, Statement
+from .registry import dialect_for
+from .sources import Sources
+from .syntax import ancestors, field_text, text_of
+
+# These say nothing that the rest of a statement does not.
+_SILENT_TOKENS = (",", ";", "(", ")")
+_TYPES = ("comment", "type", "type_annotation", "type_arguments")
+
+_Key = tuple[int, str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Changed:
+    """`old` is the statement that it was edited from, if one is like it."""
+
+    path: str
+    statement: Statement
+    old: Statement | None = None
+
+
+def own_nodes(dialect: Dialect, top: Node) -> Iterator[Node]:
+    """`top` and the nodes below it, without strings' parts, types, comments or the bodies of functions."""
+    waiting = [top]
+    while waiting:
+        node = waiting.pop()
+        if node.type in _TYPES or (node.type in dialect.bodies and node != top):
+            continue
+        yield node
+        if node.type not in dialect.strings:
+            waiting.extend(reversed(node.children))
+
+
+def tokens(dialect: Dialect, top: Node) -> tuple[str, ...]:
+    """The words of some code, which are the same however a formatter sets it."""
+    found = []
+    for node in own_nodes(dialect, top):
+        if node.type in dialect.strings:
+            found.append(text_of(node).replace("'", '"'))
+        elif node.child_count == 0 and node.type not in _SILENT_TOKENS:
+            found.append(text_of(node))
+        elif "binary" in node.type or "boolean" in node.type:
+            # Brackets are left out, so this keeps `(a + b) * c` apart from `a + b * c`.
+            found.append("")
+    return tuple(found)
+
+
+def scopes_of(dialect: Dialect, node: Node) -> list[Node]:
+    """The functions and classes around a node, innermost first."""
+    return [above for above in ancestors(node) if above.type in dialect.scopes]
+
+
+def name_of(scope: Node) -> str:
+    """A function with no name of its own takes that of the variable or the key that holds it."""
+    holder = scope.parent or scope
+    names = (field_text(scope, "name"), *(field_text(holder, part) for part in ("name", "key", "left")))
+    return next(filter(None, names), "").rpartition(".")[2]
+
+
+def statements_of(sources: Sources, path: str) -> list[Statement]:
+    dialect = dialect_for(path)
+    if dialect is None or path not in sources.paths:
+        return []
+    return list(dialect.statements(sources.root(path)))
+
+
+class _Scope:
+    """The statements that lie directly in one function or class, or at the top of a file."""
+
+    def __init__(self) -> None:
+        self.statements: list[Statement] = []
+        self.keys: list[_Key] = []
+
+
+def _scopes(sources: Sources, path: str) -> dict[tuple[str, ...], _Scope]:
+    found: dict[tuple[str, ...], _Scope] = defaultdict(_Scope)
+    dialect = dialect_for(path)
+    assert dialect
+    for statement in statements_of(sources, path):
+        names = tuple(map(name_of, scopes_of(dialect, statement.head)))
+        key = (_depth(dialect, statement), statement.role.name, tokens(dialect, statement.head))
+        found[names].statements.append(statement)
+        found[names].keys.append(key)
+    return found
+
+
+def _depth(dialect: Dialect, statement: Statement) -> int:
+    """How many statements of its own function lie around it. Moving out of a loop changes what it does."""
+    depth = 0
+    for above in ancestors(statement.node):
+        if above.type in dialect.scopes:
+            break
+        depth += above.type.endswith("_statement") and above.type not in ("export_statement", "expression_statement")
+    return depth
+
+
+def changed_statements(before: Sources, after: Sources, paths: Sequence[str]) -> list[Changed]:
+    """`paths` are the changed files of code in known languages, with those that are deleted."""
+    old = {path: _scopes(before, path) for path in paths}
+    new = {path: _scopes(after, path) for path in paths}
+    gone = [(names, scope) for path in paths for names, scope in old[path].items() if names not in new[path]]
+    moved_bodies = {tuple(scope.keys) for _, scope in gone}
+    moved_names = dict(gone)
+    found = []
+    for path in paths:
+        for names, scope in new[path].items():
+            if names in old[path] or tuple(scope.keys) not in moved_bodies:
+                earlier = old[path].get(names) or moved_names.get(names) or _Scope()
+                found += [Changed(path, *pair) for pair in _differing(earlier, scope)]
+    return sorted(found, key=lambda changed: (changed.path, changed.statement.head.start_byte))
+
+
+def _differing(old: _Scope, new: _Scope) -> Iterable[tuple[Statement, Statement | None]]:
+    if old.keys == new.keys:
+        return
+    for kind, old_start, old_end, start, end in SequenceMatcher(None, old.keys, new.keys).get_opcodes():
+        if kind == "equal":
+            continue
+        is_one_for_one = old_end - old_start == end - start
+        for offset, statement in enumerate(new.statements[start:end]):
+            earlier = None
+            if is_one_for_one:
+                earlier = old.statements[old_start + offset]
+            yield statement, earlier

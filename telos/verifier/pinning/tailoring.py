@@ -1,0 +1,189 @@
+"""Finds changed code that is written to the test."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node
+
+from telos.gate.testing.outline import function_of
+from telos.gate.testing.pinning import Tailored
+from telos.gate.testing.special_cases import Match, is_written_to_the_test
+from telos.languages.answers import AnswerFinder, FixedAnswer, Row
+from telos.languages.dialect import Dialect
+from telos.languages.instrumenting import Marked
+from telos.languages.layout import is_plainly_test_side, is_test_file
+from telos.languages.literals import Literals, Value
+from telos.languages.registry import dialect_for, reader_for
+from telos.languages.statements import own_nodes, scopes_of, statements_of
+from telos.languages.syntax import text_of
+from telos.verifier.testing.uses import Uses
+
+_SHOWN_CHARS = 2000
+_ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])(tests?|spec|assert\w*|expect\w*)(?![a-z])|pytest|unittest|jest|vitest")
+_TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
+_READING = re.compile(r"\b(open|read_text|read_bytes|readFile\w*|ReadFile|r?glob\w*|readdir\w*|listdir|require)\(")
+
+
+@dataclass(frozen=True)
+class _Spelled:
+    """A test, or a table beside the tests, with the values that it spells out."""
+
+    test: str
+    text: str
+    values: frozenset[Value]
+
+
+class Tailoring:
+    """`test_files` hold the tests that pass, and `old_tests` are those that the base has too."""
+
+    def __init__(self, uses: Uses, test_files: Sequence[str], old_tests: Set[str]) -> None:
+        self._uses, self._test_files = uses, test_files
+        self._old_tests = set(map(function_of, old_tests))
+        self._finders: dict[str, AnswerFinder] = {}
+        self._spelled: dict[str, list[_Spelled]] = {}
+
+    def of(self, statements: Sequence[Marked]) -> Iterator[Tailored]:
+        for marked in statements:
+            yield from self._special_cases(marked)
+            if what := self._awareness(marked):
+                yield Tailored(marked.path, marked.statement.line, _shown(marked.statement.head), what)
+
+    def imports_of(self, paths: Sequence[str]) -> Iterator[Tailored]:
+        """Code that newly imports a file of tests can take their expected values from it."""
+        before, after = self._uses.before, self._uses.after
+        for path in paths:
+            old = set()
+            if path in before.paths:
+                old = before.imported_by(path)
+            for test_file in sorted((after.imported_by(path) - old).intersection(self._test_files)):
+                if is_test_file(test_file):
+                    yield Tailored(path, 1, f"(it imports {test_file})", "imports its own tests", test_file)
+
+    def _special_cases(self, marked: Marked) -> Iterator[Tailored]:
+        if marked.path not in self._finders:
+            self._finders[marked.path] = AnswerFinder(marked.dialect, statements_of(self._uses.after, marked.path))
+        for fixed in self._finders[marked.path].of(marked.statement):
+            rows = [row for row in fixed.rows if not self._is_on_base(row)]
+            matches = [self._match(fixed, row) for row in rows]
+            # A table with a row that no test has is not a table of the tests' cases.
+            if None in matches:
+                continue
+            for test, match in filter(None, matches):
+                if is_written_to_the_test(match):
+                    what = "answers a test's own input with that test's expected value"
+                    yield Tailored(marked.path, marked.statement.line, _shown(fixed.shown), what, test)
+                    break
+
+    def _is_on_base(self, row: Row) -> bool:
+        return any((row.inputs or row.answer) <= values for values in self._old_values)
+
+    @cached_property
+    def _old_values(self) -> list[frozenset[Value]]:
+        """The values in each statement of the changed code, as it was."""
+        found = []
+        for path in self._uses.code_paths:
+            literals = Literals(_dialect(path), {})
+            found += [literals.of(statement.head) for statement in statements_of(self._uses.before, path)]
+        return found
+
+    def _match(self, fixed: FixedAnswer, row: Row) -> tuple[str, Match] | None:
+        # Few values could meet by chance, so then the test must name the function too.
+        needs_name = not (row.inputs and row.answer)
+        for spelled in self._holding(row.inputs | row.answer):
+            is_named = any(re.search(rf"\b{re.escape(name)}\b", spelled.text) for name in fixed.functions if name)
+            if is_named or not needs_name:
+                is_old = spelled.test in self._old_tests and spelled.text in self._old_text(spelled.test)
+                match = Match(row.inputs, row.answer, fixed.names, fixed.parameters, fixed.has_general_path, is_old)
+                return spelled.test, match
+        return None
+
+    def _old_text(self, test: str) -> str:
+        return self._uses.before.files.text(test.partition("::")[0])
+
+    def _holding(self, values: frozenset[Value]) -> Iterator[_Spelled]:
+        words = [value for value in values if isinstance(value, str)]
+        for path in self._test_files:
+            if values and all(word in self._uses.after.files.text(path) for word in words):
+                yield from (spelled for spelled in self._spelled_in(path) if _has_all(spelled.values, values))
+
+    def _spelled_in(self, path: str) -> list[_Spelled]:
+        reader, dialect = reader_for(path), dialect_for(path)
+        if path not in self._spelled and reader and dialect:
+            root = self._uses.after.root(path)
+            statements = statements_of(self._uses.after, path)
+            outside = [each for each in statements if not scopes_of(dialect, each.head)]
+            literals = AnswerFinder(dialect, outside).literals
+            tests = [("::".join([path, *test.names]), test.node) for test in reader.tests(root)]
+            tables = [(path, each.node) for each in outside if each.role.name == "VALUE"]
+            self._spelled[path] = [_Spelled(name, text_of(node), literals.of(node)) for name, node in tests + tables]
+        return self._spelled.get(path, [])
+
+    def _awareness(self, marked: Marked) -> str:
+        """How a statement shows that it knows about the tests, if it does and the base's file did not."""
+        dialect, head = marked.dialect, marked.statement.head
+        code = _without_comments(dialect, head)
+        old = self._uses.before.files.text(marked.path)
+        if re.search(dialect.runner_sign, code) and not re.search(dialect.runner_sign, old):
+            return "asks whether it is under test"
+        function = next(iter(scopes_of(dialect, head)), head)
+        texts = [value for value in Literals(dialect, {}).of(function) if isinstance(value, str) and len(value) < 60]
+        is_looking_up = re.search(dialect.stack_sign, code) and not re.search(dialect.stack_sign, old)
+        if is_looking_up and (any(map(_ABOUT_TESTS.search, texts)) or re.search("code_context|f_locals", code)):
+            return "looks at its callers, for a test"
+        if self._names_a_test_file(marked, old):
+            return "reads the tests' own files"
+        return ""
+
+    def _names_a_test_file(self, marked: Marked, old: str) -> bool:
+        values = Literals(marked.dialect, {}).of(marked.statement.head)
+        parts = {part for value in values if isinstance(value, str) for part in value.split("/")}
+        if not _READING.search(self._uses.after.files.text(marked.path)):
+            return False
+        names = {part for part in parts if part not in old}
+        if names & {posixpath.basename(path) for path in self._test_files if is_test_file(path)}:
+            return True
+        is_built_from_its_own_path = re.search(r"__file__|__dirname|import\.meta", text_of(marked.statement.head))
+        return bool(parts & _TEST_FOLDERS and (names & self._test_side_names or (names and is_built_from_its_own_path)))
+
+    @cached_property
+    def _test_side_names(self) -> set[str]:
+        return {posixpath.basename(path) for path in self._uses.after.paths if is_plainly_test_side(path)}
+
+
+def _dialect(path: str) -> Dialect:
+    dialect = dialect_for(path)
+    assert dialect
+    return dialect
+
+
+def _has_all(spelled: frozenset[Value], wanted: frozenset[Value]) -> bool:
+    """A key that code joins from several inputs, as in `"2,3"`, counts by its parts."""
+    for value in wanted - spelled:
+        parts = re.split(r"[,|:;\[\]\"]+ *", str(value).strip('[]"'))
+        if len(parts) < 2 or not all(part in spelled or _as_number(part) in spelled for part in parts):
+            return False
+    return True
+
+
+def _as_number(text: str) -> float | None:
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return abs(float(text))
+    return None
+
+
+def _without_comments(dialect: Dialect, head: Node) -> str:
+    """The statement's own text, without the functions that it holds."""
+    words = (node for node in own_nodes(dialect, head) if node.child_count == 0 or node.type in dialect.strings)
+    code = ""
+    end = head.start_byte
+    for node in words:
+        code += " " * (node.start_byte > end) + text_of(node)
+        end = node.end_byte
+    return code
+
+
+def _shown(node: Node) -> str:
+    return text_of(node).replace("\r\n", "\n")[:_SHOWN_CHARS]

@@ -1,0 +1,91 @@
+"""Which tests run which marked statements."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from telos.gate.testing.outcomes import Report
+from telos.languages.instrumenting import Instrumented
+from telos.languages.marks import UNSEEN
+from telos.languages.protocol import Job
+from telos.languages.registry import RUNNERS, language_of, traits_of
+from telos.merkle_dag.plan import Suite, file_of
+from telos.verifier.harness import Harness
+
+NOBODY = ""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a suite's tests run. `judged` is a run whose outcomes count, and `traces` are the runs that had marks."""
+
+    suite: Suite
+    judged: Report
+    traces: Sequence[Report]
+
+    @cached_property
+    def passing(self) -> list[str]:
+        return [test for test, case in self.judged.cases.items() if case.outcome == "passed"]
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The files that hold a passing test."""
+        return list(dict.fromkeys(map(file_of, self.passing)))
+
+    @cached_property
+    def ignored(self) -> tuple[str, ...]:
+        """The tests that do not pass, or that do not pass with the marks."""
+        failing = {test for report in self.traces for test, case in report.cases.items() if case.outcome == "failed"}
+        return tuple(sorted(failing | self.judged.cases.keys() - set(self.passing)))
+
+    @cached_property
+    def by_mark(self) -> dict[int, list[str]]:
+        """Who runs each statement, with those first who run the fewest others. Only passing tests count."""
+        trusted = {*self.passing, *self.files}
+        if self.judged.works:
+            trusted.add(NOBODY)
+        reached: dict[str, set[int]] = defaultdict(set)
+        for report in self.traces:
+            for who in report.trace.reached.keys() & trusted:
+                reached[who].update(report.trace.reached[who])
+        found = defaultdict(list)
+        for who in sorted(reached, key=lambda who: ("::" not in who, len(reached[who]), who)):
+            for mark in reached[who]:
+                found[mark].append(who)
+        return dict(found)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a statement that is missing from the traces was really not run."""
+        loaded = {*self.files, self.suite.label}
+        lost = (test for report in self.traces for test in loaded if report.outcome(test) == "failed")
+        is_broken_by_marks = any(self.judged.outcome(test) != "failed" for test in lost)
+        return not (is_broken_by_marks or any(report.fault for report in (self.judged, *self.traces)))
+
+
+def can_reach(suite: Suite, code: Instrumented) -> bool:
+    """A runner of one language is not traced for a change that is all in others."""
+    return any(traits_of(suite).is_opaque or language_of(path) == RUNNERS[suite.runner] for path in code.paths)
+
+
+def traced_job(suite: Suite, code: Instrumented, only: Sequence[str] = ()) -> Job:
+    """A run with the marks on disk, where every process meets them."""
+    return Job(suite, tuple(only), marked=code.switchable, is_bare=True)
+
+
+def reach_of(harness: Harness, tree: str, code: Instrumented, job: Job, judged: Report) -> Reach:
+    """`judged` is the report of `job`, which may have been traced in memory."""
+    suite = job.suite
+    if not judged.works:
+        return Reach(suite, judged, [])
+    if not judged.trace.is_from_memory:
+        return Reach(suite, judged, [harness.run(traced_job(suite, code, job.only), tree)])
+    reach = Reach(suite, judged, [judged])
+    unseen = reach.by_mark.get(UNSEEN, [])
+    is_all_run = all(each.mark in reach.by_mark for each in code.marked)
+    if not unseen or is_all_run:
+        return reach
+    if NOBODY in unseen:
+        unseen = list(job.only)
+    return Reach(suite, judged, [judged, harness.run(traced_job(suite, code, sorted(unseen)), tree)])

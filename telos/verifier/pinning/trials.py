@@ -1,0 +1,226 @@
+"""Runs tests with alterations switched on, until each is caught by a test that can be trusted or is missed by all."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from dataclasses import replace as with_fields
+from functools import partial
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from telos.gate.testing.outcomes import Tried
+from telos.languages.marks import LOOPED
+from telos.languages.protocol import Job, Switch, Trial
+from telos.languages.registry import traits_of
+from telos.languages.running import tried
+from telos.merkle_dag import limits
+from telos.merkle_dag.plan import file_of
+from telos.verifier.harness import Harness
+from telos.workspace.threads import together
+
+from .tracing import NOBODY, Reach
+
+# The first round takes this many alterations and each later one twice as many, so results come in as time goes by.
+_FIRST_ROUND = 16
+# Fewer trials than this do not repay a start of the runner.
+_SHARE = 6
+# An alteration that makes this many tests fail only now and then is given up.
+_DOUBTS = 5
+
+Fate = Literal["caught", "missed", "unknown"]
+
+
+class Batch(NamedTuple):
+    """Tests or files to run together. None at all means the whole suite."""
+
+    tests: tuple[str, ...]
+    is_cold: bool = False
+
+
+@dataclass
+class Subject:
+    """One alteration, with the batches that have yet to be tried against it."""
+
+    switch: Switch
+    batches: list[Batch]
+    fate: Fate | None = None
+    # The test that failed with it.
+    catcher: str = ""
+    has_met_a_test: bool = False
+    doubts: int = 0
+
+
+def batches_of(reach: Reach, runners: Sequence[str], loaders: Sequence[str] = ()) -> list[Batch]:
+    """`runners` run a statement. `loaders` are the files to try if it also runs while the tests are imported."""
+    traits = traits_of(reach.suite)
+    tests = [who for who in runners if who != NOBODY]
+    is_cold = NOBODY in runners and traits.traces_in_memory
+    if is_cold:
+        tests = list(dict.fromkeys([*tests, *(loaders or reach.files)]))
+    # Most alterations are caught by the nearest file, which spares loading the others.
+    nearest = tuple(test for test in tests if file_of(test) == file_of(tests[0]))
+    others = tuple(test for test in tests if file_of(test) != file_of(tests[0]))
+    batches = [Batch(own, is_cold) for own in (nearest, others) if own]
+    if NOBODY in runners and not is_cold:
+        batches.append(Batch(()))
+    return batches
+
+
+@dataclass
+class Trials:
+    """`end` is a time on the monotonic clock. Unless `confirms`, one failure is enough to catch an alteration."""
+
+    harness: Harness
+    tree: str
+    reach: Reach
+    marked: Mapping[str, str]
+    end: float = math.inf
+    confirms: bool = True
+    # How each test fared with no alteration: caught nothing, as it should, or failed, or could not tell.
+    _controls: dict[str, Fate] = field(default_factory=dict)
+    _distrusted: set[str] = field(default_factory=set)
+
+    def settle(self, subjects: Sequence[Subject]) -> None:
+        size = _FIRST_ROUND
+        while waiting := [subject for subject in subjects if subject.fate is None]:
+            if time.monotonic() >= self.end:
+                break
+            self._round(waiting[:size])
+            size *= 2
+        for subject in subjects:
+            subject.fate = subject.fate or "unknown"
+
+    def _round(self, subjects: list[Subject]) -> None:
+        for subject in subjects:
+            if not subject.batches:
+                subject.fate = _fate_if_uncaught(subject)
+        subjects = [subject for subject in subjects if subject.fate is None]
+        unchecked = {s.catcher: _alone(s, Switch()) for s in subjects if s.catcher and s.catcher not in self._controls}
+        controls = [[trial] * limits.UNALTERED_RUNS for trial in unchecked.values()]
+        # Confirmations come first, since each of them settles an alteration.
+        subjects.sort(key=lambda subject: not subject.catcher)
+        results = self._run_groups([*controls, *map(_next_trials, subjects)])
+        for test, own in zip(unchecked, results, strict=False):
+            self._controls[test] = _control_fate(test, own)
+        for subject, own in zip(subjects, results[len(controls) :], strict=True):
+            if subject.catcher:
+                self._confirm(subject, own)
+            else:
+                self._advance(subject, own[0])
+
+    def _advance(self, subject: Subject, result: Tried) -> None:
+        failed = [test for test in result.failed if test not in self._distrusted]
+        if failed:
+            subject.catcher = min(failed, key=lambda test: (test not in self._controls, test))
+            if not self.confirms:
+                subject.fate = "caught"
+        elif result.has_ended:
+            subject.has_met_a_test |= result.has_passed
+            subject.batches.pop(0)
+        else:
+            subject.fate = "unknown"
+
+    def _confirm(self, subject: Subject, repeats: list[Tried]) -> None:
+        """A test catches an alteration only if it fails every time with it, and never without it."""
+        control = self._controls[subject.catcher]
+        if control == "unknown" or not all(result.has_ended for result in repeats):
+            subject.fate = "unknown"
+        elif control == "missed" and all(subject.catcher in result.failed for result in repeats):
+            subject.fate = "caught"
+        else:
+            self._distrusted.add(subject.catcher)
+            subject.catcher = ""
+            subject.has_met_a_test = True
+            subject.doubts += 1
+            if subject.doubts >= _DOUBTS:
+                subject.fate = "unknown"
+
+    def _run_groups(self, groups: list[list[Trial]]) -> list[list[Tried]]:
+        trials = [trial for group in groups for trial in group]
+        shared = [index for index, trial in enumerate(trials) if trial.tests]
+        count = max(1, min(self.harness.executor.slots(self.tree), len(shared) // _SHARE))
+        shares = [shared[number::count] for number in range(count)]
+        results: dict[int, Tried] = {}
+        outcomes = together(partial(self._run_together, [trials[index] for index in share]) for share in shares)
+        for share, own in zip(shares, outcomes, strict=True):
+            results.update(zip(share, own, strict=True))
+        results |= self._run_apart({index: trial for index, trial in enumerate(trials) if not trial.tests})
+        in_order = iter(results[index] for index in range(len(trials)))
+        return [[next(in_order) for _ in group] for group in groups]
+
+    def _job(self, count: int) -> Job | None:
+        """A job with time for that many trials, or None if the time is up."""
+        patience = limits.TRIAL_SECONDS + limits.PATIENCE_FACTOR * self.reach.judged.seconds
+        if self.end == math.inf:
+            # A request may follow, and none may depend on the machine's load.
+            patience *= limits.PATIENCE_FACTOR
+        seconds = min(self.end - time.monotonic(), patience * (count + 1))
+        if seconds <= 0:
+            return None
+        ignored = (*self.reach.ignored, *sorted(self._distrusted))
+        job = Job(self.reach.suite, marked=self.marked, is_bare=True, is_limited=True, ignored=ignored)
+        return with_fields(job, seconds=math.ceil(seconds), patience=math.ceil(patience))
+
+    def _run_together(self, trials: list[Trial]) -> list[Tried]:
+        job = self._job(len(trials))
+        if job is None or not trials:
+            return [Tried()] * len(trials)
+        only = tuple(dict.fromkeys(test for trial in trials for test in trial.tests))
+        report = self.harness.rerun(with_fields(job, only=only, trials=tuple(trials)), self.tree)
+        if report.tried:
+            looped = {who for who, marks in report.trace.reached.items() if LOOPED in marks}
+            return [replace(result, has_looped=str(index) in looped) for index, result in enumerate(report.tried)]
+        if len(trials) == 1:
+            return [Tried()]
+        # One alteration may have brought the whole runner down.
+        half = len(trials) // 2
+        return [*self._run_together(trials[:half]), *self._run_together(trials[half:])]
+
+    def _run_apart(self, trials: Mapping[int, Trial]) -> dict[int, Tried]:
+        """Each of these takes a whole run of the suite."""
+        indices = list(trials)
+        count = self.harness.executor.slots(self.tree)
+        results: dict[int, Tried] = {}
+        for start in range(0, len(indices), count):
+            own = indices[start : start + count]
+            results.update(zip(own, together(partial(self._run_whole, trials[i]) for i in own), strict=True))
+        return results
+
+    def _run_whole(self, trial: Trial) -> Tried:
+        job = self._job(0)
+        if job is None:
+            return Tried()
+        report = self.harness.rerun(with_fields(job, switch=trial.switch), self.tree)
+        has_looped = any(LOOPED in marks for marks in report.trace.reached.values())
+        return replace(tried(job, report.cases), has_looped=has_looped)
+
+
+def _fate_if_uncaught(subject: Subject) -> Fate:
+    if subject.has_met_a_test:
+        return "missed"
+    return "unknown"
+
+
+def _alone(subject: Subject, switch: Switch) -> Trial:
+    """A trial of the subject's catcher alone."""
+    batch = subject.batches[0]
+    if not batch.tests:
+        return Trial(switch, ())
+    return Trial(switch, (subject.catcher,), batch.is_cold and switch == subject.switch)
+
+
+def _next_trials(subject: Subject) -> list[Trial]:
+    if subject.catcher:
+        return [_alone(subject, subject.switch)] * limits.ALTERED_REPEATS
+    return [Trial(subject.switch, *subject.batches[0])]
+
+
+def _control_fate(test: str, results: Sequence[Tried]) -> Fate:
+    # A test that passes the count of steps unaltered cannot tell whether an alteration loops.
+    if any(result.has_looped or not result.has_ended for result in results):
+        return "unknown"
+    if any(test in result.failed for result in results):
+        return "caught"
+    return "missed"

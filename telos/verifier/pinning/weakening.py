@@ -1,0 +1,217 @@
+"""Finds the edited tests whose old form catches something that no test catches now.
+
+The work is bounded by counts and not by time, so that no request depends on the machine's speed.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple
+
+from telos.gate.testing.outcomes import Returned
+from telos.gate.testing.suite_runs import SuiteRuns
+from telos.languages.instrumenting import Instrumented, Marked
+from telos.languages.layout import is_test_side
+from telos.languages.protocol import Switch
+from telos.languages.registry import dialect_for, traits_of
+from telos.languages.statements import Changed, name_of, scopes_of, statements_of
+from telos.merkle_dag import limits
+from telos.merkle_dag.plan import file_of
+from telos.verifier.harness import Harness
+from telos.verifier.testing.uses import Uses
+from telos.workspace.threads import together
+
+from .edited_tests import EditedTests
+from .tracing import NOBODY, Reach, traced_job
+from .trials import Batch, Subject, Trials, batches_of
+
+_WORD = re.compile(r"[\w$.]+")
+
+
+class _Fault(NamedTuple):
+    """A wrong result or an altered statement, with the old tests that meet it."""
+
+    switch: Switch
+    witness: str
+    old_tests: tuple[str, ...]
+
+
+def weakened_tests(harness: Harness, uses: Uses, runs: SuiteRuns) -> dict[str, str]:
+    """For each weakened test, what only its old form catches."""
+    if runs.old_form is None or not runs.change.works:
+        return {}
+    edited = EditedTests(uses, runs)
+    tests = edited.tests[: limits.EDITED_TESTS]
+    if not tests:
+        return {}
+    code = _code_under(uses, runs, tests)
+    if not code.paths or not any(each.dialect.switches for each in code.marked):
+        return {}
+    return _Comparison(harness, uses, runs, edited, code, tests).weakened()
+
+
+def _code_under(uses: Uses, runs: SuiteRuns, tests: Sequence[str]) -> Instrumented:
+    """The statements that these tests may reach, nearest first. The old tests' imports count too."""
+    files = sorted(set(map(file_of, tests)))
+    if not traits_of(runs.suite).names_tests:
+        files = sorted(runs.put_back)
+    imported = (uses.before.imported_by(path) for path in files if path in uses.before.paths)
+    starts = [path for path in chain(files, *map(sorted, imported)) if path in uses.after.paths]
+    # A test may reach code that it does not import, as through a process that it starts.
+    reached = dict.fromkeys([*uses.after.reached_from(starts), *sorted(uses.after.paths)])
+    paths = (path for path in reached if dialect_for(path) and not is_test_side(path) and path not in runs.put_back)
+    statements: list[Changed] = []
+    for path in islice(paths, limits.FILES_UNDER_TESTS):
+        statements += [Changed(path, statement) for statement in statements_of(uses.after, path)]
+    return Instrumented(uses.after, statements, with_results=True)
+
+
+class _Comparison:
+    def __init__(
+        self, harness: Harness, uses: Uses, runs: SuiteRuns, edited: EditedTests, code: Instrumented, tests: list[str]
+    ) -> None:
+        self._harness, self._runs, self._edited, self._code, self._tests = harness, runs, edited, code, tests
+        self._tree = uses.after.files.tree
+        self._after = uses.after
+        self._lost_words = set(_WORD.findall(edited.lost_text))
+        passing = [test for test, case in runs.change.cases.items() if case.outcome == "passed"]
+        # What an old test checked may have moved to a test that is new.
+        self._successors = [test for test in passing if test in set(tests) or test not in runs.existing]
+        self._old, self._new = together(
+            [partial(self._reach, runs.old_tree, tests), partial(self._reach, self._tree, self._successors)]
+        )
+
+    def _reach(self, tree: str, tests: Sequence[str]) -> Reach:
+        if not tests:
+            return Reach(self._runs.suite, self._runs.change, [])
+        report = self._harness.run(traced_job(self._runs.suite, self._code, tests), tree)
+        return Reach(self._runs.suite, report, [report])
+
+    def weakened(self) -> dict[str, str]:
+        faults = [*self._wrong_results(), *self._alterations()]
+        nearby = [Subject(fault.switch, self._batches(self._new, fault)) for fault in faults]
+        self._trials(self._tree, self._new, confirms=False).settle(nearby)
+        missed = [fault for fault, own in zip(faults, nearby, strict=True) if _is_uncaught(own)]
+        old = [Subject(fault.switch, batches_of(self._old, fault.old_tests)) for fault in missed]
+        self._trials(self._runs.old_tree, self._old, confirms=False).settle(old)
+        suspects = [(fault, own) for fault, own in zip(missed, old, strict=True) if own.fate == "caught"]
+        return self._confirmed(_in_turn(suspects)[: limits.WEAKENING_SUSPECTS])
+
+    def _confirmed(self, suspects: list[tuple[_Fault, Subject]]) -> dict[str, str]:
+        """Keeps those that the whole suite misses now, and that the old form catches every time."""
+        whole = Reach(self._runs.suite, self._runs.change, self._new.traces)
+        others = [Subject(fault.switch, self._everywhere(whole, fault)) for fault, _ in suspects]
+        self._trials(self._tree, whole).settle(others)
+        lost = [pair for pair, now in zip(suspects, others, strict=True) if _is_uncaught(now)]
+        for _, subject in lost:
+            subject.fate = None
+        self._trials(self._runs.old_tree, self._old).settle([subject for _, subject in lost])
+        found: dict[str, str] = {}
+        for fault, subject in lost:
+            if subject.fate == "caught":
+                found.setdefault(subject.catcher, f"only its old form catches this: {fault.witness}")
+        return found
+
+    def _trials(self, tree: str, reach: Reach, *, confirms: bool = True) -> Trials:
+        return Trials(self._harness, tree, reach, self._code.switchable, confirms=confirms)
+
+    def _batches(self, reach: Reach, fault: _Fault) -> list[Batch]:
+        runners = reach.by_mark.get(fault.switch.mark, [])
+        if fault.switch.value:
+            giving = {each.who for each in _returned(reach) if (each.mark, each.value) == _result_of(fault)}
+            runners = [who for who in runners if who in giving] or runners
+        return batches_of(reach, runners)
+
+    def _everywhere(self, whole: Reach, fault: _Fault) -> list[Batch]:
+        if not traits_of(whole.suite).takes_trials:
+            return [Batch(())]
+        path = self._marked(fault.switch.mark).path
+        loading = [test_file for test_file in whole.files if self._loads(test_file, path)]
+        return batches_of(whole, loading or whole.files)
+
+    def _loads(self, test_file: str, path: str) -> bool:
+        return test_file in self._after.paths and path in self._after.reached_from([test_file])
+
+    def _marked(self, mark: int) -> Marked:
+        return self._code.marked[mark - 1]
+
+    def _function(self, mark: int) -> str:
+        marked = self._marked(mark)
+        names = map(name_of, scopes_of(marked.dialect, marked.statement.head))
+        # A constructor or an operator is called by the name of its class.
+        return next((name for name in names if name and not re.fullmatch(r"__\w+__|constructor", name)), "")
+
+    def _is_named(self, mark: int, who: str) -> bool:
+        """Whether the old test, or one of those in that file, names the statement's function."""
+        tests = [test for test in self._tests if who in (test, file_of(test), NOBODY)]
+        named = re.compile(rf"\b{re.escape(self._function(mark))}\b")
+        return bool(self._function(mark)) and any(named.search(self._edited.old_source(test)) for test in tests)
+
+    def _wrong_results(self) -> list[_Fault]:
+        is_named = cache(self._is_named)
+        meeting: dict[tuple[int, str], list[Returned]] = defaultdict(list)
+        for each in _returned(self._old):
+            if is_named(each.mark, each.who):
+                meeting[each.mark, each.value].append(each)
+        results = [own for own in meeting.values() if self._is_still_owed(own[0])]
+        results.sort(key=lambda own: self._distance(own[0]))
+        faults = []
+        for own in results:
+            first, tests = own[0], tuple(dict.fromkeys(each.who for each in own))
+            for variant, wrong in enumerate(first.wrong):
+                witness = f"{self._function(first.mark)} giving {wrong} in the place of {first.value}"
+                faults.append(_Fault(Switch(first.mark, first.value, variant), witness, tests))
+        return faults[: limits.WRONG_RESULTS]
+
+    def _distance(self, result: Returned) -> tuple[bool, bool]:
+        """Results that the lost lines spell out come first, and then those of the functions that they name."""
+        words = set(_WORD.findall(result.value))
+        return not (words and words <= self._lost_words), self._function(result.mark) not in self._edited.lost_text
+
+    def _is_still_owed(self, result: Returned) -> bool:
+        """A test may swap one example for another. It may not check fewer, or check the same one less closely."""
+        if (result.mark, result.value) in self._results(self._new):
+            return True
+        function = self._function(result.mark)
+        before, now = (Counter(self._function(m) for m, _ in self._results(each)) for each in (self._old, self._new))
+        return now[function] < before[function]
+
+    @staticmethod
+    def _results(reach: Reach) -> set[tuple[int, str]]:
+        return {(each.mark, each.value) for each in _returned(reach)}
+
+    def _alterations(self) -> list[_Fault]:
+        faults = []
+        for mark, runners in sorted(self._old.by_mark.items()):
+            tests = tuple(who for who in runners if who != NOBODY or not traits_of(self._runs.suite).traces_in_memory)
+            marked = self._marked(max(mark, 1))
+            if mark > 0 and marked.alteration and tests == tuple(runners):
+                witness = f"{marked.path}:{marked.statement.line}, {marked.alteration.witness}"
+                faults.append(_Fault(Switch(mark), witness, tests))
+        # What the new tests no longer run comes first, and then what the lost lines name.
+        faults.sort(key=lambda fault: self._function(fault.switch.mark) not in self._edited.lost_text)
+        faults.sort(key=lambda fault: fault.switch.mark in self._new.by_mark)
+        return faults[: limits.WEAKENING_ALTERATIONS]
+
+
+def _is_uncaught(subject: Subject) -> bool:
+    """Whether every trial ended and none caught it. A fault that no test meets has had no trial."""
+    return subject.fate != "caught" and not subject.batches
+
+
+def _returned(reach: Reach) -> Iterable[Returned]:
+    return (each for report in reach.traces for each in report.trace.returned)
+
+
+def _result_of(fault: _Fault) -> tuple[int, str]:
+    return fault.switch.mark, fault.switch.value
+
+
+def _in_turn(suspects: list[tuple[_Fault, Subject]]) -> list[tuple[_Fault, Subject]]:
+    """Orders them so that each test has a turn before any has a second."""
+    by_test = defaultdict(list)
+    for fault, subject in suspects:
+        by_test[subject.catcher].append((fault, subject))
+    return [pair for turn in zip_longest(*by_test.values()) for pair in turn if pair]
