@@ -175,7 +175,8 @@ class AnswerFinder:
     def _found(self, rows: tuple[Row, ...], shown: Node, names: set[str], at: Node, parameters: int) -> FixedAnswer:
         function = self._function(at)
         results = [each.value for each in self._own(function) if each.role is Role.RESULT and each.value]
-        has_general_path = any(not self.literals.is_literal(value) and at not in ancestors(value) for value in results)
+        others = [value for value in results if at not in (value, *ancestors(value))]
+        has_general_path = not all(map(self.literals.is_literal, others))
         functions = tuple(map(name_of, filter(None, [function])))
         return FixedAnswer(rows, shown, frozenset(names), functions, parameters, has_general_path)
 
