@@ -23,8 +23,8 @@ from telos.workspace.threads import Background
 SPENDER = """
 import os, sys
 from telos.council.spending import reserved
+from telos.gate.errors import Unavailable
 from telos.gate.policy import Budget
-from telos.merkle_dag.errors import Unavailable
 from telos.workspace.threads import together
 
 def spend():

@@ -153,7 +153,7 @@ def test_a_provenance_claim_that_needs_a_seats_secret_is_unknown(chamber, tmp_pa
 
 
 # Bundles that the first release made, signed with the seed below. Their policies give the key an `until` of February 31.
-OLDER = Path(__file__).with_name("older")
+OLDER = Path(__file__).parents[2] / "older"
 OLDER_SEED = bytes(range(32))
 
 

@@ -18,8 +18,8 @@ from telos.gate.errors import Unavailable
 from telos.gate.policy import SandboxSettings
 from telos.gate.testing.outcomes import WHOLE_RUN, Case, Report
 from telos.languages.protocol import Job
+from telos.languages.registry import runner_problems
 from telos.merkle_dag.hashing import canonical
-from telos.merkle_dag.paths import suite_problems
 from telos.merkle_dag.plan import Suite
 from telos.verifier.executors import cluster as dispatch
 from telos.verifier.executors.addresses import is_safe
@@ -161,7 +161,7 @@ def test_what_does_not_add_up_is_not_merged(shards):
 
 
 def test_the_key_is_refused_where_it_cannot_work_and_changes_no_old_hash():
-    (problem,) = suite_problems([PYTEST, UNITTEST, Suite("go", ("go", "test"), split=True)])
+    (problem,) = runner_problems([PYTEST, UNITTEST, Suite("go", ("go", "test"), split=True)])
     assert "only pytest and unittest can be split, not go" in problem
     assert canonical(Suite("go", ("go",))) == b'{"command":["go"],"runner":"go"}'
 
