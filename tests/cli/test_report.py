@@ -94,9 +94,11 @@ def retried(tmp_path_factory):
     project.script("critic", review=[APPROVE | {"rationale": "A sound plan", "_id": "response-one"}])
     key = project.person()
     right, wrong = writes({"slug.py": f"{SLUG}# {HOSTILE}\n"}), writes({"slug.py": WRONG_SLUG})
-    stopped = project.build(f"if [ $TELOS_ATTEMPT = 1 ]; then {wrong}; else {right}; fi").blocked("HIDDEN_TEXT")
-    project.telos("approve", *stopped.requests, "--reason", "It is there to be shown", "--key", key)
-    result = project.telos("build", "--run", stopped["run"]).ready()
+    worker = f"if [ $TELOS_ATTEMPT = 1 ]; then {wrong}; else {right}; fi"
+    # A run that only waits for a person is closed as blocked. The next one finds the answer already given.
+    asking = project.build(worker).blocked("HIDDEN_TEXT")
+    project.telos("approve", *asking.requests, "--reason", "It is there to be shown", "--key", key)
+    result = project.build(worker).ready()
     return project, result["run"], result["branch"]
 
 
