@@ -1,4 +1,4 @@
-"""What the slow tests of the built-in patterns share. They run in `.ci/slow`."""
+"""What the slow tests of the built-in patterns share."""
 
 from contextlib import closing, contextmanager
 

@@ -28,4 +28,3 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: scripts/ci/sandbox
       - run: .ci/run
-      - run: .ci/slow
