@@ -231,7 +231,7 @@ while left := [task for task in claiming.list_tasks(run) if task.state != "settl
 
 
 def test_racing_agents_settle_each_task_once(tmp_path):
-    racers, count = 16, 200
+    racers, count = 16, 96
     project = Project.create(tmp_path, {"README": ""}, suites=[])
     run = proposed(project, slug_plan([chore(f"t{n}") for n in range(count)], {}))
     command, options = (

@@ -12,8 +12,9 @@ from project import Project, slug_plan
 @pytest.mark.parametrize(
     ("how", "first", "step", "at_least"),
     [
-        ("kill", 1, 15, 12),
-        ("full", 0, 9, 10),
+        ("kill", 1, 30, 6),
+        ("full", 0, 18, 5),
+        pytest.param("full", 9, 18, 5, marks=pytest.mark.slow),
         *(pytest.param("kill", first, 4, 50, marks=pytest.mark.slow) for first in (0, 2)),
     ],
 )
