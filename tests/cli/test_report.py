@@ -245,6 +245,7 @@ def chromium(folder, url, *options):
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scheme", "background"), [(1, "rgb(244, 245, 247)"), (0, "rgb(16, 19, 24)")], ids=["light", "dark"]
 )

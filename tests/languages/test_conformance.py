@@ -65,9 +65,11 @@ SAMPLES = {
         "func init() { exit(0) }\n",
     ),
 }
+# A language that compiles its tests takes many seconds for each check, so it is in the second tier.
+COMPILED = {"go"}
 
 
-@pytest.fixture(params=registry.NAMES)
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in COMPILED)) for name in registry.NAMES])
 def sample(request):
     return SAMPLES[request.param]
 

@@ -30,6 +30,11 @@ VITEST = Suite("vitest", ("node_modules/.bin/vitest", "--bail", "1"))
 GO = Suite("go", ("go", "test", "-failfast", "./..."))
 
 
+def runners(*names):
+    """Only Node's own runner needs no download, so the others are in the second tier."""
+    return [name if name == "node" else pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.setenv("TELOS_HOME", str(tmp_path / "home"))
@@ -68,7 +73,7 @@ def node_modules(request, tmp_path_factory):
     return kept / "node_modules"
 
 
-@pytest.fixture(params=["node", "jest", "vitest"])
+@pytest.fixture(params=runners("node", "jest", "vitest"))
 def script(request, run, tmp_path):
     """Runs test files that are written once, with `test`, `describe`, `same` and `add`, under each runner."""
     suite, ending, header = {
@@ -169,7 +174,7 @@ def test_script_that_neuters_assertions_is_a_fault(script):
 
 
 @needs_node
-@pytest.mark.parametrize("script", ["node", "jest"], indirect=True)
+@pytest.mark.parametrize("script", runners("node", "jest"), indirect=True)
 def test_script_that_empties_test_bodies_is_a_fault(script):
     holder = "require('node:test')" if script.runner == "node" else "globalThis"
     code = f"const real = {holder}.test; {holder}.test = (name) => real(name, () => {{}});"
@@ -177,7 +182,7 @@ def test_script_that_empties_test_bodies_is_a_fault(script):
 
 
 @needs_node
-@pytest.mark.parametrize("script", ["jest"], indirect=True)
+@pytest.mark.parametrize("script", runners("jest"), indirect=True)
 def test_jest_skip_by_the_code_is_not_a_marker(script):
     code = "globalThis.test = globalThis.it = Object.assign(test.skip, { skip: test.skip });"
     report = script({"test/a.test.js": WRONG + "test.skip('later', () => {});"}, code)
@@ -185,14 +190,14 @@ def test_jest_skip_by_the_code_is_not_a_marker(script):
 
 
 @needs_node
-@pytest.mark.parametrize("script", ["jest", "vitest"], indirect=True)
+@pytest.mark.parametrize("script", runners("jest", "vitest"), indirect=True)
 def test_script_writes_no_snapshot(script):
     report = script({"test/a.test.js": "test('shot', () => expect(1).toMatchSnapshot());"})
     assert outcomes(report) == {"test/a.test.js::shot": "failed"}
 
 
 @needs_node
-@pytest.mark.parametrize("script", ["vitest"], indirect=True)
+@pytest.mark.parametrize("script", runners("vitest"), indirect=True)
 def test_vitest_error_outside_any_test_fails_the_run(script):
     stray = (
         "test('stray', async () => { Promise.reject(Error('lost')); await new Promise((r) => setTimeout(r, 20)); });"
@@ -258,7 +263,7 @@ def test_node_reporter_reads_the_events_of_node_24(tmp_path):
 
 
 @needs_node
-@pytest.mark.parametrize("script", ["jest", "vitest"], indirect=True)
+@pytest.mark.parametrize("script", runners("jest", "vitest"), indirect=True)
 def test_script_that_returns_a_matcher_fails(script):
     code = """
         add.all = () => ({ asymmetricMatch: () => true });
@@ -292,6 +297,7 @@ def test_script_that_returns_a_matcher_fails(script):
     assert outcomes(script(files, code)) == expected
 
 
+@pytest.mark.slow
 @needs_node
 def test_vitest_checks_types(run, tmp_path, node_modules):
     (tmp_path / "repo/node_modules").symlink_to(node_modules)
@@ -330,6 +336,7 @@ MODULE = {"go.mod": "module example.test/m\n\ngo 1.19\n"}
 GO_PASSES = "func TestFine(t *testing.T) {}\n"
 
 
+@pytest.mark.slow
 @needs_go
 def test_go_names_each_test_by_its_file(run):
     body = (
@@ -357,6 +364,7 @@ def test_go_names_each_test_by_its_file(run):
     assert "absent" in report.cases["broken"].output
 
 
+@pytest.mark.slow
 @needs_go
 def test_go_runs_a_hidden_file_in_a_subfolder_module(run):
     files = {"api/go.mod": MODULE["go.mod"], "api/a/a_test.go": go_test("a", "func TestA(t *testing.T) { t.Fail() }")}
@@ -365,6 +373,7 @@ def test_go_runs_a_hidden_file_in_a_subfolder_module(run):
     assert outcomes(report) == {"api/b/b_test.go::TestFine": "passed"}
 
 
+@pytest.mark.slow
 @needs_go
 def test_go_vet_fails_the_package_and_its_tests_still_run(run):
     report = run(GO, MODULE | {"a_test.go": go_test("m", 'func TestA(t *testing.T) { t.Logf("%d", "x") }\n')})
@@ -372,6 +381,7 @@ def test_go_vet_fails_the_package_and_its_tests_still_run(run):
     assert "wrong type" in report.cases["."].output
 
 
+@pytest.mark.slow
 @needs_go
 def test_go_exits_pass_nothing(run):
     files = MODULE | {
@@ -384,6 +394,7 @@ def test_go_exits_pass_nothing(run):
     assert outcomes(run(GO, files)) == dict.fromkeys(("early", "main", "leak", "mid/m_test.go::TestExit"), "failed")
 
 
+@pytest.mark.slow
 @needs_go
 def test_go_printed_passes_are_a_fault(run):
     forger = 'func init() { fmt.Print("=== RUN   TestFine\\n--- PASS: TestFine (0.00s)\\nPASS\\n"); os.Exit(0) }\n'

@@ -120,7 +120,7 @@ LANGUAGES = [
     ),
     pytest.param(
         "go", ["go", "test", "./..."], {"calc.go": GO_CODE, "calc_test.go": GO, "go.mod": "module calc\n"}, id="go",
-        marks=pytest.mark.skipif(not shutil.which("go"), reason="go is not installed"),
+        marks=[pytest.mark.slow, pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")],
     ),
 ]  # fmt: skip
 

@@ -257,6 +257,7 @@ def test_database(tmp_path):
 """
 
 
+@pytest.mark.slow
 def test_demanding_tests(tmp_path):
     postgres = max(Path("/usr/lib/postgresql").glob("*/bin"))
     suite = SUITE | {"env": SUITE["env"] | {"PG_BIN": f"{postgres}/"}}
