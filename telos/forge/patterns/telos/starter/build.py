@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 
 from pipeline import LEDGER, PLAN, checked, files_in, parser_of, plan_of
-from telos.gate.events import Briefed, Closed, Decided, Opened, Planned, Reviewed, Settled
-from telos.gate.history import History
-from telos.gate.judgment import Call, Packet, Sent
 
-from telos.gate import rules
+from telos.gate.ledger.events import Briefed, Closed, Decided, Opened, Planned, Reviewed, Settled
+from telos.gate.ledger.history import History
+from telos.gate.review import rules
+from telos.gate.review.judgment import Call, Packet, Sent
 from telos.merkle_dag.chain import signed_line
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import canonical, content_hash, digest, packet_hmac, public_key

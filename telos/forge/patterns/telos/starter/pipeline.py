@@ -9,8 +9,7 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from telos.gate.outcomes import Case
-
+from telos.gate.testing.outcomes import Case
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.plan import FileSource, PlanSource, Task

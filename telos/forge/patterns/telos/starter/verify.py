@@ -4,10 +4,10 @@ import sys
 from dataclasses import replace
 
 from pipeline import LEDGER, PLAN, checked, files_in, parser_of, plan_of
-from telos.gate.evidence import Evidence, Run
 
 import telos
 from telos.gate.facts import Facts, Tested
+from telos.gate.ledger.evidence import Evidence, Run
 from telos.gate.policy import Policy, Signer
 from telos.merkle_dag.chain import line_hash
 from telos.merkle_dag.documents import Malformed

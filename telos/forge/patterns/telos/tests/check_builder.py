@@ -1,7 +1,7 @@
 from support import LEDGER, OUTPUTS, PLAN, SPEC, Work
-from telos.gate.evidence import Evidence, Run
-from telos.gate.history import History
 
+from telos.gate.ledger.evidence import Evidence, Run
+from telos.gate.ledger.history import History
 from telos.merkle_dag.hashing import content_hash
 
 
