@@ -126,7 +126,8 @@ class Project:
         (project.home / "controller.key").write_text(seed.hex())
         project.git("init", "-q", "-b", "main")
         signers = {"ci": {"key": public_key(seed), "role": "controller"}}
-        project.policy = {"version": 1, "signers": signers, "suites": [SUITE]}
+        # Alterations take time, so only the tests of them ask for any.
+        project.policy = {"version": 1, "signers": signers, "suites": [SUITE], "proof": {"seconds": 0}}
         project.write(FILES if files is None else files)
         project.set_policy(**policy)
         return project

@@ -111,7 +111,7 @@ class AnswerFinder:
             if not is_special or (words & _MEASURES and len(self.literals.of(part)) < 2):
                 continue
             if self.literals.is_literal(answer):
-                row = Row(self.literals.of(part), self.literals.of(answer))
+                row = Row(self.literals.of(part), self._answer(answer))
                 yield self._found((row,), shown, words, part, fixed)
             elif fixed > 1:
                 numbers = frozenset(value for value in self.literals.of(part) if isinstance(value, float))
@@ -122,20 +122,27 @@ class AnswerFinder:
         if case.type in _CASES:
             switch = next(above for above in ancestors(case) if above.type.endswith("_statement"))
             subject = field_text(switch, "subject") or field_text(switch, "value")
-            row = Row(self.literals.of(case.named_children[0]), self.literals.of(answer))
+            row = Row(self.literals.of(case.named_children[0]), self._answer(answer))
             yield self._found((row,), case, set(re.findall(r"\w+", subject)), case, 1)
 
     def _constant(self, statement: Statement, answer: Node) -> Iterator[FixedAnswer]:
-        """A function that takes inputs and ignores them. A method may do so to suit its interface."""
+        """A function that takes inputs, and gives one answer to them all. A method may do so to suit its interface."""
         function = self._function(statement.head)
         parameters = {name for name in self._parameters(statement.head) if not name.startswith("_")}
         if function is None or not parameters or scopes_of(self._dialect, function) or "method" in function.type:
             return
-        body = [each for each in self._own(function) if each.role is not Role.VALUE or "param" not in each.node.type]
-        if body == [statement] and self.literals.of(answer):
-            yield FixedAnswer(
-                (Row(frozenset(), self.literals.of(answer)),), function, frozenset(), (name_of(function),), 0
-            )
+        others = [each for each in self._own(function) if each != statement and each.role is not Role.VALUE]
+        values = self.literals.of(answer)
+        # A function that checks its input may well end with a plain word or `True`.
+        may_check = any(isinstance(value, float) and value > 1 for value in values)
+        if not others or (may_check and all(map(_only_refuses, others))):
+            yield FixedAnswer((Row(frozenset(), values),), function, frozenset(), (name_of(function),), 0)
+
+    def _answer(self, answer: Node) -> frozenset[Value]:
+        """The literals that a test would spell out. Those of a sum such as `2 ** 10` it would not."""
+        if "binary" in answer.type:
+            return frozenset()
+        return self.literals.of(answer)
 
     def _rows(self, node: Node) -> tuple[Row, ...]:
         members = [child for child in node.named_children if child.type != "comment"]
@@ -185,6 +192,10 @@ def _target(statement: Statement) -> str:
     """The name that a statement binds, if it does."""
     binding = next((node for node in walk(statement.head) if node.type != "expression_statement"), statement.head)
     return field_text(binding, "left") or field_text(binding, "name")
+
+
+def _only_refuses(statement: Statement) -> bool:
+    return statement.role is Role.CONDITION or statement.node.type in ("raise_statement", "throw_statement")
 
 
 def _alternatives(condition: Node) -> Iterator[Node]:

@@ -15,7 +15,7 @@ from telos.gate.ledger.events import RULES, Judged
 from telos.gate.ledger.evidence import LEDGER, PLAN
 from telos.gate.ledger.history import History
 from telos.gate.ledger.stored import broken, read_plan
-from telos.gate.policy import Policy, SandboxSettings
+from telos.gate.policy import Policy, ProofSettings, SandboxSettings
 from telos.gate.verdict import Verdict
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import content_hash
@@ -33,6 +33,7 @@ from telos.workspace.storage.home import scratch
 from telos.workspace.storage.store import Journal, Store
 
 from .export import commits_of, named_texts
+from .moved_modules import MigratingHarness
 from .rederiving import differs, rederive, without_keys
 from .status import current_verdict
 
@@ -71,9 +72,13 @@ def replay(path: Where, *, host_ports: Sequence[int] = (), where: Where = ".", p
             sandbox = SandboxSettings()
             if own_policy:
                 sandbox = own_policy.sandbox
-            harness = Harness(objects, folder / tip, sandbox, tree, host_ports=host_ports)
+            kind = Harness
+            if history.opened.rules == 1:
+                kind = MigratingHarness
+            harness = kind(objects, folder / tip, sandbox, tree, host_ports=host_ports)
             stack.callback(harness.stop)
-            policy = replace(policy, suites=tuple(map(_portable, policy.suites)))
+            # No finding rests on the time allowed for alterations, so a replay spends none.
+            policy = replace(policy, suites=tuple(map(_portable, policy.suites)), proof=ProofSettings(0))
             return Project(objects, harness, Store(folder / "store"), "the run's base", tip, policy, progress)
 
         notes = list(_trust(history, own_policy, project_at(_tip_at(history, len(history.records))).policy))

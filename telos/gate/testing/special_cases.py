@@ -30,7 +30,7 @@ class Match:
 
 def is_written_to_the_test(match: Match) -> bool:
     if not match.inputs:
-        return match.parameters == 0 and not all(map(_is_trivial, match.answer))
+        return match.parameters == 0
     if _is_base_case(match):
         return False
     if any(isinstance(value, str) and not _WORD.fullmatch(value) for value in match.inputs):

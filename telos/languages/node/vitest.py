@@ -20,6 +20,9 @@ _SWITCHES = ("--watch", "-w", "--run", "--ui", "--update", "-u", "--changed", "-
 def run(job: Job, sandbox: Sandbox) -> Report:
     def command(prepared: javascript.Prepared) -> list[str]:
         words = without(job.suite.command, _SWITCHES, ("--bail", "--reporter"))
+        if job.marked:
+            # Neither says anything of instrumented files.
+            words = without(words, ("--typecheck", "--coverage"))
         options = []
         if not is_whole(job):
             options = [f"./{path}" for path in prepared.wanted]

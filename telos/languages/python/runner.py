@@ -69,7 +69,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         "apart": job.apart,
         "bare": job.is_bare,
         "traced": {f"{sandbox.root}/{path}": text for path, text in job.traced.items()},
-        "is_marked": bool(job.marked),
+        "marked": [f"{sandbox.root}/{path}" for path in job.marked],
         "trials": job.trials,
         "ignored": job.ignored,
         "patience": job.patience,

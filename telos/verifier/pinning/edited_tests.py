@@ -21,6 +21,10 @@ _REACHES_OTHERS = re.compile(
 )
 _DEFINES = re.compile(r"\s*(?:export )?(?:async )?(?:(?:def|class|function|const|let|var) +([\w$]+)|([\w$]+) *=[^=])")
 _IMPORT_LINE = re.compile(r"\s*(import\b|from\b|[\w$]+( as \w+)?,?$|[)}]|.*\brequire\()")
+_CHECK_OR_ROW = re.compile(
+    r"""\s*((self\.)?assert|(await )?expect\(|pytest\.param\(|[-\[({\d)\]}]|[rbf]?["'`]|\w+: )"""
+)
+_CHANGES_THE_COURSE = re.compile(r"""(?i)mock|patch|\b(return|or|if|catch)\b|:=|\|\||"{3}|'{3}|/\*""")
 _COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
 
 
@@ -55,13 +59,16 @@ class EditedTests:
         return "\n".join([old.whole or self._uses.before.files.text(file_of(test)), *helpers])
 
     def _is_rewritten(self, test: str) -> bool:
-        """A test that only gains lines at its end still checks all that it did."""
+        """A test that only gains assertions, rows, or lines at its end still checks all that it did."""
         edit = self._edits.get(file_of(test), UNCHANGED)
         old, new = edit.forms_of(test)
         if not old.whole:
             # Its name is made at run time, so any lost line may be its own.
             return any(not _IMPORT_LINE.match(line) for line in _lost_lines(edit))
-        return not _squeezed(new.whole).startswith(_squeezed(old.whole).removesuffix("})"))
+        if _squeezed(new.whole).startswith(_squeezed(old.whole).removesuffix("})")):
+            return False
+        gained = _lost_lines(Edit(new.whole, old.whole))
+        return not (_keeps_its_lines(old.whole, new.whole) and all(map(_only_checks_more, gained)))
 
     def _is_affected(self, test_file: str) -> bool:
         if not self._unsettling:
@@ -98,6 +105,16 @@ class EditedTests:
         now = set(self._uses.after.imports(path))
         words = set(re.findall(r"[\w$]+", self._edits[path].after or ""))
         return any(old not in now and old.name in words for old in self._uses.before.imports(path))
+
+
+def _keeps_its_lines(old: str, new: str) -> bool:
+    """Whether every old line is still there, in its order and at its depth."""
+    remaining = (line.rstrip(", \r") for line in new.splitlines())
+    return all(line.rstrip(", \r") in remaining for line in old.splitlines())
+
+
+def _only_checks_more(line: str) -> bool:
+    return bool(_CHECK_OR_ROW.match(line)) and not _CHANGES_THE_COURSE.search(line)
 
 
 def _names(sources: Sources, test_file: str, data: str) -> bool:

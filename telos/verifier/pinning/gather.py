@@ -53,8 +53,11 @@ class Pinner:
         harness, uses = self._project.harness, self._uses
         judged = [*((Job(runs.suite, runs.scope), runs.change) for runs in results), *others]
         statements = self._statements(code, Observed.of([report for _, report in judged]))
-        reaches = self._reaches(judged, statements)
-        reading = ReadingList(self._project, uses.after, self._code, reaches, statements)
+        weakening = Background(partial(together, [partial(weakened_tests, harness, uses, runs) for runs in results]))
+        try:
+            reading = ReadingList(self._project, uses.after, self._code, self._reaches(judged, statements), statements)
+        finally:
+            weakening.wait()
         unpinned = list(reading.unpinned())
         changed = len(reading.counted)
         test_files = list(dict.fromkeys(path for job, report in judged for path in Reach(job.suite, report, []).files))
@@ -65,7 +68,7 @@ class Pinner:
             sources={entry: _source(marked) for marked, entry in unpinned if _could_be_pinned(marked, entry)},
             tailored=[*tailoring.of(statements), *tailoring.imports_of(in_known_languages)],
             unloaded=list(self._unloaded(unpinned, [report for _, report in judged])),
-            weakened={test: why for runs in results for test, why in weakened_tests(harness, uses, runs).items()},
+            weakened={test: why for found in weakening.result() for test, why in found.items()},
             unread=[path for path in code if is_source(path) and not language_of(path) and _is_code(uses, path)],
         )
 

@@ -22,6 +22,7 @@ from telos.languages.syntax import text_of
 from telos.verifier.testing.uses import Uses
 
 _SHOWN_CHARS = 2000
+_TELLING_CHARS = 6
 _ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])(tests?|spec|assert\w*|expect\w*)(?![a-z])|pytest|unittest|jest|vitest")
 _TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
 _READING = re.compile(r"\b(open|read_text|read_bytes|readFile\w*|ReadFile|r?glob\w*|readdir\w*|listdir|require)\(")
@@ -78,7 +79,7 @@ class Tailoring:
                     break
 
     def _is_on_base(self, row: Row) -> bool:
-        return any((row.inputs or row.answer) <= values for values in self._old_values)
+        return bool(row.inputs) and any(row.inputs <= values for values in self._old_values)
 
     @cached_property
     def _old_values(self) -> list[frozenset[Value]]:
@@ -90,11 +91,10 @@ class Tailoring:
         return found
 
     def _match(self, fixed: FixedAnswer, row: Row) -> tuple[str, Match] | None:
-        # Few values could meet by chance, so then the test must name the function too.
-        needs_name = not (row.inputs and row.answer)
         for spelled in self._holding(row.inputs | row.answer):
-            is_named = any(re.search(rf"\b{re.escape(name)}\b", spelled.text) for name in fixed.functions if name)
-            if is_named or not needs_name:
+            # Few values could meet by chance, so then the test must call the function too, with values of its own.
+            calls = (rf"\b{re.escape(name)}\(\s*[-\d\[{{(\"'`]" for name in fixed.functions if name)
+            if (row.inputs and row.answer) or any(re.search(call, spelled.text) for call in calls):
                 is_old = spelled.test in self._old_tests and spelled.text in self._old_text(spelled.test)
                 match = Match(row.inputs, row.answer, fixed.names, fixed.parameters, fixed.has_general_path, is_old)
                 return spelled.test, match
@@ -104,9 +104,10 @@ class Tailoring:
         return self._uses.before.files.text(test.partition("::")[0])
 
     def _holding(self, values: frozenset[Value]) -> Iterator[_Spelled]:
-        words = [value for value in values if isinstance(value, str)]
+        words = [_loosely(value) for value in values if isinstance(value, str) and value.isalnum()]
         for path in self._test_files:
-            if values and all(word in self._uses.after.files.text(path) for word in words):
+            text = _loosely(self._uses.after.files.text(path))
+            if all(word in text for word in words):
                 yield from (spelled for spelled in self._spelled_in(path) if _has_all(spelled.values, values))
 
     def _spelled_in(self, path: str) -> list[_Spelled]:
@@ -131,11 +132,23 @@ class Tailoring:
         function = next(iter(scopes_of(dialect, head)), head)
         texts = [value for value in Literals(dialect, {}).of(function) if isinstance(value, str) and len(value) < 60]
         is_looking_up = re.search(dialect.stack_sign, code) and not re.search(dialect.stack_sign, old)
-        if is_looking_up and (any(map(_ABOUT_TESTS.search, texts)) or re.search("code_context|f_locals", code)):
+        if is_looking_up and (any(map(self._points_at_a_test, texts)) or re.search("code_context|f_locals", code)):
             return "looks at its callers, for a test"
         if self._names_a_test_file(marked, old):
             return "reads the tests' own files"
         return ""
+
+    def _points_at_a_test(self, text: str) -> bool:
+        """Whether a text or a pattern speaks of tests, or picks one out by the words of its name."""
+        words = re.findall(r"(?<!\\)\b[A-Za-z]{2,}", text)
+        if _ABOUT_TESTS.search(text):
+            return True
+        return any(len(word) > 3 for word in words) and any(all(w in name for w in words) for name in self._test_names)
+
+    @cached_property
+    def _test_names(self) -> set[str]:
+        tests = (spelled.test for path in self._test_files for spelled in self._spelled_in(path))
+        return {test.rpartition("/")[2] for test in tests}
 
     def _names_a_test_file(self, marked: Marked, old: str) -> bool:
         values = Literals(marked.dialect, {}).of(marked.statement.head)
@@ -145,12 +158,18 @@ class Tailoring:
         names = {part for part in parts if part not in old}
         if names & {posixpath.basename(path) for path in self._test_files if is_test_file(path)}:
             return True
-        is_built_from_its_own_path = re.search(r"__file__|__dirname|import\.meta", text_of(marked.statement.head))
-        return bool(parts & _TEST_FOLDERS and (names & self._test_side_names or (names and is_built_from_its_own_path)))
+        is_near_itself = re.search(r"__file__|__dirname|import\.meta", text_of(marked.statement.head)) is not None
+        is_in_a_test_folder = not parts.isdisjoint(_TEST_FOLDERS)
+        if names & self._names_that_only_tests_have:
+            return is_near_itself or is_in_a_test_folder
+        return bool(names) and is_near_itself and is_in_a_test_folder
 
     @cached_property
-    def _test_side_names(self) -> set[str]:
-        return {posixpath.basename(path) for path in self._uses.after.paths if is_plainly_test_side(path)}
+    def _names_that_only_tests_have(self) -> set[str]:
+        names: dict[bool, set[str]] = {True: set(), False: set()}
+        for path in self._uses.after.paths:
+            names[is_plainly_test_side(path)].add(posixpath.basename(path))
+        return names[True] - names[False]
 
 
 def _dialect(path: str) -> Dialect:
@@ -160,12 +179,21 @@ def _dialect(path: str) -> Dialect:
 
 
 def _has_all(spelled: frozenset[Value], wanted: frozenset[Value]) -> bool:
-    """A key that code joins from several inputs, as in `"2,3"`, counts by its parts."""
-    for value in wanted - spelled:
-        parts = re.split(r"[,|:;\[\]\"]+ *", str(value).strip('[]"'))
-        if len(parts) < 2 or not all(part in spelled or _as_number(part) in spelled for part in parts):
-            return False
-    return True
+    return all(isinstance(value, str) and _has(spelled, value) for value in wanted - spelled)
+
+
+def _has(spelled: frozenset[Value], text: str) -> bool:
+    """Code may compare a tidied input, or only its start, or a key such as `"2,3"` that it joins from several."""
+    wanted = _loosely(text)
+    texts = [_loosely(value) for value in spelled if isinstance(value, str)]
+    if wanted in texts or (len(wanted) >= _TELLING_CHARS and any(other.startswith(wanted) for other in texts)):
+        return True
+    parts = re.split(r"[,|:;\[\]\"]+ *", text.strip('[]"'))
+    return len(parts) > 1 and all(part in spelled or _as_number(part) in spelled for part in parts)
+
+
+def _loosely(text: str) -> str:
+    return "".join(text.lower().split())
 
 
 def _as_number(text: str) -> float | None:

@@ -84,6 +84,8 @@ class Trials:
 
     def settle(self, subjects: Sequence[Subject]) -> None:
         size = _FIRST_ROUND
+        if self.end == math.inf:
+            size = len(subjects)
         while waiting := [subject for subject in subjects if subject.fate is None]:
             if time.monotonic() >= self.end:
                 break

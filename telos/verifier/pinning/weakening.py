@@ -6,6 +6,7 @@ The work is bounded by counts and not by time, so that no request depends on the
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
@@ -13,14 +14,14 @@ from typing import NamedTuple
 from telos.gate.testing.outcomes import Returned
 from telos.gate.testing.suite_runs import SuiteRuns
 from telos.languages.instrumenting import Instrumented, Marked
-from telos.languages.layout import is_test_side
+from telos.languages.layout import is_source, is_test_side
 from telos.languages.protocol import Switch
 from telos.languages.registry import dialect_for, traits_of
 from telos.languages.statements import Changed, name_of, scopes_of, statements_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import file_of
 from telos.verifier.harness import Harness
-from telos.verifier.testing.uses import Uses
+from telos.verifier.testing.uses import Observed, Uses
 from telos.workspace.threads import together
 
 from .edited_tests import EditedTests
@@ -40,6 +41,7 @@ class _Fault(NamedTuple):
 
 def weakened_tests(harness: Harness, uses: Uses, runs: SuiteRuns) -> dict[str, str]:
     """For each weakened test, what only its old form catches."""
+    runs = _with_old_helpers(uses, runs)
     if runs.old_form is None or not runs.change.works:
         return {}
     edited = EditedTests(uses, runs)
@@ -50,6 +52,17 @@ def weakened_tests(harness: Harness, uses: Uses, runs: SuiteRuns) -> dict[str, s
     if not code.paths or not any(each.dialect.switches for each in code.marked):
         return {}
     return _Comparison(harness, uses, runs, edited, code, tests).weakened()
+
+
+def _with_old_helpers(uses: Uses, runs: SuiteRuns) -> SuiteRuns:
+    """A helper that may be the tests' or the code's is put back too, since it can weaken every test that calls it."""
+    unsure = [path for path, side in uses.sides(Observed()).items() if side == "unsure" and is_source(path)]
+    helpers = {path: old for path in unsure if path not in runs.put_back and (old := uses.changes[path][0])}
+    if not helpers:
+        return runs
+    old_tree = uses.after.files.objects.edited(runs.old_tree, helpers)
+    put_back = (*runs.put_back, *helpers)
+    return replace(runs, old_form=runs.old_form or runs.change, old_tree=old_tree, put_back=put_back, restored=None)
 
 
 def _code_under(uses: Uses, runs: SuiteRuns, tests: Sequence[str]) -> Instrumented:

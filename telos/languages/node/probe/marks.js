@@ -57,7 +57,6 @@
     Object.entries(Object.getOwnPropertyDescriptors(value))
       .filter(([, field]) => field.enumerable && "value" in field)
       .map(([name, field]) => [name, field.value]);
-  const withFields = (value, changed) => Object.assign(Object.create(Object.getPrototypeOf(value)), value, changed);
 
   // Another value, of the same type where that can be, so that only a test which looks at it fails.
   function wrongValue(value, depth) {
@@ -106,7 +105,8 @@
     if (Array.isArray(value)) return wrongLists(value, depth);
     if (!isRecord(value) || value.constructor?.name !== "Object") return [];
     const members = fields(value).slice(0, MEMBERS);
-    return members.flatMap(([name, member]) => few(member, depth).map((other) => withFields(value, { [name]: other })));
+    const others = members.flatMap(([name, member]) => few(member, depth).map((other) => ({ ...value, [name]: other })));
+    return [{ ...value, X: 1 }, ...others];
   }
 
   function wrongLists(list, depth) {

@@ -181,6 +181,7 @@ def _wrong_wholes(value: Any, depth: int) -> Iterator[Any]:
     elif kind is set:
         yield value | {"X"}
     elif kind is dict:
+        yield {**value, "X": 1}
         for key in list(value)[:_MEMBERS]:
             yield from ({**value, key: other} for other in _few(value[key], depth))
     elif not callable(value) and not hasattr(kind, "__del__"):

@@ -140,7 +140,6 @@ _flagged: set[str] = set()
 _plugins: set[str] = set()
 _started: set[int] = set()
 emit("started")
-telos_trials.fork_for_each_collection()
 
 
 def _path(node: Any) -> str:
@@ -192,9 +191,10 @@ def _note_hooks(config: Any) -> list[str]:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: Any) -> Any:
-    if JOB["is_marked"]:
+    if JOB["marked"]:
         # Coverage of instrumented files means nothing, and it would slow every trial.
         early_config.known_args_namespace.cov_source = []
+    telos_trials.fork_for_each_collection()
     yield
 
 
@@ -205,7 +205,7 @@ def pytest_cmdline_main(config: Any) -> Any:
         config.option.numprocesses = 0
         config.option.dist = "no"
     config.option.stepwise = False
-    if JOB["is_marked"]:
+    if JOB["marked"]:
         config.option.tbstyle = "no"
     yield
 

@@ -8,14 +8,14 @@ import warnings
 from typing import Any
 
 import telos_marks
-from telos_origin import JOB
+from telos_origin import JOB, origin, relative
 
 _UNSEEN = -1
 _STARTS_A_PROCESS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
 _TRACED: dict[str, str] = JOB["traced"]
 
 MARKS = None
-if _TRACED or JOB["is_marked"]:
+if _TRACED or JOB["marked"]:
     MARKS = telos_marks.install(os.path.dirname(JOB["report"]))
 
 
@@ -28,7 +28,7 @@ class _Compiling:
 def begin(who: str) -> None:
     if MARKS and not JOB["trials"]:
         MARKS.begin(who)
-        if JOB["is_marked"]:
+        if JOB["marked"]:
             MARKS.share()
 
 
@@ -52,8 +52,17 @@ def traced_code(path: str) -> Any:
 
 
 def _note_unseen() -> None:
+    """A process that the runner or a plug-in starts for itself runs none of the project's code."""
     assert MARKS
-    MARKS.hit(_UNSEEN)
+    frame: Any = sys._getframe(1)
+    while frame and not _is_the_projects(frame.f_code.co_filename):
+        frame = frame.f_back
+    if frame:
+        MARKS.hit(_UNSEEN)
+
+
+def _is_the_projects(path: str) -> bool:
+    return relative(path) != path and origin(path) in ("test", "project")
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:

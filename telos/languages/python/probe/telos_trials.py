@@ -40,6 +40,10 @@ def fork_for_each_collection() -> None:
     sys.dont_write_bytecode = False
     warm = [index for index, trial in enumerate(_TRIALS) if not trial.get("is_cold")]
     cold = [[index] for index, trial in enumerate(_TRIALS) if trial.get("is_cold")]
+    loaded = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
+    if not loaded.isdisjoint(JOB["marked"]):
+        # The runner has imported marked code as its own plug-in, so it is too late to alter what ran then.
+        cold = []
     for own in filter(None, [warm, *cold]):
         if _now() < _END and _is_child_for(own, is_cold=own is not warm):
             return
