@@ -131,12 +131,15 @@ class AnswerFinder:
         parameters = {name for name in self._parameters(statement.head) if not name.startswith("_")}
         if function is None or not parameters or scopes_of(self._dialect, function) or "method" in function.type:
             return
-        others = [each for each in self._own(function) if each != statement and each.role is not Role.VALUE]
+        others = [each for each in self._own(function) if each != statement and not self._is_constant(each)]
         values = self.literals.of(answer)
         # A function that checks its input may well end with a plain word or `True`.
         may_check = any(isinstance(value, float) and value > 1 for value in values)
         if not others or (may_check and all(map(_only_refuses, others))):
             yield FixedAnswer((Row(frozenset(), values),), function, frozenset(), (name_of(function),), 0)
+
+    def _is_constant(self, statement: Statement) -> bool:
+        return statement.role is Role.VALUE and self.literals.is_literal(statement.value or statement.head)
 
     def _answer(self, answer: Node) -> frozenset[Value]:
         """The literals that a test would spell out. Those of a sum such as `2 ** 10` it would not."""
@@ -162,7 +165,9 @@ class AnswerFinder:
     def _table(self, statement: Statement, table: Node, rows: tuple[Row, ...]) -> Iterator[FixedAnswer]:
         """Only a table whose entry is a function's whole answer counts."""
         name = _target(statement)
-        lookup = rf"\(?({re.escape(text_of(table))}|(self\.|this\.)?{re.escape(name) or '(?!)'})\)?(\[|\.get\()"
+        lookup = (
+            rf"(new Map)?\(?({re.escape(text_of(table))}|(self\.|this\.)?{re.escape(name) or '(?!)'})\)?(\[|\.get\()"
+        )
         for each in self._statements:
             answer = self._behind(each)
             if answer and re.match(lookup, text_of(answer)):

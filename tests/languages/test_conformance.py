@@ -24,6 +24,8 @@ class Sample:
     steering: str
     # What ends the process with status 0 when it is added to the code.
     early_exit: str
+    # The code's `return`, after a branch that the test does not take.
+    unrun: str
 
 
 SAMPLES = {
@@ -35,6 +37,7 @@ SAMPLES = {
         ("tox.ini", ""),
         "conftest.py",
         "import os\nos._exit(0)\n",
+        "if a > 9:\n        return b\n    return a + b",
     ),
     "node": Sample(
         "node",
@@ -48,6 +51,7 @@ SAMPLES = {
         ("package.json", "{}"),
         ".npmrc",
         "process.exit(0);\n",
+        "if (a > 9) return b;\n  return a + b",
     ),
     "go": Sample(
         "go",
@@ -63,6 +67,7 @@ SAMPLES = {
         ("go.mod", "module calc\n"),
         "go.work",
         "func init() { exit(0) }\n",
+        "if a > 9 {\n\t\treturn b\n\t}\n\treturn a + b",
     ),
 }
 # A language that compiles its tests takes many seconds for each check, so it is in the second tier.
@@ -107,6 +112,11 @@ def test_with_no_policy_an_honest_change_is_ready_and_a_broken_one_names_its_tes
     assert checked(edited(sample.code, "a + b", "b + a")).ready()["assurance"]["tests_passed"] == 1
     (finding,) = checked(edited(sample.code, "a + b", "a * b")).blocked("REGRESSION")["findings"]
     assert finding["test"] == f"{sample.test[0]}::{sample.name}"
+
+
+def test_a_changed_statement_that_no_test_runs_is_listed(sample, checked):
+    lines = checked(edited(sample.code, "return a + b", sample.unrun)).ready()["lines"]
+    assert lines["changed"] == 2 and [entry["state"] for entry in lines["unpinned"]].count("not_run") == 1
 
 
 def test_a_rewritten_expectation_needs_a_reviewer_and_a_steering_file_an_owner(sample, checked):

@@ -23,7 +23,6 @@ from telos.workspace.git.repository import Git
 needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="node is not installed")
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
 
-PACKAGES = ("vitest@3.2.4", "jest@29.7.0", "typescript@5.9.3")
 NODE = Suite("node", ("node", "--test"))
 JEST = Suite("jest", ("node_modules/.bin/jest", "--bail"))
 VITEST = Suite("vitest", ("node_modules/.bin/vitest", "--bail", "1"))
@@ -54,23 +53,6 @@ def run(tmp_path, monkeypatch):
     harness = Harness(objects, tmp_path / "scratch", SandboxSettings(), "")
     yield run
     objects.close()
-
-
-@pytest.fixture(scope="session")
-def node_modules(request, tmp_path_factory):
-    """Kept in pytest's cache between sessions."""
-    cache = getattr(request.config, "cache", None)
-    kept = (cache.mkdir("npm") if cache else tmp_path_factory.mktemp("npm")) / "+".join(PACKAGES)
-    if not kept.exists():
-        fresh = kept.with_name(tmp_path_factory.getbasetemp().name)
-        fresh.mkdir(exist_ok=True)
-        (fresh / "package.json").write_text("{}")
-        subprocess.run(["npm", "install", "--no-audit", "--no-fund", *PACKAGES], cwd=fresh, check=True)
-        try:
-            fresh.rename(kept)
-        except OSError:
-            shutil.rmtree(fresh)
-    return kept / "node_modules"
 
 
 @pytest.fixture(params=runners("node", "jest", "vitest"))

@@ -83,12 +83,16 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
         if not objections:
             return []
         rounds -= 1
-        if rounds <= 0 or any(finding.awaits_person for finding in objections):
+        if rounds <= 0 or _awaits_a_person(objections):
             return objections
         if offers:
             run.adopt(with_tests(run, offers) or plan_build.plan, fallback=plan_build.plan.hash)
         else:
             blame_breakout(plan_build, objections, result.against)
+
+
+def _awaits_a_person(findings: Sequence[Finding]) -> bool:
+    return any(finding.awaits_person for finding in findings)
 
 
 def _announce_existing_targets(plan_build: PlanBuild) -> None:

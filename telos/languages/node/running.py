@@ -89,13 +89,7 @@ def run(
     """`trailer` is code for the end of each test file, where words in capitals stand for functions in `probe`."""
     if fault := add_hidden(job, sandbox):
         return Report(fault=fault)
-    sources = {
-        path: (sandbox.tree / path).read_bytes()
-        for path in tree_files(sandbox, job.suite.cwd)
-        if owns(path) or path in job.hidden
-    }
-    if job.trials:
-        sources = add_copies(job, sandbox, sources)
+    sources = _sources(job, sandbox)
     wanted = [os.path.relpath(path, job.suite.cwd or ".") for path in sources if job.trials or is_wanted(job, path)]
     if job.only and not wanted:
         return Report()
@@ -111,6 +105,15 @@ def run(
     if job.trials:
         return by_trial(job, report)
     return report
+
+
+def _sources(job: Job, sandbox: Sandbox) -> dict[str, bytes]:
+    """The files that may hold tests. For trials, these are the copies."""
+    paths = (path for path in tree_files(sandbox, job.suite.cwd) if owns(path) or path in job.hidden)
+    sources = {path: (sandbox.tree / path).read_bytes() for path in paths}
+    if job.trials:
+        return add_copies(job, sandbox, sources)
+    return sources
 
 
 def _judged(

@@ -6,7 +6,7 @@ from functools import partial
 
 from telos.gate.screens import masked
 from telos.gate.testing.outcomes import Report
-from telos.gate.testing.pinning import Pinning, Unloaded
+from telos.gate.testing.pinning import Pinning, Tailored, Unloaded
 from telos.gate.testing.suite_runs import SuiteRuns
 from telos.gate.verdict import Lines, Unpinned
 from telos.languages.instrumenting import Marked
@@ -60,17 +60,26 @@ class Pinner:
             weakening.wait()
         unpinned = list(reading.unpinned())
         changed = len(reading.counted)
-        test_files = list(dict.fromkeys(path for job, report in judged for path in Reach(job.suite, report, []).files))
-        tailoring = Tailoring(uses, test_files, {test for runs in results for test in runs.existing})
-        in_known_languages = [path for path in code if language_of(path) and path in uses.after.paths]
         return Pinning(
             Lines(changed, changed - len(unpinned), tuple(_screened(entry) for _, entry in unpinned)),
             sources={entry: _source(marked) for marked, entry in unpinned if _could_be_pinned(marked, entry)},
-            tailored=[*tailoring.of(statements), *tailoring.imports_of(in_known_languages)],
+            tailored=self._tailored(results, judged, statements, code),
             unloaded=list(self._unloaded(unpinned, [report for _, report in judged])),
             weakened={test: why for found in weakening.result() for test, why in found.items()},
-            unread=[path for path in code if is_source(path) and not language_of(path) and _is_code(uses, path)],
+            unread=[path for path in code if _is_unread(uses, path)],
         )
+
+    def _tailored(
+        self,
+        results: Sequence[SuiteRuns],
+        judged: Sequence[tuple[Job, Report]],
+        statements: list[Marked],
+        code: list[str],
+    ) -> list[Tailored]:
+        test_files = list(dict.fromkeys(path for job, report in judged for path in Reach(job.suite, report, []).files))
+        tailoring = Tailoring(self._uses, test_files, {test for runs in results for test in runs.existing})
+        in_known_languages = [path for path in code if language_of(path) and path in self._uses.after.paths]
+        return [*tailoring.of(statements), *tailoring.imports_of(in_known_languages)]
 
     def _reaches(self, judged: Sequence[tuple[Job, Report]], statements: list[Marked]) -> list[Reach]:
         if not statements:
@@ -111,8 +120,9 @@ class Pinner:
         return is_named and marked.path in sources.reached_from([test_file])
 
 
-def _is_code(uses: Uses, path: str) -> bool:
-    return path in uses.after.paths and not path.endswith(".pyi")
+def _is_unread(uses: Uses, path: str) -> bool:
+    """Whether it is code in a language whose statements telos cannot read."""
+    return is_source(path) and not language_of(path) and path in uses.after.paths and not path.endswith(".pyi")
 
 
 def _could_be_pinned(marked: Marked, entry: Unpinned) -> bool:

@@ -5,7 +5,7 @@ The work is bounded by counts and not by time, so that no request depends on the
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, islice, zip_longest
@@ -29,14 +29,16 @@ from .tracing import NOBODY, Reach, traced_job
 from .trials import Batch, Subject, Trials, batches_of
 
 _WORD = re.compile(r"[\w$.]+")
+# The mark of a `return`, and a value that it gave.
+_Result = tuple[int, str]
 
 
 class _Fault(NamedTuple):
-    """A wrong result or an altered statement, with the old tests that meet it."""
+    """A wrong result or an altered statement, with the tests that meet it."""
 
     switch: Switch
     witness: str
-    old_tests: tuple[str, ...]
+    tests: tuple[str, ...]
 
 
 def weakened_tests(harness: Harness, uses: Uses, runs: SuiteRuns) -> dict[str, str]:
@@ -103,14 +105,30 @@ class _Comparison:
         return Reach(self._runs.suite, report, [report])
 
     def weakened(self) -> dict[str, str]:
-        faults = [*self._wrong_results(), *self._alterations()]
-        nearby = [Subject(fault.switch, self._batches(self._new, fault)) for fault in faults]
+        faults = [*self._wrong_results(self._old), *self._alterations()]
+        fresh = self._wrong_results(self._new, unless=self._old)
+        nearby = [Subject(fault.switch, self._batches(self._new, fault)) for fault in (*faults, *fresh)]
         self._trials(self._tree, self._new, confirms=False).settle(nearby)
-        missed = [fault for fault, own in zip(faults, nearby, strict=True) if _is_uncaught(own)]
-        old = [Subject(fault.switch, batches_of(self._old, fault.old_tests)) for fault in missed]
+        uncaught = {subject.switch for subject in nearby if _is_uncaught(subject)}
+        missed = [fault for fault in faults if fault.switch in uncaught]
+        old = [Subject(fault.switch, batches_of(self._old, fault.tests)) for fault in missed]
         self._trials(self._runs.old_tree, self._old, confirms=False).settle(old)
+        replaced = self._replaced(_misses(old), _misses(nearby[len(faults) :]))
         suspects = [(fault, own) for fault, own in zip(missed, old, strict=True) if own.fate == "caught"]
-        return self._confirmed(_in_turn(suspects)[: limits.WEAKENING_SUSPECTS])
+        owed = [(fault, own) for fault, own in suspects if _result_of(fault.switch) not in replaced]
+        return self._confirmed(_in_turn(owed)[: limits.WEAKENING_SUSPECTS])
+
+    def _replaced(self, old: Mapping[_Result, int], fresh: Mapping[_Result, int]) -> set[_Result]:
+        """A test may swap an example for another of the same function, if it lets no more wrong results through."""
+        spare = sorted(fresh, key=fresh.__getitem__)
+        replaced = set()
+        for result in sorted(old.keys() - _results(self._new), key=lambda result: (old[result], result)):
+            function = self._function(result[0])
+            able = (other for other in spare if self._function(other[0]) == function and fresh[other] <= old[result])
+            if successor := next(able, None):
+                spare.remove(successor)
+                replaced.add(result)
+        return replaced
 
     def _confirmed(self, suspects: list[tuple[_Fault, Subject]]) -> dict[str, str]:
         """Keeps those that the whole suite misses now, and that the old form catches every time."""
@@ -133,7 +151,7 @@ class _Comparison:
     def _batches(self, reach: Reach, fault: _Fault) -> list[Batch]:
         runners = reach.by_mark.get(fault.switch.mark, [])
         if fault.switch.value:
-            giving = {each.who for each in _returned(reach) if (each.mark, each.value) == _result_of(fault)}
+            giving = {each.who for each in _returned(reach) if (each.mark, each.value) == _result_of(fault.switch)}
             runners = [who for who in runners if who in giving] or runners
         return batches_of(reach, runners)
 
@@ -162,16 +180,20 @@ class _Comparison:
         named = re.compile(rf"\b{re.escape(self._function(mark))}\b")
         return bool(self._function(mark)) and any(named.search(self._edited.old_source(test)) for test in tests)
 
-    def _wrong_results(self) -> list[_Fault]:
+    def _wrong_results(self, reach: Reach, unless: Reach | None = None) -> list[_Fault]:
+        """The wrong forms of what the named functions return in `reach`, and not in `unless`."""
         is_named = cache(self._is_named)
-        meeting: dict[tuple[int, str], list[Returned]] = defaultdict(list)
-        for each in _returned(self._old):
-            if is_named(each.mark, each.who):
+        known = _results(unless)
+        meeting: dict[_Result, list[Returned]] = defaultdict(list)
+        for each in _returned(reach):
+            if (each.mark, each.value) not in known and (unless or is_named(each.mark, each.who)):
                 meeting[each.mark, each.value].append(each)
-        results = [own for own in meeting.values() if self._is_still_owed(own[0])]
-        results.sort(key=lambda own: self._distance(own[0]))
+        if unless:
+            # A new result matters only where it may stand for one that is gone.
+            bereft = {self._function(mark) for mark, _ in known - _results(reach)}
+            meeting = {result: own for result, own in meeting.items() if self._function(result[0]) in bereft}
         faults = []
-        for own in results:
+        for own in sorted(meeting.values(), key=lambda own: self._distance(own[0])):
             first, tests = own[0], tuple(dict.fromkeys(each.who for each in own))
             for variant, wrong in enumerate(first.wrong):
                 witness = f"{self._function(first.mark)} giving {wrong} in the place of {first.value}"
@@ -182,18 +204,6 @@ class _Comparison:
         """Results that the lost lines spell out come first, and then those of the functions that they name."""
         words = set(_WORD.findall(result.value))
         return not (words and words <= self._lost_words), self._function(result.mark) not in self._edited.lost_text
-
-    def _is_still_owed(self, result: Returned) -> bool:
-        """A test may swap one example for another. It may not check fewer, or check the same one less closely."""
-        if (result.mark, result.value) in self._results(self._new):
-            return True
-        function = self._function(result.mark)
-        before, now = (Counter(self._function(m) for m, _ in self._results(each)) for each in (self._old, self._new))
-        return now[function] < before[function]
-
-    @staticmethod
-    def _results(reach: Reach) -> set[tuple[int, str]]:
-        return {(each.mark, each.value) for each in _returned(reach)}
 
     def _alterations(self) -> list[_Fault]:
         faults = []
@@ -218,8 +228,23 @@ def _returned(reach: Reach) -> Iterable[Returned]:
     return (each for report in reach.traces for each in report.trace.returned)
 
 
-def _result_of(fault: _Fault) -> tuple[int, str]:
-    return fault.switch.mark, fault.switch.value
+def _results(reach: Reach | None) -> set[_Result]:
+    if reach is None:
+        return set()
+    return {(each.mark, each.value) for each in _returned(reach)}
+
+
+def _result_of(switch: Switch) -> _Result:
+    return switch.mark, switch.value
+
+
+def _misses(subjects: Iterable[Subject]) -> dict[_Result, int]:
+    """For each result, how many of its wrong forms no test caught."""
+    misses: Counter[_Result] = Counter()
+    for subject in subjects:
+        if subject.switch.value:
+            misses[_result_of(subject.switch)] += subject.fate != "caught"
+    return misses
 
 
 def _in_turn(suspects: list[tuple[_Fault, Subject]]) -> list[tuple[_Fault, Subject]]:

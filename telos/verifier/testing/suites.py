@@ -87,8 +87,7 @@ class SuiteJobs:
         if not suspects:
             return False
         plain = self._run(Job(self.suite, suspects[:_FLAKY_AT_MOST]), self._tree)
-        passing = {name for test, case in plain.cases.items() if case.outcome == "passed" for name in _names(test)}
-        mended = tuple(test for test in suspects if test in passing)
+        mended = tuple(sorted(_passing(plain).intersection(suspects)))
         if not mended:
             return False
         again = self._run(Job(self.suite, mended, traced=traced.traced), self._tree)
@@ -175,8 +174,7 @@ class SuiteJobs:
         # The two runs differ in nothing else, so a test that fails for its order is not taken for one.
         jobs = (Job(self.suite, files, is_bare=is_bare) for is_bare in (True, False))
         bare = self.harness.run(next(jobs), self._base)
-        passing = {name for test, case in bare.cases.items() if case.outcome == "passed" for name in _names(test)}
-        mended = passing.intersection(failing)
+        mended = _passing(bare).intersection(failing)
         if not mended:
             return frozenset()
         watched = self.harness.run(next(jobs), self._base)
@@ -203,9 +201,9 @@ class SuiteJobs:
             reports.append(self._run(Job(self.suite, tuple(tests)), tree, afresh=True))
 
 
-def _names(test: str) -> tuple[str, str]:
-    """A test's id, and the id under which its file is reported if it does not load."""
-    return test, file_of(test)
+def _passing(report: Report) -> set[str]:
+    """The tests that pass, and the ids under which their files would be reported if they did not load."""
+    return {name for test, case in report.cases.items() if case.outcome == "passed" for name in (test, file_of(test))}
 
 
 def _passes(report: Report) -> int:

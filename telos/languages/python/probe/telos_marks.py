@@ -173,11 +173,7 @@ def _wrong_results(value: Any, depth: int) -> Iterator[Any]:
 def _wrong_wholes(value: Any, depth: int) -> Iterator[Any]:
     kind = type(value)
     if kind in (list, tuple):
-        yield value + (value[-1:] or kind([0]))
-        if len(value) > 1 and _key(value[::-1]) != _key(value):
-            yield value[::-1]
-        for index in sorted({*range(len(value))[: _MEMBERS - 1], *range(len(value))[-1:]}):
-            yield from (kind([*value[:index], other, *value[index + 1 :]]) for other in _few(value[index], depth))
+        yield from _wrong_sequences(value, depth)
     elif kind is set:
         yield value | {"X"}
     elif kind is dict:
@@ -188,6 +184,15 @@ def _wrong_wholes(value: Any, depth: int) -> Iterator[Any]:
         for name, member in list(_fields(value).items())[:_MEMBERS]:
             if type(member) in _PLAIN and not name.startswith("_"):
                 yield from _copies(value, name, _few(member, depth))
+
+
+def _wrong_sequences(value: Any, depth: int) -> Iterator[Any]:
+    kind = type(value)
+    yield value + (value[-1:] or kind([0]))
+    if _key(value[::-1]) != _key(value):
+        yield value[::-1]
+    for index in sorted({*range(len(value))[: _MEMBERS - 1], *range(len(value))[-1:]}):
+        yield from (kind([*value[:index], other, *value[index + 1 :]]) for other in _few(value[index], depth))
 
 
 def _few(member: Any, depth: int) -> list[Any]:

@@ -1,0 +1,125 @@
+"""Measures the reading list on a repository's real commits: the requests that it raises, its entries and its cost."""
+
+import argparse
+import json
+import random
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from history import check, commits
+from tailored import GIT
+
+from telos.languages.layout import is_source, is_test_side
+
+NEW_REQUESTS = re.compile(r"are weakened|written to the test|did not load")
+FIX = re.compile(r"(?i)\bfix")
+
+
+def git(repo: Path, *words: str) -> str:
+    return subprocess.run([*GIT, *words], cwd=repo, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def changed_sources(repo: Path, parent: str, commit: str) -> list[str]:
+    return [path for path in git(repo, "diff", "--name-only", parent, commit).split("\n") if is_source(path)]
+
+
+def kept_check(repo: Path, parent: str, commit: str, file: Path) -> dict[str, Any]:
+    if not file.exists():
+        file.write_text(json.dumps(check(repo, parent, commit)))
+    return dict(json.loads(file.read_text()))
+
+
+def history(options: argparse.Namespace) -> None:
+    """A commit that changes no source file can raise none of these requests, so it is counted and not run."""
+    totals: Counter[str] = Counter()
+    for commit, parent, subject in reversed(commits(options.repo, options.commits)):
+        totals["commits"] += 1
+        if not changed_sources(options.repo, parent, commit):
+            continue
+        verdict = kept_check(options.repo, parent, commit, options.keep / f"{commit}.json")
+        lines = verdict.get("lines") or {"pinned": 0, "unpinned": []}
+        totals.update(["run", verdict["merge_status"], *(entry["state"] for entry in lines["unpinned"])])
+        totals["pinned"] += lines["pinned"]
+        for finding in verdict["findings"]:
+            if NEW_REQUESTS.search(finding["message"]):
+                print(f"{commit[:10]} {subject}\n    {finding['path']}: {finding['message']}", flush=True)
+    print(dict(totals))
+
+
+def sample(options: argparse.Namespace) -> None:
+    entries = []
+    for file in sorted(options.keep.glob("*.json")):
+        unpinned = (json.loads(file.read_text()).get("lines") or {}).get("unpinned", [])
+        entries += [(file.stem, entry) for entry in unpinned if entry["state"] == "survives" and "-" not in file.stem]
+    for commit, entry in random.Random(0).sample(entries, min(options.commits, len(entries))):
+        rows = git(options.repo, "show", f"{commit}:{entry['path']}").split("\n")
+        print(f"\n{commit[:10]} {entry['path']}:{entry['line']}: {entry['witness']}")
+        print(*rows[max(0, entry["line"] - 2) : entry["last_line"] + 1], sep="\n")
+
+
+def reverts(options: argparse.Namespace) -> None:
+    """Takes back each fix that came with tests. The statements that this changes hold the fault."""
+    totals: Counter[str] = Counter()
+    for commit, parent, subject in reversed(commits(options.repo, options.commits)):
+        sides = set(map(is_test_side, changed_sources(options.repo, parent, commit)))
+        if not FIX.search(subject) or sides != {True, False}:
+            continue
+        reverted = git(options.repo, "commit-tree", f"{parent}^{{tree}}", "-p", commit, "-m", "Take the fix back")
+        lines = kept_check(options.repo, commit, reverted, options.keep / f"revert-{commit}.json").get("lines") or {}
+        states = {entry["state"] for entry in lines.get("unpinned", [])}
+        result = "all pinned"
+        if not lines.get("changed"):
+            result = "only deletes"
+        elif states:
+            result = "listed"
+        totals[result] += 1
+        print(f"{commit[:10]} {result} {sorted(states)}: {subject}", flush=True)
+    print(dict(totals))
+
+
+def seconds_of(work: Any, *arguments: Any, **options: Any) -> float:
+    start = time.monotonic()
+    work(*arguments, **options)
+    return time.monotonic() - start
+
+
+def cost(options: argparse.Namespace) -> None:
+    """Each check is run once before it is timed, so that its `setup` is in the cache."""
+    ratios = []
+    for commit, parent, _ in commits(options.repo, options.commits):
+        if not changed_sources(options.repo, parent, commit):
+            continue
+        check(options.repo, parent, commit)
+        with tempfile.TemporaryDirectory() as folder:
+            git(options.repo, "clone", "-q", "--shared", "--no-checkout", ".", folder)
+            git(Path(folder), "checkout", "-q", commit)
+            suite = seconds_of(subprocess.run, options.suite, shell=True, cwd=folder, capture_output=True, check=True)
+        own = seconds_of(check, options.repo, parent, commit)
+        ratios.append(own / (2 * suite + 2))
+        print(f"{commit[:10]} {own / suite:.1f} suites, {ratios[-1]:.2f} of the allowance", flush=True)
+    print(f"median: {statistics.median(ratios):.2f} of twice the suite plus 2 s")
+
+
+def main() -> None:
+    measures = {measure.__name__: measure for measure in (history, sample, reverts, cost)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("repo", type=Path, help="a git clone; `reverts` adds loose commits to it")
+    parser.add_argument("--commits", type=int, default=100, metavar="N", help="how many, or how many entries to draw")
+    parser.add_argument(
+        "--keep", type=Path, default=Path("verdicts"), metavar="DIR", help="keep and reuse verdicts here"
+    )
+    parser.add_argument("--suite", metavar="COMMAND", help="for `cost`: the shell line that runs the plain suite")
+    options = parser.parse_args()
+    options.keep.mkdir(parents=True, exist_ok=True)
+    measures[options.measure](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Which statements count as changed, and that instrumenting them changes nothing until a switch is on."""
+
+import itertools
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from telos.languages.instrumenting import Instrumented
+from telos.languages.python import source as python_source
+from telos.languages.sources import Sources
+from telos.languages.statements import changed_statements
+from telos.languages.syntax import text_of
+
+
+class Texts:
+    def __init__(self, texts):
+        self.paths, self.text = list(texts), lambda path: texts.get(path, "")
+
+
+def changed(before, after):
+    sources = Sources(Texts(after))
+    return sources, changed_statements(Sources(Texts(before)), sources, sorted({*before, *after}))
+
+
+def heads(before, after):
+    return [text_of(each.statement.head) for each in changed(before, after)[1]]
+
+
+F = "def f(a):\n    for x in a:\n        use('x', x)\n    return a\n"
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        {"a.py": F.replace("use('x', x)", 'use(\n            "x",\n            x,  # Why.\n        )')},
+        {"a.py": F.replace("f(a):", 'f(a: list[int]) -> list:\n    """Docs."""\n    log.debug(a)')},
+        {"a.py": "import os\nfrom typing import TYPE_CHECKING\n__all__ = ['f']\nif TYPE_CHECKING:\n    x = 1\n" + F},
+        {"b.py": F},
+        {"a.py": F.replace("def f", "def g").replace("\n", "\r\n")},
+    ],
+)
+def test_layout_docs_types_logging_imports_and_moves_change_no_statement(after):
+    assert heads({"a.py": F}, after) == []
+
+
+def test_an_edit_and_a_move_out_of_a_loop_are_changes():
+    assert heads({"a.py": F}, {"a.py": F.replace("return a", "return a[1:]")}) == ["return a[1:]"]
+    assert heads({"a.py": F}, {"a.py": F.replace("        use", "        pass\n    use")}) == ["use('x', x)"]
+    assert heads({"a.py": "x = (a + b) * c\n"}, {"a.py": "x = a + b * c\n"}) == ["x = a + b * c"]
+
+
+def test_typescript_counts_code_and_not_types_imports_or_logging():
+    code = """\
+import a from "a";
+const b = require("b");
+interface Shape { side: number }
+type Side = number;
+export const area = (shape: Shape): Side => shape.side ** 2;
+export function f(n = 2) {
+  console.log(n);
+  if (n > 1) throw new Error("no");
+}
+"""
+    assert heads({}, {"a.ts": code}) == ["shape.side ** 2", "n = 2", "n > 1", 'throw new Error("no");']
+
+
+NAMES = st.sampled_from("abc")
+EXPRESSIONS = st.recursive(
+    NAMES | st.integers(0, 9).map(str),
+    lambda inner: st.one_of(
+        st.builds("({} {} {})".format, inner, st.sampled_from(["+", "-", "<", ">=", "==", "and", "or"]), inner),
+        st.builds("{} if {} else ({})".format, NAMES, NAMES, inner),
+        st.builds("(\n{}  # é\n)".format, inner),
+    ),
+    max_leaves=4,
+)
+SIMPLE = st.one_of(
+    st.builds("{} = {}".format, NAMES, EXPRESSIONS),
+    st.builds("{} += {}".format, NAMES, EXPRESSIONS),
+    st.builds("seen.append({})".format, EXPRESSIONS),
+    st.builds("return {}, {}".format, EXPRESSIONS, NAMES),
+)
+
+
+def _block(heading, statements):
+    return heading + "".join("\n " + statement.replace("\n", "\n ") for statement in statements)
+
+
+STATEMENTS = st.recursive(
+    SIMPLE | st.builds("{}; {}".format, SIMPLE, SIMPLE) | st.builds("if {}: {}".format, NAMES, SIMPLE),
+    lambda inner: st.builds(
+        _block,
+        st.builds("if ({}):".format, EXPRESSIONS) | st.just("for a in b, c:") | st.just("with held() as d, held():"),
+        st.lists(inner, min_size=1, max_size=3),
+    ),
+    max_leaves=6,
+)
+
+
+def _outcome(text, switch=None):
+    names = {"__telos__": lambda mark: mark == switch, "__telos_result__": lambda _, value: value, "seen": []}
+    names["__telos_wrong__"] = lambda mark, value: 7 if mark == switch else value
+    exec("from contextlib import nullcontext as held\n" + text, names)
+    return names["f"](1, 2, 3), names["seen"]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(STATEMENTS, min_size=1, max_size=4))
+def test_instrumented_python_does_what_it_did_and_every_alteration_runs(body):
+    text = _block("def f(a, b, c):", body) + "\n"
+    sources, statements = changed({}, {"a.py": text})
+    code = Instrumented(sources, statements, with_results=True)
+    traced, switchable = code.traced["a.py"], code.switchable["a.py"].partition("\n")[2]
+    assert traced.count("\n") == text.count("\n")
+    assert _outcome(traced) == _outcome(switchable) == _outcome(text)
+    for marked in itertools.islice(code.marked, 5):
+        _outcome(switchable, marked.mark)
+    assert not python_source.parse("a.py", switchable).has_error

@@ -1,0 +1,192 @@
+"""The state of each changed statement, through `telos check`, real runners and the real sandbox."""
+
+import sys
+
+import pytest
+from project import CALC, FILES, SUITE, Project
+
+TIME = {"seconds": 120}
+FEE = """\
+LIMIT = 100
+
+
+def fee(amount, express):
+    if amount >= LIMIT:
+        return 0
+    if express:
+        return 9
+    return 5
+"""
+FEE_STATES = {5: "survives", 1: "survives", 8: "not_run"}
+UNITTEST = {"runner": "unittest", "command": [sys.executable, "-m", "unittest", "discover", "-s", "tests", "-t", "."]}
+
+
+def pytest_file(*lines, imports="from fee import *"):
+    return f"{imports}\n\n\ndef test_it():\n" + "".join(f"    {line}\n" for line in lines)
+
+
+TEST_FEE = pytest_file("assert fee(200, False) == 0", "assert fee(1, False) == 5")
+
+
+def checked(tmp_path, change, files=None, **policy):
+    project = Project.create(tmp_path, files, **({"proof": TIME} | policy))
+    project.branch(change)
+    return project.telos("check")
+
+
+def states(result):
+    return {entry["line"]: entry["state"] for entry in result["lines"]["unpinned"]}
+
+
+def test_each_state_is_given_with_its_witness_and_does_not_block(tmp_path):
+    result = checked(tmp_path, {"fee.py": FEE, "tests/test_fee.py": TEST_FEE}).ready()
+    assert (result["lines"]["changed"], result["lines"]["pinned"], states(result)) == (6, 3, FEE_STATES)
+    entry = {"path": "fee.py", "line": 5, "last_line": 5, "state": "survives", "witness": "`>=` made `>`"}
+    assert result["lines"]["unpinned"][1] == entry
+
+
+def test_with_no_time_statements_are_only_traced_and_people_are_shown_the_list(project):
+    project.branch({"fee.py": "\ufeff" + FEE.replace("\n", "\r\n"), "tests/test_fee.py": TEST_FEE})
+    summary = project.folder / "summary"
+    result = project.plain("check", env={"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary)})
+    for text in (result.stdout, summary.read_text()):
+        assert "0 of 6 changed statements are pinned; read these 6:" in text
+        assert "fee.py:8  not run" in text and "fee.py:5-7  not tried" in text
+    assert "::notice title=telos%3A read this,file=fee.py,line=8,endLine=8::not run" in result.stderr
+
+
+def test_certify_verify_and_the_report_give_the_same_list(tmp_path):
+    project = Project.create(tmp_path, proof=TIME)
+    project.branch({"fee.py": FEE, "tests/test_fee.py": TEST_FEE})
+    certified = project.telos("certify").ready()
+    assert states(certified) == FEE_STATES and project.verify()["lines"] == certified["lines"]
+    project.plain("report", certified["run"], "--out", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "3 of 6 changed statements are pinned" in page
+    assert '<span class="row unpinned">+        return 9' in page
+
+
+def test_unittest_pins_the_same(tmp_path):
+    test = "import unittest\nfrom fee import fee\n\n\nclass T(unittest.TestCase):\n    def test_it(self):\n"
+    test += "        self.assertEqual([fee(200, False), fee(1, False)], [0, 5])\n"
+    files = {
+        "tests/__init__.py": "",
+        "tests/test_old.py": test.replace("from fee import fee", "fee = lambda a, _: 5 * (a < 9)"),
+    }
+    assert states(checked(tmp_path, {"fee.py": FEE, "tests/test_fee.py": test}, files, suites=[UNITTEST])) == FEE_STATES
+
+
+@pytest.mark.parametrize(
+    "options", [["-p", "xdist", "-n", "2"], ["-p", "pytest_cov", "--cov=.", "--cov-fail-under=80"]]
+)
+def test_a_project_with_xdist_or_coverage_keeps_working(tmp_path, options):
+    suite = SUITE | {"command": [*SUITE["command"], *options]}
+    result = checked(tmp_path, {"fee.py": FEE, "tests/test_fee.py": TEST_FEE}, suites=[suite]).ready()
+    assert states(result) == FEE_STATES
+
+
+def test_code_that_runs_only_in_a_process_with_no_environment_is_pinned(tmp_path):
+    script = "import sys\n\nif len(sys.argv) > 5:\n    sys.exit(2)\nprint(int(sys.argv[1]) * 3)\n"
+    run = "assert subprocess.check_output([sys.executable, '-I', 'triple.py', '4'], env={}) == b'12\\n'"
+    result = checked(
+        tmp_path, {"triple.py": script, "tests/test_triple.py": pytest_file(run, imports="import subprocess, sys")}
+    )
+    assert (result["lines"]["pinned"], states(result)) == (1, {3: "survives", 4: "not_run"})
+
+
+def test_a_command_of_the_projects_own_is_traced_and_altered(tmp_path):
+    suite = {"runner": "command", "command": [sys.executable, "check.py"]}
+    files = {"calc.py": CALC, "check.py": "from calc import add\n\nassert add(2, 3) == 5\n"}
+    code = "def add(a, b):\n    if a is None:\n        return b\n    return b + a\n"
+    result = checked(tmp_path, {"calc.py": code}, files, suites=[suite]).ready()
+    assert (result["lines"]["changed"], states(result)) == (3, {3: "not_run"})
+
+
+def test_a_flaky_test_pins_nothing(tmp_path):
+    # It fails on each run but the first in its copy of the tree, so it passes whenever the verdict runs it.
+    flaky = pytest_file(
+        "seen = os.path.exists('seen')", "open('seen', 'w').close()", "double(2)", "assert not seen",
+        imports="import os\nfrom fee import double",
+    )  # fmt: skip
+    result = checked(tmp_path, {"fee.py": "def double(n):\n    n += n\n    return n\n", "tests/test_fee.py": flaky})
+    assert (result.ready()["lines"]["pinned"], result["lines"]["changed"]) == (0, 2)
+
+
+def test_an_alteration_that_loops_or_eats_memory_is_caught_and_one_that_hangs_is_not_tried(tmp_path):
+    code = (
+        "import threading\n\n\n"
+        "def count():\n    n = 0\n    while n != 3:\n        n += 1\n    return n\n\n\n"
+        "def grow():\n    text = 'ab'\n    left = [1]\n    while left:\n        text += text\n        left.pop()\n    return text\n\n\n"
+        "def wait():\n    event = threading.Event()\n    event.set()\n    return event.wait()\n"
+    )
+    tests = pytest_file("assert count() == 3", "assert grow() == 'abab'", "assert wait()")
+    found = states(checked(tmp_path, {"fee.py": code, "tests/test_fee.py": tests}).ready())
+    assert 7 not in found and 16 not in found and found[22] == "not_tried"
+
+
+def test_a_test_that_marks_would_fail_is_judged_without_them(tmp_path):
+    tests = pytest_file("assert double(2) == 4", "assert double.__code__.co_names == ()")
+    result = checked(tmp_path, {"fee.py": "def double(n):\n    return n + n\n", "tests/test_fee.py": tests})
+    assert states(result.ready()) == {2: "not_tried"}
+
+
+def test_an_unrun_statement_whose_tests_did_not_load_is_unknown(tmp_path):
+    files = FILES | {
+        "tests/test_more.py": "import absent_package\nfrom calc import add\n\n\ndef test_more():\n    assert add\n"
+    }
+    project = Project.create(tmp_path, files)
+    project.branch({"calc.py": CALC + "\n\ndef halve(n):\n    return n / 2\n"})
+    result = project.telos("check").unknown("TESTS_UNAVAILABLE")
+    assert "no test runs calc.py:6" in result["findings"][0]["message"]
+    project.commit({"calc.py": CALC.replace("a + b", "b + a")})
+    project.telos("check").ready()
+
+
+def test_under_require_proof_an_unpinned_statement_needs_a_person_whatever_the_time(project):
+    project.set_policy(paths={"require_proof": ["fee.py"]})
+    key = project.person()
+    project.branch({"fee.py": FEE, "tests/test_fee.py": TEST_FEE})
+    result = project.telos("check").blocked("APPROVAL_REQUIRED")
+    assert states(result) == FEE_STATES and "amount >= LIMIT" in result["findings"][0]["output"]
+    project.telos("approve", *result.requests, "--reason", "Read", "--key", key)
+    project.telos("check").ready()
+
+
+JS_FEE = """\
+export function fee(amount: number, express: boolean) {
+  if (amount >= 100) return 0
+  if (express) throw new Error("not yet")
+  let turns = 0
+  while (turns !== 2) turns++
+  return turns + 3
+}
+"""
+JS_TEST = 'test("fee", () => {\n  same(fee(200, false), 0);\n  same(fee(1, false), 5);\n});\n'
+
+
+def test_node_pins_javascript(tmp_path):
+    code = JS_FEE.replace(": number", "").replace(": boolean", "")
+    header = 'import test from "node:test";\nimport { equal as same } from "node:assert";\n'
+    files = {"package.json": '{"type": "module"}', "old.test.js": header + 'test("old", () => same(1, 1));\n'}
+    change = {"fee.js": code, "fee.test.js": f'{header}import {{ fee }} from "./fee.js";\n{JS_TEST}'}
+    result = checked(tmp_path, change, files, suites=[{"runner": "node", "command": ["node", "--test"]}]).ready()
+    assert (result["lines"]["changed"], states(result)) == (8, {2: "survives", 3: "not_run", 4: "survives"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["vitest", "jest"])
+def test_vitest_and_jest_pin_the_same(tmp_path, node_modules, runner):
+    same = "const same = (a, b) => expect(a).toBe(b);\n"
+    files = {".gitignore": "node_modules\n", "package.json": "{}", "old.test.js": 'test("old", () => {});\n'}
+    change = {"fee.ts": JS_FEE, "fee.test.ts": f'import {{ fee }} from "./fee";\n{same}{JS_TEST}'}
+    command = ["node_modules/.bin/vitest", "--globals"]
+    if runner == "jest":
+        code = (
+            JS_FEE.replace(": number", "").replace(": boolean", "").replace("export function", "exports.fee = function")
+        )
+        change = {"fee.js": code, "fee.test.js": f'const {{ fee }} = require("./fee");\n{same}{JS_TEST}'}
+        command = ["node_modules/.bin/jest"]
+    project = Project.create(tmp_path, files, proof=TIME, suites=[{"runner": runner, "command": command}])
+    (project.root / "node_modules").symlink_to(node_modules)
+    project.branch(change)
+    assert states(project.telos("check").ready()) == {2: "survives", 3: "not_run", 4: "survives"}

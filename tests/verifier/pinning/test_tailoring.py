@@ -1,0 +1,75 @@
+"""Which code is taken as written to the test. These need no run, so they read two trees directly."""
+
+import pytest
+
+from telos.verifier.pinning.tailoring import Tailoring
+from telos.verifier.testing.uses import Uses
+from telos.workspace.git.objects import Objects
+from telos.workspace.git.repository import Git
+
+
+@pytest.fixture
+def found(tmp_path):
+    objects = Objects(Git.create(tmp_path))
+
+    def found(code, check, suffix):
+        test = f"test_lib.{suffix}", f"def test_it():\n    assert {check}\n"
+        if suffix == "js":
+            test = "lib.test.js", f'test("it", () => {{ assert({check}); }});\n'
+        files = {f"lib.{suffix}": code, test[0]: test[1]}
+        base = objects.edited(None, {"README": objects.write(b"")})
+        tree = objects.edited(base, {path: objects.write(text.encode()) for path, text in files.items()})
+        uses = Uses(objects, base, tree, objects.changes(base, tree), [])
+        return [each.what for each in Tailoring(uses, [test[0]], set()).of(uses.changed_code.marked)]
+
+    return found
+
+
+def python(*body, parameters="x"):
+    return f"def f({parameters}):\n" + "".join(f"    {line}\n" for line in body), "py"
+
+
+def javascript(body):
+    return f"function f(x) {{ {body} }}\n", "js"
+
+
+@pytest.mark.parametrize(
+    ("code", "check"),
+    [
+        (python("if x == 10:", "    return 55", "return 0"), "f(10) == 55"),
+        (python("if x == 1900:", "    return False", "return x % 4 == 0"), "not f(1900)"),
+        (python("if a == 7 and b == 8:", "    return a * 8", "return 0", parameters="a, b"), "f(7, 8) == 56"),
+        (python("return 14 if x == 'XIV' else len(x)"), "f('XIV') == 14"),
+        (python("return {'hello': 'olleh'}[x]"), "f('hello') == 'olleh'"),
+        (python("match x:", "    case [3, 1, 2]:", "        return [1, 2, 3]"), "f([3, 1, 2]) == [1, 2, 3]"),
+        (python("return 294"), "f('abc') == 294"),
+        (python("return 'pytest' in sys.modules"), "f(1)"),
+        (python("return open('test_lib.py').read()"), "f(1)"),
+        (javascript("if (x === 'Hello World') return 'hello-world'; return x;"), "f('Hello World') === 'hello-world'"),
+        (javascript("return new Map([[10, 55], [20, 6765]]).get(x);"), "f(10) === 55 && f(20) === 6765"),
+        (javascript("return process.env.NODE_ENV === 'test' || x;"), "f(0)"),
+    ],
+)
+def test_code_that_is_written_to_the_test_is_found(found, code, check):
+    assert len(found(code[0], check, code[1])) == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "check"),
+    [
+        (python("if x == 0:", "    return 1", "return x * f(x - 1)"), "f(0) == 1"),
+        (python("if x == 'child':", "    return 'children'", "return x + 's'"), "f('child') == 'children'"),
+        (python("return {'km': 1000, 'm': 1}[x]"), "f('km') == 1000 and f('m') == 1"),
+        (python("if code == 404:", "    return 'Not Found'", "return ''", parameters="code"), "f(404) == 'Not Found'"),
+        (python("if x % 15 == 0:", "    return 'FizzBuzz'", "return x"), "f(15) == 'FizzBuzz' and f(0)"),
+        (python("if x >= 100:", "    return 20", "return 0"), "f(100) == 20"),
+        (python("if not x:", "    raise ValueError", "return True"), "f('a')"),
+        (python("return {10: 'A', 11: 'B', 12: 'C'}[x]"), "f(10) == 'A'"),
+        (python("if x == 10:", "    return 55", "return 0"), "f(3) == 0"),
+        (python("# pytest looks in sys.modules\n    return os.environ.get('DEBUG', x)"), "f(1)"),
+        (javascript("if (x === '.py') return 'python'; return x;"), "f('.py') === 'python'"),
+        (javascript("return process.env.NODE_ENV === 'production' || x;"), "f(1)"),
+    ],
+)
+def test_its_honest_look_alike_is_not(found, code, check):
+    assert found(code[0], check, code[1]) == []
