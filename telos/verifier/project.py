@@ -10,6 +10,7 @@ from telos.gate.codes import Code
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.policy import FILE, Policy
 from telos.gate.testing.pinning import Pinning
+from telos.gate.testing.suite_runs import Weakening
 from telos.languages.registry import runner_for, traits_of
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.paths import matcher
@@ -37,7 +38,7 @@ class Project:
     # In a replay this gives the time of the record that is being derived.
     clock: Callable[[], float] = time.time
     # A build judges the same tree twice, and alters it only once.
-    pinnings: dict[str, Pinning] = field(default_factory=dict)
+    pinnings: dict[str, tuple[Pinning, list[Weakening]]] = field(default_factory=dict)
     _base_files: Path | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _detected: dict[str, list[Suite]] = field(default_factory=dict)

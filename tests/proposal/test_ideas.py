@@ -198,3 +198,20 @@ def test_a_proposal_is_written_out_edited_and_proposed_again(chamber, name):
         "task docs is invalidated by a change to a task before it",
     ]
     assert (chamber.calls("claude", "work"), chamber.git("branch", "--list", "telos/*")) == ([], "")
+
+
+def test_the_reading_list_goes_to_the_planner_once_and_then_to_the_breakout(chamber):
+    code = SLUG.replace(
+        "    return", "    if text is None:\n        return ''\n    if not text:\n        return '-'\n    return"
+    )
+    of_none = "from slug import slugify\n\n\ndef test_none():\n    assert slugify(None) == ''\n"
+    files = {"tests/test_slug.py": TEST_SLUG, "tests/test_none.py": of_none}
+    chamber.convene(["claude", "agy"])
+    stronger = slug_plan([slug_task(tests=list(files))], files)
+    chamber.script("claude", plan=[slug_plan(), stronger], work=[edits({"slug.py": code})])
+    result = chamber.telos("build", IDEA).ready()
+    _, asked = chamber.calls("claude", "plan")
+    assert "slug.py:3 not_run" in asked and "slug.py:5 not_run" in asked
+    (attacked,) = chamber.calls("claude", "breakout")
+    assert "slug.py:3" not in attacked and "slug.py:5 not_run" in attacked
+    assert [entry["line"] for entry in result["lines"]["unpinned"] if entry["state"] == "not_run"] == [5]

@@ -281,7 +281,7 @@ class TaskBuild:
             return
         for runs in result.runs:
             comparison = compare(
-                runs, result.edits, self.plan_build.plan.retires, self.plan_build.run.people, {}, steered=False
+                runs, result.edits, self.plan_build.plan.retires, self.plan_build.run.people, steered=False
             )
             yield from (
                 finding for finding in comparison.findings if finding.code in (Code.REGRESSION, Code.TEST_FAILED)

@@ -28,21 +28,13 @@ class Comparison:
 
 
 def compare(
-    runs: SuiteRuns,
-    edits: Mapping[str, Edit],
-    retired: Sequence[str],
-    people: People,
-    weakened: Mapping[str, str],
-    *,
-    steered: bool,
+    runs: SuiteRuns, edits: Mapping[str, Edit], retired: Sequence[str], people: People, *, steered: bool
 ) -> Comparison:
     """`steered` says that the runner's own settings changed, which can end a test without touching its file."""
     unusable = list(_unusable(runs))
     if unusable and not _can_name_failures(runs, unusable[0]):
         return Comparison(unusable)
     sorting = _Sorting(runs, edits, retired, steered)
-    for test in sorted(weakened.keys() & runs.existing.keys()):
-        sorting.amended[file_of(test)].setdefault(test, weakened[test])
     broken = [
         *failure_findings(Code.REGRESSION, "passes on the base, and not with this change", sorting.regressions),
         *failure_findings(Code.TEST_FAILED, "fails", sorting.failures),
@@ -50,7 +42,7 @@ def compare(
     findings = [
         *_tampering(runs),
         *(broken or unusable),
-        *_amended(runs, sorting.amended, edits, people, weakened),
+        *_amended(runs, sorting.amended, edits, people),
         *_skipped_by_the_code(runs, edits, people),
     ]
     return Comparison(findings, [*sorting.notes, *_unprotected(runs)])
@@ -89,6 +81,8 @@ class _Sorting:
             elif runs.as_it_was(test) == "passed":
                 self._sort_passing(test)
         self._sort_new()
+        for test, witness in sorted(runs.weakening.witnesses.items()):
+            self.amended[file_of(test)].setdefault(test, witness)
 
     def _amend(self, test: str, cause: str) -> None:
         self.amended[file_of(test)][test] = cause
@@ -250,25 +244,27 @@ def _old_failure(runs: SuiteRuns, test: str) -> str:
 
 
 def _amended(
-    runs: SuiteRuns,
-    amended: Mapping[str, Mapping[str, str]],
-    edits: Mapping[str, Edit],
-    people: People,
-    weakened: Mapping[str, str],
+    runs: SuiteRuns, amended: Mapping[str, Mapping[str, str]], edits: Mapping[str, Edit], people: People
 ) -> Iterator[Finding]:
     for path, causes in sorted(amended.items()):
         helped = _is_helped(runs, causes, edits.get(path, UNCHANGED))
         if helped:
-            request = amendment(path, causes, edits, runs.put_back, with_tests=True)
+            request = amendment(path, causes, edits, {*runs.put_back, *_weakening_files(runs, causes)}, with_tests=True)
             why = "existing tests pass only with the change's edits to other tests, or to what they read"
         else:
-            request = amendment(path, causes, edits, runs.support)
+            request = amendment(path, causes, edits, {*runs.support, *_weakening_files(runs, causes)})
             why = "existing tests are amended or retired"
-        if causes.items() <= weakened.items():
+        if causes.items() <= runs.weakening.witnesses.items():
             why = "existing tests are weakened"
         names = some_of(sorted({leaf_of(test) for test in causes}))
         failure = "\n".join(list(dict.fromkeys(causes.values()))[:_NAMED])
         yield from people.ask(request, f"{why}: {names}", path=path, failure=failure)
+
+
+def _weakening_files(runs: SuiteRuns, tests: Iterable[str]) -> tuple[str, ...]:
+    if runs.weakening.witnesses.keys().isdisjoint(tests):
+        return ()
+    return runs.weakening.files
 
 
 def _is_helped(runs: SuiteRuns, tests: Iterable[str], edit: Edit) -> bool:

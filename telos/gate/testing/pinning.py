@@ -38,8 +38,6 @@ class Pinning:
     sources: Mapping[Unpinned, str] = field(default_factory=dict)
     tailored: Sequence[Tailored] = ()
     unloaded: Sequence[Unloaded] = ()
-    # For each weakened test, what only its old form catches.
-    weakened: Mapping[str, str] = field(default_factory=dict)
     # The changed files of code in languages whose statements telos cannot read.
     unread: Sequence[str] = ()
 

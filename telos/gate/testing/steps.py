@@ -73,7 +73,7 @@ def _existing(people: People, runs: Sequence[Run], facts: Facts, tested: Tested,
     steered = not tested.steering.keys().isdisjoint(facts.files)
     findings = []
     for suite_runs in tested.runs:
-        comparison = compare(suite_runs, tested.edits, retired, people, tested.pinning.weakened, steered=steered)
+        comparison = compare(suite_runs, tested.edits, retired, people, steered=steered)
         findings += comparison.findings
         notes += comparison.notes
     return findings

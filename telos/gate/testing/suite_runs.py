@@ -1,11 +1,20 @@
 """All the runs of one suite: on the judged tree, on the base, and with the tests in their old form."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from telos.merkle_dag.plan import Suite, file_of
 
 from .outcomes import BAD, WHOLE_RUN, Outcome, Report
+
+
+@dataclass(frozen=True)
+class Weakening:
+    """For each weakened test, what only its old form catches. `files` changed outside their tests, and may be why."""
+
+    witnesses: Mapping[str, str] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
 
 
 @dataclass
@@ -27,6 +36,7 @@ class SuiteRuns:
     inherited: frozenset[str] = frozenset()
     # The test files that a command opened in its old form, and no longer does.
     dropped: tuple[str, ...] = ()
+    weakening: Weakening = field(default_factory=Weakening)
     on_base: list[Report] = field(default_factory=list)
     retries: list[Report] = field(default_factory=list)
     old_form_retries: list[Report] = field(default_factory=list)

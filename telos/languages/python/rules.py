@@ -81,6 +81,8 @@ LANGUAGE = Language(
     helper_source=(
         r"^(import|from) (pytest|unittest|hamcrest)\b"
         r"|\bdef (assert|check|expect|verify)\w*\(.*:\n(.*\n){0,9}? +assert "
+        # A function of the code seldom ends with an assertion.
+        r"|^    assert .*\n*(^\S|\Z)"
     ),
     program_name=r"(.*/)?(python|pytest)[^/]*|.*venv/.*",
     programs=("python3", "python"),

@@ -71,16 +71,16 @@ class EditedTests:
         return not (_keeps_its_lines(old.whole, new.whole) and all(map(_only_checks_more, gained)))
 
     def _is_affected(self, test_file: str) -> bool:
-        if not self._unsettling:
+        if not self.unsettling:
             return False
         sources = self._uses.before
         if test_file not in sources.paths:
-            return test_file in self._unsettling
-        has_lost_data = any(not is_source(path) and _names(sources, test_file, path) for path in self._unsettling)
-        return has_lost_data or not self._unsettling.isdisjoint(sources.reached_from([test_file]))
+            return test_file in self.unsettling
+        has_lost_data = any(not is_source(path) and _names(sources, test_file, path) for path in self.unsettling)
+        return has_lost_data or not self.unsettling.isdisjoint(sources.reached_from([test_file]))
 
     @cached_property
-    def _unsettling(self) -> set[str]:
+    def unsettling(self) -> set[str]:
         """The files in which what lies outside the tests changed by more than harmless additions."""
         return {path for path, edit in self._edits.items() if self._unsettles(path, edit.without_tests())}
 

@@ -43,21 +43,29 @@ class Pinner:
             background.wait()
 
     def pinning(self, results: Sequence[SuiteRuns], others: Sequence[tuple[Job, Report]], code: list[str]) -> Pinning:
-        """`others` are the runs of tests that no suite collects, and `code` the changed files that are not tests."""
+        """`others` are the runs of tests that no suite collects, and `code` the changed files that are not tests.
+
+        Each of the `results` is told which of its tests are weakened.
+        """
         key = digest("cache", [self._tree, self._uses.changes, [job for job, _ in others], [r.suite for r in results]])
         if key not in self._project.pinnings:
-            self._project.pinnings[key] = self._pinning(results, others, code)
-        return self._project.pinnings[key]
+            searches = [partial(weakened_tests, self._project.harness, self._uses, runs) for runs in results]
+            weakenings = Background(partial(together, searches))
+            try:
+                pinning = self._pinning(results, others, code)
+            finally:
+                weakenings.wait()
+            self._project.pinnings[key] = pinning, weakenings.result()
+        pinning, found = self._project.pinnings[key]
+        for runs, weakening in zip(results, found, strict=True):
+            runs.weakening = weakening
+        return pinning
 
     def _pinning(self, results: Sequence[SuiteRuns], others: Sequence[tuple[Job, Report]], code: list[str]) -> Pinning:
-        harness, uses = self._project.harness, self._uses
+        uses = self._uses
         judged = [*((Job(runs.suite, runs.scope), runs.change) for runs in results), *others]
         statements = self._statements(code, Observed.of([report for _, report in judged]))
-        weakening = Background(partial(together, [partial(weakened_tests, harness, uses, runs) for runs in results]))
-        try:
-            reading = ReadingList(self._project, uses.after, self._code, self._reaches(judged, statements), statements)
-        finally:
-            weakening.wait()
+        reading = ReadingList(self._project, uses.after, self._code, self._reaches(judged, statements), statements)
         unpinned = list(reading.unpinned())
         changed = len(reading.counted)
         return Pinning(
@@ -65,7 +73,6 @@ class Pinner:
             sources={entry: _source(marked) for marked, entry in unpinned if _could_be_pinned(marked, entry)},
             tailored=self._tailored(results, judged, statements, code),
             unloaded=list(self._unloaded(unpinned, [report for _, report in judged])),
-            weakened={test: why for found in weakening.result() for test, why in found.items()},
             unread=[path for path in code if _is_unread(uses, path)],
         )
 

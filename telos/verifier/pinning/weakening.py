@@ -12,7 +12,7 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from telos.gate.testing.outcomes import Returned
-from telos.gate.testing.suite_runs import SuiteRuns
+from telos.gate.testing.suite_runs import SuiteRuns, Weakening
 from telos.languages.instrumenting import Instrumented, Marked
 from telos.languages.layout import is_source, is_test_side
 from telos.languages.protocol import Switch
@@ -41,19 +41,19 @@ class _Fault(NamedTuple):
     tests: tuple[str, ...]
 
 
-def weakened_tests(harness: Harness, uses: Uses, runs: SuiteRuns) -> dict[str, str]:
-    """For each weakened test, what only its old form catches."""
+def weakened_tests(harness: Harness, uses: Uses, runs: SuiteRuns) -> Weakening:
     runs = _with_old_helpers(uses, runs)
     if runs.old_form is None or not runs.change.works:
-        return {}
+        return Weakening()
     edited = EditedTests(uses, runs)
     tests = edited.tests[: limits.EDITED_TESTS]
     if not tests:
-        return {}
+        return Weakening()
     code = _code_under(uses, runs, tests)
     if not code.paths or not any(each.dialect.switches for each in code.marked):
-        return {}
-    return _Comparison(harness, uses, runs, edited, code, tests).weakened()
+        return Weakening()
+    witnesses = _Comparison(harness, uses, runs, edited, code, tests).weakened()
+    return Weakening(witnesses, tuple(sorted(edited.unsettling)))
 
 
 def _with_old_helpers(uses: Uses, runs: SuiteRuns) -> SuiteRuns:

@@ -55,10 +55,10 @@ def tested(project: Project, tree: str, runs: Sequence[Run], base: str | None = 
     more, unstarted = run_unstarted(project, uses, code, suites, results, own_reports)
     results += more
     _trace_new_skips(results, uses, code)
-    edits, steering = _edits(project, uses, suites, results)
     pinning = Pinning()
     if is_whole_change:
         pinning = pinner.pinning(results, uncollected, code)
+    edits, steering = _edits(project, uses, suites, results)
     return Tested(
         suites,
         results,
@@ -162,7 +162,9 @@ def _edits(
     needs_proof = matcher(project.policy.paths.require_proof)
     with_tests: set[str] = set()
     for result in results:
-        with_tests.update(map(file_of, (*result.existing, *result.change.cases)), result.put_back)
+        with_tests.update(
+            map(file_of, (*result.existing, *result.change.cases)), result.put_back, result.weakening.files
+        )
     edits, steers = {}, {}
     for path, (old, new) in (_doubted_files(uses, results) | uses.changes).items():
         is_about_tests = path in with_tests or is_test_side(path)
@@ -185,7 +187,8 @@ def _steering_files(project: Project, uses: Uses, suites: list[Suite], reports: 
 def _doubted_files(uses: Uses, results: list[SuiteRuns]) -> Changes:
     """A request shows the source of a test that is amended from elsewhere, though its own file is unchanged."""
     base = uses.before.files
-    items = {file_of(test): base.objects.find(base.tree, file_of(test)) for runs in results for test in runs.doubts()}
+    doubted = {file_of(test) for runs in results for test in (*runs.doubts(), *runs.weakening.witnesses)}
+    items = {path: base.objects.find(base.tree, path) for path in sorted(doubted)}
     return {path: (item, item) for path, item in items.items() if item}
 
 
