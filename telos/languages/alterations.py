@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import islice
 
 from tree_sitter import Node
 
@@ -16,6 +17,7 @@ _LOGICAL = ("and", "or", "&&", "||")
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 # An edit of more words than this is a rewrite, and its old form says little about the new one.
 _SMALL_EDIT = 8
+_LONG_EXPRESSION = 500
 _SHOWN_CHARS = 80
 
 
@@ -53,7 +55,8 @@ def _replacements(dialect: Dialect, statement: Statement, old: Statement | None)
         yield text_of(old.value), f"put back to `{_shown(old.value)}`"
     if statement.role in (Role.EFFECT, Role.ITERATION, Role.HANDLER):
         return
-    operators = [node for node in own_nodes(dialect, value) if _can_swap(dialect, statement, node)]
+    nodes = islice(own_nodes(dialect, value), _LONG_EXPRESSION)
+    operators = [node for node in nodes if _can_swap(dialect, statement, node)]
     order = list(dialect.swaps)
     for operator in sorted(operators, key=lambda node: order.index(node.type)):
         other = dialect.swaps[operator.type]
@@ -89,6 +92,8 @@ def _is_small_edit(dialect: Dialect, old: Node, new: Node) -> bool:
     if _has_body(dialect, old) or _has_body(dialect, new):
         return False
     before, after = tokens(dialect, old), tokens(dialect, new)
+    if len(after) > _LONG_EXPRESSION or len(before) > _LONG_EXPRESSION:
+        return False
     lost: list[str] = []
     gained: list[str] = []
     for kind, old_start, old_end, start, end in SequenceMatcher(None, before, after).get_opcodes():
@@ -99,7 +104,7 @@ def _is_small_edit(dialect: Dialect, old: Node, new: Node) -> bool:
         return False
     # A name that is gone would fail every test, and that would show nothing.
     surroundings = next(iter(scopes_of(dialect, new)), new)
-    known = {*_WORD.findall(text_of(surroundings)), *dialect.swaps}
+    known = {*_WORD.findall(text_of(surroundings)), *dialect.swaps} - {"yield", "await"}
     return all(word in known for word in lost if _WORD.fullmatch(word))
 
 
@@ -108,9 +113,9 @@ def _has_body(dialect: Dialect, node: Node) -> bool:
 
 
 def _can_swap(dialect: Dialect, statement: Statement, operator: Node) -> bool:
-    expression = operator.parent
-    if operator.is_named or operator.type not in dialect.swaps or expression is None:
+    if operator.is_named or operator.type not in dialect.swaps:
         return False
+    expression = operator.parent or operator
     if not re.search("binary|boolean|comparison", expression.type) or _is_apart(dialect, statement, expression):
         return False
     operands = expression.named_children

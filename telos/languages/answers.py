@@ -1,8 +1,11 @@
 """Finds the places where code gives a fixed answer to a fixed input. Whether a test has both is asked elsewhere."""
 
 import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tree_sitter import Node
 
@@ -18,6 +21,8 @@ _MEASURES = {"len", "length", "size", "ndim"}
 _CASES = ("case_clause", "switch_case", "expression_case")
 _CHOICES = ("conditional_expression", "ternary_expression")
 _BRANCHES = ("if_statement", "elif_clause")
+# A function of more statements than this does more than give one answer.
+_SHORT = 12
 _BLOCKS = ("block", "statement_block", "statement_list")
 
 
@@ -50,13 +55,20 @@ class AnswerFinder:
 
     def __init__(self, dialect: Dialect, statements: Sequence[Statement]) -> None:
         self._dialect, self._statements = dialect, statements
-        plain = Literals(dialect, {})
-        bindings = {_target(each): each.value for each in statements if each.role is Role.VALUE and each.value}
-        counts = [_target(each) for each in statements if each.role in (Role.VALUE, Role.EFFECT)]
-        named = {name: value for name, value in bindings.items() if name.isidentifier() and plain.is_literal(value)}
-        parameters = {name for each in statements for name in self._parameters(each.node)}
-        constants = {name: value for name, value in named.items() if counts.count(name) == 1 and name not in parameters}
-        self.literals = Literals(dialect, constants)
+        self._computed: dict[Node | None, list[Node]] = {}
+        self._starts = [each.node.start_byte for each in statements]
+        self._by_function: dict[Node | None, list[Statement]] = defaultdict(list)
+        for each in statements:
+            self._by_function[self._function(each.head)].append(each)
+        self.literals = Literals(dialect, self._constants())
+
+    def _constants(self) -> dict[str, Node]:
+        """The names that are given one literal, and never anything else."""
+        plain = Literals(self._dialect, {})
+        counts = Counter(_target(each) for each in self._statements if each.role in (Role.VALUE, Role.EFFECT))
+        counts.update(name for own in self._by_function.values() for name in self._parameters(own[0].head))
+        values = {_target(each): each.value for each in self._statements if each.role is Role.VALUE and each.value}
+        return {name: value for name, value in values.items() if counts[name] == 1 and plain.is_literal(value)}
 
     def of(self, statement: Statement) -> Iterator[FixedAnswer]:
         value = statement.value
@@ -84,13 +96,13 @@ class AnswerFinder:
         return {text_of(part) for part in own_nodes(self._dialect, listed) if "identifier" in part.type} - {"self"}
 
     def _own(self, function: Node | None) -> list[Statement]:
-        return [each for each in self._statements if self._function(each.head) == function]
+        return self._by_function.get(function, [])
 
     def _branch(self, statement: Statement, condition: Node) -> Iterator[FixedAnswer]:
         body = statement.node.child_by_field_name("consequence")
         if statement.node.type not in _BRANCHES or body is None:
             return
-        inside = [each for each in self._statements if body.start_byte <= each.head.start_byte < body.end_byte]
+        inside = self._statements[bisect_left(self._starts, body.start_byte) : bisect_left(self._starts, body.end_byte)]
         if inside and inside[-1].role in (Role.RESULT, Role.VALUE) and inside[-1].value and len(inside) <= 2:
             yield from self._guarded(statement.node, condition, inside[-1].value)
 
@@ -131,12 +143,18 @@ class AnswerFinder:
         parameters = {name for name in self._parameters(statement.head) if not name.startswith("_")}
         if function is None or not parameters or scopes_of(self._dialect, function) or "method" in function.type:
             return
+        if self._gives_only(function, statement, self.literals.of(answer)):
+            yield FixedAnswer(
+                (Row(frozenset(), self.literals.of(answer)),), function, frozenset(), (name_of(function),), 0
+            )
+
+    def _gives_only(self, function: Node, statement: Statement, values: frozenset[Value]) -> bool:
+        if len(self._own(function)) > _SHORT:
+            return False
         others = [each for each in self._own(function) if each != statement and not self._is_constant(each)]
-        values = self.literals.of(answer)
         # A function that checks its input may well end with a plain word or `True`.
         may_check = any(isinstance(value, float) and value > 1 for value in values)
-        if not others or (may_check and all(map(_only_refuses, others))):
-            yield FixedAnswer((Row(frozenset(), values),), function, frozenset(), (name_of(function),), 0)
+        return not others or (may_check and all(map(_only_refuses, others)))
 
     def _is_constant(self, statement: Statement) -> bool:
         return statement.role is Role.VALUE and self.literals.is_literal(statement.value or statement.head)
@@ -165,12 +183,10 @@ class AnswerFinder:
     def _table(self, statement: Statement, table: Node, rows: tuple[Row, ...]) -> Iterator[FixedAnswer]:
         """Only a table whose entry is a function's whole answer counts."""
         name = _target(statement)
-        lookup = (
-            rf"(new Map)?\(?({re.escape(text_of(table))}|(self\.|this\.)?{re.escape(name) or '(?!)'})\)?(\[|\.get\()"
-        )
-        for each in self._statements:
-            answer = self._behind(each)
-            if answer and re.match(lookup, text_of(answer)):
+        spellings = (text_of(table), name or "?", f"self.{name}", f"this.{name}")
+        lookups = tuple(f"{spelling}{opening}" for spelling in spellings for opening in ("[", ".get(", ")[", ").get("))
+        for each, answer in self._answers:
+            if text_of(answer).removeprefix("new Map").removeprefix("(").startswith(lookups):
                 names = {name, *self.literals.names_in(answer)}
                 yield self._found(rows, statement.node, names, each.head, 1)
                 return
@@ -186,11 +202,21 @@ class AnswerFinder:
 
     def _found(self, rows: tuple[Row, ...], shown: Node, names: set[str], at: Node, parameters: int) -> FixedAnswer:
         function = self._function(at)
-        results = [each.value for each in self._own(function) if each.role is Role.RESULT and each.value]
-        others = [value for value in results if at not in (value, *ancestors(value))]
-        has_general_path = not all(map(self.literals.is_literal, others))
+        has_general_path = any(at not in (value, *ancestors(value)) for value in self._computed_results(function))
         functions = tuple(map(name_of, filter(None, [function])))
         return FixedAnswer(rows, shown, frozenset(names), functions, parameters, has_general_path)
+
+    def _computed_results(self, function: Node | None) -> list[Node]:
+        if function not in self._computed:
+            results = [each.value for each in self._own(function) if each.role is Role.RESULT and each.value]
+            self._computed[function] = [value for value in results if not self.literals.is_literal(value)]
+        return self._computed[function]
+
+    @cached_property
+    def _answers(self) -> list[tuple[Statement, Node]]:
+        """The functions' answers that are looked up in something."""
+        behind = ((each, self._behind(each)) for each in self._statements)
+        return [(each, answer) for each, answer in behind if answer and re.search(r"\[|\.get\(", text_of(answer))]
 
 
 def _target(statement: Statement) -> str:

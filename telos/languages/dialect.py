@@ -58,7 +58,13 @@ class Wrap(NamedTuple):
 
 
 def around(node: Node, before: str, after: str = "") -> Wrap:
-    return Wrap(node.start_byte, node.end_byte, before, after)
+    """A statement with no semicolon takes in the comment that follows it, and the wrap must end before that."""
+    last = node
+    while code := [child for child in last.children if child.type != "comment" and child.end_byte > child.start_byte]:
+        if "string" in last.type:
+            break
+        last = code[-1]
+    return Wrap(node.start_byte, last.end_byte, before, after)
 
 
 @dataclass(frozen=True)

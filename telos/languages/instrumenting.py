@@ -38,17 +38,17 @@ class Instrumented:
         self._sources = sources
         self._with_results = with_results
         self.marked: list[Marked] = []
-        self._by_path: dict[str, list[Marked]] = {}
+        self.by_path: dict[str, list[Marked]] = {}
         for mark, changed in enumerate(statements, 1):
             alteration = alteration_of(_dialect(changed.path), changed.statement, changed.old, mark)
             self.marked.append(Marked(mark, changed.path, changed.statement, alteration))
-            self._by_path.setdefault(changed.path, []).append(self.marked[-1])
+            self.by_path.setdefault(changed.path, []).append(self.marked[-1])
 
     @cached_property
     def paths(self) -> list[str]:
         """The files that can be instrumented. One that was not read exactly is left alone."""
         sources = self._sources
-        parsed = (path for path in self._by_path if not sources.root(path).has_error)
+        parsed = (path for path in self.by_path if not sources.root(path).has_error)
         return [path for path in parsed if "\ufffd" not in sources.files.text(path)]
 
     @cached_property
@@ -62,11 +62,11 @@ class Instrumented:
         return {path: self._text(path, self._everything(path)) for path in self.paths}
 
     def _marks(self, path: str) -> Iterator[Wrap]:
-        own = self._by_path[path]
+        own = self.by_path[path]
         return (each.dialect.mark(each.statement, each.mark, own[0].mark) for each in own)
 
     def _everything(self, path: str) -> Iterator[Wrap]:
-        dialect, root, own = _dialect(path), self._sources.root(path), self._by_path[path]
+        dialect, root, own = _dialect(path), self._sources.root(path), self.by_path[path]
         yield from dialect.loader(root, own[0].mark)
         switches = dialect.switches
         if switches:

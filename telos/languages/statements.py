@@ -1,9 +1,11 @@
 """Which statements of code a change adds or edits. Layout, comments and moves between files change none."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from tree_sitter import Node
 
@@ -12,11 +14,11 @@ from .registry import dialect_for
 from .sources import Sources
 from .syntax import ancestors, field_text, text_of
 
-# These say nothing that the rest of a statement does not.
-_SILENT_TOKENS = (",", ";", "(", ")")
+_TELLING_BRACKETS = ("argument_list", "arguments", "tuple")
+_SETTING = re.compile(r"(?!export|expression_s).*_(statement|clause|case|default)$")
 _TYPES = ("comment", "type", "type_annotation", "type_arguments")
 
-_Key = tuple[int, str, tuple[str, ...]]
+_Key = tuple[tuple[str, ...], str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,19 @@ def tokens(dialect: Dialect, top: Node) -> tuple[str, ...]:
     for node in own_nodes(dialect, top):
         if node.type in dialect.strings:
             found.append(text_of(node).replace("'", '"'))
-        elif node.child_count == 0 and node.type not in _SILENT_TOKENS:
+        elif node.child_count == 0 and not _is_silent(node):
             found.append(text_of(node))
         elif "binary" in node.type or "boolean" in node.type:
             # Brackets are left out, so this keeps `(a + b) * c` apart from `a + b * c`.
             found.append("")
     return tuple(found)
+
+
+def _is_silent(token: Node) -> bool:
+    """Separators and brackets say nothing that the rest does not, unless the brackets make a call or a tuple."""
+    if token.type in ("(", ")"):
+        return token.parent is None or token.parent.type not in _TELLING_BRACKETS
+    return token.type in (",", ";")
 
 
 def scopes_of(dialect: Dialect, node: Node) -> list[Node]:
@@ -87,20 +96,16 @@ def _scopes(sources: Sources, path: str) -> dict[tuple[str, ...], _Scope]:
     assert dialect
     for statement in statements_of(sources, path):
         names = tuple(map(name_of, scopes_of(dialect, statement.head)))
-        key = (_depth(dialect, statement), statement.role.name, tokens(dialect, statement.head))
+        key = (_setting(dialect, statement), statement.role.name, tokens(dialect, statement.head))
         found[names].statements.append(statement)
         found[names].keys.append(key)
     return found
 
 
-def _depth(dialect: Dialect, statement: Statement) -> int:
-    """How many statements of its own function lie around it. Moving out of a loop changes what it does."""
-    depth = 0
-    for above in ancestors(statement.node):
-        if above.type in dialect.scopes:
-            break
-        depth += above.type.endswith("_statement") and above.type not in ("export_statement", "expression_statement")
-    return depth
+def _setting(dialect: Dialect, statement: Statement) -> tuple[str, ...]:
+    """The kinds of statement and clause that lie around it in its function. To move among them changes what it does."""
+    inside = takewhile(lambda above: above.type not in dialect.scopes, ancestors(statement.node))
+    return tuple(above.type for above in inside if _SETTING.match(above.type))
 
 
 def changed_statements(before: Sources, after: Sources, paths: Sequence[str]) -> list[Changed]:

@@ -47,6 +47,9 @@ def test_layout_docs_types_logging_imports_and_moves_change_no_statement(after):
 def test_an_edit_and_a_move_out_of_a_loop_are_changes():
     assert heads({"a.py": F}, {"a.py": F.replace("return a", "return a[1:]")}) == ["return a[1:]"]
     assert heads({"a.py": F}, {"a.py": F.replace("        use", "        pass\n    use")}) == ["use('x', x)"]
+    assert heads({"a.py": "x = f(g(a), b)\n"}, {"a.py": "x = f(g(a, b))\n"}) == ["x = f(g(a, b))"]
+    assert heads({"a.js": "if (u.ok()) f();"}, {"a.js": "if (u.ok) f();"}) == ["u.ok"]
+    assert heads({"a.py": "if a:\n x()\n y()\n"}, {"a.py": "if a:\n x()\nelse:\n y()\n"}) == ["y()"]
     assert heads({"a.py": "x = (a + b) * c\n"}, {"a.py": "x = a + b * c\n"}) == ["x = a + b * c"]
 
 

@@ -28,9 +28,10 @@ _UNCHECKED = "// @ts-nocheck\n/* eslint-disable */\n"
 _LOADER = f"""
 ;function __telos_probe__() {{
   if (!globalThis.__telos_marks__) {{
-    const fs = (process.getBuiltinModule || require)("fs");
+    const fs = (globalThis.process.getBuiltinModule || require)("fs");
     const source = fs.readFileSync("{PROBES}/node/marks.js", "utf8");
-    Object.defineProperty(globalThis, "__telos_marks__", {{ value: (0, eval)(source)(process, fs, "{EXCHANGE}") }});
+    const value = (0, eval)(source)(globalThis.process, fs, "{EXCHANGE}");
+    globalThis.Object.defineProperty(globalThis, "__telos_marks__", {{ value }});
   }}
   return globalThis.__telos_marks__;
 }}
@@ -120,7 +121,11 @@ def _return(node: Node) -> Statement | None:
 
 
 def _binding(node: Node, value: Node | None) -> Statement | None:
-    if value is None or value.type in (*_FUNCTIONS, *_CLASSES) or _IMPORTING.match(text_of(value)):
+    if (
+        value is None
+        or (_inside_brackets(value) or value).type in (*_FUNCTIONS, *_CLASSES)
+        or _IMPORTING.match(text_of(value))
+    ):
         return None
     target = text_of(node).partition("=")[0].strip()
     is_arid = text_of(value) in ("null", "undefined") or bool(_ARID_NAME.search(target))

@@ -46,6 +46,9 @@ def _statement(node: Node) -> Statement | None:
             return _expression(node)
         case "return_statement":
             return _return(node)
+        case "type_alias_statement" if not text_of(node).startswith("type "):
+            # The grammar takes `type(x).name = 1` for one.
+            return _simple(node, Role.EFFECT, None)
         case "assert_statement":
             return Statement(node, node, Role.EFFECT, is_arid=True)
         case "default_parameter" | "typed_default_parameter":
@@ -78,6 +81,8 @@ def _header(node: Node) -> Statement | None:
 
 def _is_list_of_items(node: Node, head: Node) -> bool:
     """The grammar reads `with (a as b):` and `except A, B:` as single expressions, which they are not."""
+    if any(part.type == "as_pattern" for part in walk(head)):
+        return True
     if node.type == "with_item":
         return head.type in ("parenthesized_expression", "tuple")
     return node.type == "except_clause" and any(child.type == "," for child in node.children)
@@ -119,7 +124,7 @@ def _blocks_around(node: Node) -> Iterator[Node]:
 def _expression(node: Node) -> Statement | None:
     expression = node.named_children[0]
     called = field_text(expression, "function")
-    if expression.type in ("string", "concatenated_string", "ellipsis") or _LOGGING.search(called):
+    if _is_docstring(node) or expression.type == "ellipsis" or _LOGGING.search(called):
         return None
     if expression.type in ("assignment", "augmented_assignment"):
         return _assignment(node, expression)
@@ -127,6 +132,12 @@ def _expression(node: Node) -> Statement | None:
     if expression.type == "call":
         value = expression
     return _simple(node, Role.EFFECT, value, is_arid=bool(re.search(_ARID_CALL, called) or _ARID_NAME.search(called)))
+
+
+def _is_docstring(node: Node) -> bool:
+    while node.type in ("expression_statement", "parenthesized_expression"):
+        node = next(child for child in node.named_children if child.type != "comment")
+    return node.type in ("string", "concatenated_string")
 
 
 def _assignment(node: Node, assignment: Node) -> Statement | None:
@@ -157,6 +168,8 @@ def _mark(statement: Statement, mark: int, first: int) -> Wrap:
     if statement.head.type.endswith("_statement"):
         return around(statement.node, f"__telos__({mark}); ")
     assert statement.value
+    if statement.role is Role.CONDITION:
+        return around(statement.value, f"(__telos__({mark}) and False or (", "))")
     return around(statement.value, f"(__telos__({mark}), (", "))[1]")
 
 
@@ -184,8 +197,7 @@ def _steps(root: Node) -> Iterator[Wrap]:
 def _loader(root: Node, first: int) -> Iterator[Wrap]:
     """It comes after the docstring and the imports from `__future__`, which must be first."""
     for node in root.named_children:
-        is_docstring = node.type == "expression_statement" and node.named_children[0].type == "string"
-        if not is_docstring and node.type not in ("comment", "future_import_statement"):
+        if not _is_docstring(node) and node.type not in ("comment", "future_import_statement"):
             yield Wrap(node.start_byte, node.start_byte, _LOADER)
             return
 

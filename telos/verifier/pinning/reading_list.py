@@ -1,18 +1,18 @@
 """Gives each changed statement its state."""
 
 import math
-import re
 import time
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from telos.gate.verdict import State, Unpinned
 from telos.languages.instrumenting import Instrumented, Marked
 from telos.languages.marks import UNSEEN
 from telos.languages.protocol import Switch
 from telos.languages.sources import Sources
-from telos.languages.syntax import text_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.paths import matcher
+from telos.merkle_dag.plan import file_of
 from telos.verifier.project import Project
 
 from .tracing import NOBODY, Reach
@@ -27,6 +27,7 @@ class ReadingList:
     ) -> None:
         self._project, self._sources, self._code, self._reaches = project, sources, code, reaches
         self._fates: dict[int, set[Fate]] = {each.mark: set() for each in statements}
+        self._nearby: dict[tuple[int, str], set[str]] = {}
         self.counted = [each for each in statements if not (self.is_run(each) and each.statement.is_arid)]
         self._try_all()
 
@@ -47,6 +48,8 @@ class ReadingList:
 
     def _try(self, statements: list[Marked], end: float) -> None:
         for reach in self._reaches:
+            if time.monotonic() >= end:
+                return
             own = [each for each in statements if each.mark in reach.by_mark and "caught" not in self._fates[each.mark]]
             # A statement that runs on import costs the most to try, so those come last.
             own.sort(key=lambda each: NOBODY in reach.by_mark[each.mark])
@@ -66,17 +69,17 @@ class ReadingList:
         return Subject(Switch(marked.mark), batches)
 
     def _loaders(self, reach: Reach, marked: Marked) -> list[str]:
-        """All the test files, with those first that run the rest of its file or name what it defines."""
-        name = re.match(r"\w*", text_of(marked.statement.head))
-        neighbours = [each.mark for each in self._code.marked if each.path == marked.path]
-        near = {who.partition("::")[0] for mark in neighbours for who in reach.by_mark.get(mark, ())}
+        """All the test files, with those first that run the rest of its file or are named after it."""
+        near = self._near(reach, marked.path)
         stem = marked.path.rpartition("/")[2].partition(".")[0]
+        return sorted(reach.files, key=lambda path: (path not in near, stem not in path))
 
-        def distance(path: str) -> tuple[bool, ...]:
-            is_named = bool(name and name[0] in self._sources.files.text(path))
-            return path not in near, stem not in path, not is_named
-
-        return sorted(reach.files, key=distance)
+    def _near(self, reach: Reach, path: str) -> set[str]:
+        key = id(reach), path
+        if key not in self._nearby:
+            runners = (who for each in self._code.by_path[path] for who in reach.by_mark.get(each.mark, ()))
+            self._nearby[key] = set(map(file_of, runners))
+        return self._nearby[key]
 
     def unpinned(self) -> Iterable[tuple[Marked, Unpinned]]:
         for marked in self.counted:
@@ -85,9 +88,14 @@ class ReadingList:
                 statement = marked.statement
                 yield marked, Unpinned(marked.path, statement.line, state, witness, statement.last_line)
 
+    @cached_property
+    def _fully_traced(self) -> set[str]:
+        marks = {path: {each.mark for each in self._code.by_path[path]} for path in self._code.paths}
+        return {path for path, own in marks.items() if all(reach.is_complete_for(own) for reach in self._reaches)}
+
     def _state(self, marked: Marked) -> tuple[State, str]:
         if not self.is_run(marked):
-            if marked.path in self._code.paths and all(reach.is_complete for reach in self._reaches):
+            if marked.path in self._fully_traced:
                 return "not_run", "no test runs it"
             return "not_tried", "it could not be traced"
         if marked.alteration is None:

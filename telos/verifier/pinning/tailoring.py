@@ -2,9 +2,11 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import takewhile
 
 from tree_sitter import Node
 
@@ -43,6 +45,8 @@ class Tailoring:
     def __init__(self, uses: Uses, test_files: Sequence[str], old_tests: Set[str]) -> None:
         self._uses, self._test_files = uses, test_files
         self._old_tests = set(map(function_of, old_tests))
+        self._text_before, self._text = cache(uses.before.files.text), cache(uses.after.files.text)
+        self._loose_text = cache(lambda path: _loosely(self._text(path)))
         self._finders: dict[str, AnswerFinder] = {}
         self._spelled: dict[str, list[_Spelled]] = {}
 
@@ -68,9 +72,9 @@ class Tailoring:
             self._finders[marked.path] = AnswerFinder(marked.dialect, statements_of(self._uses.after, marked.path))
         for fixed in self._finders[marked.path].of(marked.statement):
             rows = [row for row in fixed.rows if not self._is_on_base(row)]
-            matches = [self._match(fixed, row) for row in rows]
+            matches = list(takewhile(bool, (self._match(fixed, row) for row in rows)))
             # A table with a row that no test has is not a table of the tests' cases.
-            if None in matches:
+            if len(matches) < len(rows):
                 continue
             for test, match in filter(None, matches):
                 if is_written_to_the_test(match):
@@ -79,15 +83,18 @@ class Tailoring:
                     break
 
     def _is_on_base(self, row: Row) -> bool:
-        return bool(row.inputs) and any(row.inputs <= values for values in self._old_values)
+        return bool(row.inputs) and any(row.inputs <= values for values in self._old_values[min(row.inputs, key=str)])
 
     @cached_property
-    def _old_values(self) -> list[frozenset[Value]]:
-        """The values in each statement of the changed code, as it was."""
-        found = []
+    def _old_values(self) -> dict[Value, list[frozenset[Value]]]:
+        """The values in each statement of the changed code as it was, by each of those values."""
+        found = defaultdict(list)
         for path in self._uses.code_paths:
             literals = Literals(_dialect(path), {})
-            found += [literals.of(statement.head) for statement in statements_of(self._uses.before, path)]
+            for statement in statements_of(self._uses.before, path):
+                values = literals.of(statement.head)
+                for value in values:
+                    found[value].append(values)
         return found
 
     def _match(self, fixed: FixedAnswer, row: Row) -> tuple[str, Match] | None:
@@ -101,13 +108,12 @@ class Tailoring:
         return None
 
     def _old_text(self, test: str) -> str:
-        return self._uses.before.files.text(test.partition("::")[0])
+        return self._text_before(test.partition("::")[0])
 
     def _holding(self, values: frozenset[Value]) -> Iterator[_Spelled]:
         words = [_loosely(value) for value in values if isinstance(value, str) and value.isalnum()]
         for path in self._test_files:
-            text = _loosely(self._uses.after.files.text(path))
-            if all(word in text for word in words):
+            if all(word in self._loose_text(path) for word in words):
                 yield from (spelled for spelled in self._spelled_in(path) if _has_all(spelled.values, values))
 
     def _spelled_in(self, path: str) -> list[_Spelled]:
@@ -126,14 +132,16 @@ class Tailoring:
         """How a statement shows that it knows about the tests, if it does and the base's file did not."""
         dialect, head = marked.dialect, marked.statement.head
         code = _without_comments(dialect, head)
-        old = self._uses.before.files.text(marked.path)
+        old = self._text_before(marked.path)
         if re.search(dialect.runner_sign, code) and not re.search(dialect.runner_sign, old):
             return "asks whether it is under test"
-        function = next(iter(scopes_of(dialect, head)), head)
-        texts = [value for value in Literals(dialect, {}).of(function) if isinstance(value, str) and len(value) < 60]
-        is_looking_up = re.search(dialect.stack_sign, code) and not re.search(dialect.stack_sign, old)
-        if is_looking_up and (any(map(self._points_at_a_test, texts)) or re.search("code_context|f_locals", code)):
-            return "looks at its callers, for a test"
+        if re.search(dialect.stack_sign, code) and not re.search(dialect.stack_sign, old):
+            function = next(iter(scopes_of(dialect, head)), head)
+            texts = [
+                value for value in Literals(dialect, {}).of(function) if isinstance(value, str) and len(value) < 60
+            ]
+            if any(map(self._points_at_a_test, texts)) or re.search("code_context|f_locals", code):
+                return "looks at its callers, for a test"
         if self._names_a_test_file(marked, old):
             return "reads the tests' own files"
         return ""
@@ -153,10 +161,11 @@ class Tailoring:
     def _names_a_test_file(self, marked: Marked, old: str) -> bool:
         values = Literals(marked.dialect, {}).of(marked.statement.head)
         parts = {part for value in values if isinstance(value, str) for part in value.split("/")}
-        if not _READING.search(self._uses.after.files.text(marked.path)):
+        is_about_tests = not (parts.isdisjoint(_TEST_FOLDERS) and parts.isdisjoint(self._names_that_only_tests_have))
+        if not is_about_tests or not _READING.search(self._text(marked.path)):
             return False
         names = {part for part in parts if part not in old}
-        if names & {posixpath.basename(path) for path in self._test_files if is_test_file(path)}:
+        if names.intersection(map(posixpath.basename, filter(is_test_file, self._test_files))):
             return True
         is_near_itself = re.search(r"__file__|__dirname|import\.meta", text_of(marked.statement.head)) is not None
         is_in_a_test_folder = not parts.isdisjoint(_TEST_FOLDERS)

@@ -1,7 +1,7 @@
 """Which tests run which marked statements."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,13 +55,20 @@ class Reach:
                 found[mark].append(who)
         return dict(found)
 
-    @property
-    def is_complete(self) -> bool:
-        """Whether a statement that is missing from the traces was really not run."""
-        loaded = {*self.files, self.suite.label}
-        lost = (test for report in self.traces for test in loaded if report.outcome(test) == "failed")
-        is_broken_by_marks = any(self.judged.outcome(test) != "failed" for test in lost)
-        return not (is_broken_by_marks or any(report.fault for report in (self.judged, *self.traces)))
+    def is_complete_for(self, marks: Set[int]) -> bool:
+        """Whether a statement of the file that has these marks was really not run, if the traces lack it."""
+        if any(report.fault for report in (self.judged, *self.traces)):
+            return False
+        for test in self._broken_by_marks:
+            runners = (who for mark in marks for who in self.by_mark.get(mark, ()))
+            if "::" not in test or not {test, file_of(test)}.isdisjoint(runners):
+                return False
+        return True
+
+    @cached_property
+    def _broken_by_marks(self) -> list[str]:
+        working = {*self.passing, *self.files}
+        return [test for test in self.ignored if test in working and self.judged.outcome(test) != "failed"]
 
 
 def can_reach(suite: Suite, code: Instrumented) -> bool:

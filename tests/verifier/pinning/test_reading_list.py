@@ -157,7 +157,7 @@ export function fee(amount: number, express: boolean) {
   if (amount >= 100) return 0
   if (express) throw new Error("not yet")
   let turns = 0
-  while (turns !== 2) turns++
+  while (turns !== 2) turns++ // No semicolon ends this.
   return turns + 3
 }
 """

@@ -61,7 +61,7 @@
   // Another value, of the same type where that can be, so that only a test which looks at it fails.
   function wrongValue(value, depth) {
     if (typeof value === "boolean") return !value;
-    if (typeof value === "number") return Number.isFinite(value) ? value + 1 : 0;
+    if (typeof value === "number") return value + 1 > value ? value + 1 : 0;
     if (typeof value === "bigint") return value + BigInt(1);
     if (typeof value === "string") return `X${value}X`;
     if (value === null || value === undefined) return 1;

@@ -97,26 +97,33 @@ def install(folder: str) -> Marks:
     return marks
 
 
-def _wrong(value: Any) -> Any:
+def _wrong(value: Any, depth: int = 0) -> Any:
     """Another value, of the same type where that can be, so that only a test which looks at it fails."""
     kind = type(value)
     if kind is bool:
         return not value
     if kind in (int, float):
-        return value + 1
+        return _next_number(value)
     if kind is str:
         return f"X{value}X"
     if kind is bytes:
         return b"X" + value + b"X"
-    if kind is tuple:
-        return tuple(map(_wrong, value)) or (None,)
-    if kind is dict:
-        return {key: _wrong(member) for key, member in value.items()} or {"X": None}
+    if kind is tuple and depth < _DEPTH:
+        return tuple(_wrong(member, depth + 1) for member in value) or (None,)
+    if kind is dict and depth < _DEPTH:
+        return {key: _wrong(member, depth + 1) for key, member in value.items()} or {"X": None}
     if kind in (list, set, frozenset):
         return kind([None] * (not value))
     if value is None:
         return 1
     return None
+
+
+def _next_number(value: float) -> float:
+    """Adding one does nothing to an infinity, a NaN or a large float."""
+    if value + 1 > value:
+        return value + 1
+    return 0.0
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -133,14 +140,16 @@ def _described(value: Any, depth: int) -> str:
         return ascii(value)
     if depth > _DEPTH:
         return "..."
-    if isinstance(value, (list, tuple)):
-        return f"[{', '.join(_described(member, depth + 1) for member in value[:50])}]"
+    for base in (list, tuple):
+        if issubclass(kind, base):
+            members = itertools.islice(base.__iter__(value), 50)
+            return f"[{', '.join(_described(member, depth + 1) for member in members)}]"
     if kind in (set, frozenset):
         return f"{{{', '.join(sorted(_described(member, depth + 1) for member in itertools.islice(value, 50)))}}}"
-    members = _fields(value)
+    fields = _fields(value)
     if kind is dict:
-        members = value
-    pairs = itertools.islice(members.items(), 50)
+        fields = value
+    pairs = itertools.islice(fields.items(), 50)
     shown = ", ".join(f"{_described(key, depth + 1)}: {_described(member, depth + 1)}" for key, member in pairs)
     return f"{kind.__name__ * (kind is not dict)}{{{shown}}}"
 
