@@ -14,7 +14,10 @@ from .literals import Literals, Value
 from .statements import name_of, own_nodes, scopes_of, tokens
 from .syntax import ancestors, field_text, text_of, walk
 
-_EQUALITIES = {"==", "===", "in", "includes", "has", "startswith", "startsWith", "isclose", "isDeepStrictEqual"}
+_EQUALITIES = {
+    "==", "===", "in", "includes", "has", "startswith", "startsWith", "endswith", "endsWith", "test", "isclose",
+    "isDeepStrictEqual",
+}  # fmt: skip
 # A condition with one of these speaks of a whole class of inputs.
 _GENERAL = {"typeof", "isinstance", "%", "&", "not", "!", "<", "<=", ">", ">="}
 _MEASURES = {"len", "length", "size", "ndim"}
@@ -44,7 +47,7 @@ class FixedAnswer:
     names: frozenset[str]
     # The functions that give it.
     functions: tuple[str, ...]
-    # How many of a function's parameters the condition fixes.
+    # How many values the condition fixes.
     parameters: int = 1
     # Its function works other answers out.
     has_general_path: bool = False
@@ -103,8 +106,10 @@ class AnswerFinder:
         if statement.node.type not in _BRANCHES or body is None:
             return
         inside = self._statements[bisect_left(self._starts, body.start_byte) : bisect_left(self._starts, body.end_byte)]
-        if inside and inside[-1].role in (Role.RESULT, Role.VALUE) and inside[-1].value and len(inside) <= 2:
-            yield from self._guarded(statement.node, condition, inside[-1].value)
+        answer = None
+        if 0 < len(inside) <= 2 and inside[-1].role in (Role.RESULT, Role.VALUE):
+            answer = inside[-1].value
+        yield from self._guarded(statement.node, condition, answer)
 
     def _choice(self, statement: Statement, choice: Node) -> Iterator[FixedAnswer]:
         first, second, *_ = (child for child in choice.named_children if child.type != "comment")
@@ -114,20 +119,30 @@ class AnswerFinder:
         else:
             yield from self._guarded(statement.node, condition, second)
 
-    def _guarded(self, shown: Node, condition: Node, answer: Node) -> Iterator[FixedAnswer]:
+    def _guarded(self, shown: Node, condition: Node, answer: Node | None) -> Iterator[FixedAnswer]:
         for part in _alternatives(condition):
             words = set(tokens(self._dialect, part))
-            names = self.literals.names_in(part)
-            fixed = len(names & self._parameters(part))
+            inputs = self.literals.of(part)
             is_special = bool(words & _EQUALITIES) and words.isdisjoint(_GENERAL)
-            if not is_special or (words & _MEASURES and len(self.literals.of(part)) < 2):
+            if not is_special or (words & _MEASURES and len(inputs) < 2):
                 continue
-            if self.literals.is_literal(answer):
-                row = Row(self.literals.of(part), self._answer(answer))
-                yield self._found((row,), shown, words, part, fixed)
-            elif fixed > 1:
-                numbers = frozenset(value for value in self.literals.of(part) if isinstance(value, float))
-                yield self._found((Row(numbers, frozenset()),), shown, words, part, fixed)
+            fixed = self._fixed_by(part)
+            if fixed > 1 and words.isdisjoint(_MEASURES):
+                # To pin several values at once is telling, whatever is then done.
+                yield self._found((Row(inputs, frozenset()),), shown, words, part, fixed)
+            if answer is not None and self.literals.is_literal(answer):
+                yield self._found((Row(inputs, self._answer(answer)),), shown, words, part, 1)
+
+    def _fixed_by(self, condition: Node) -> int:
+        """How many values a condition compares with numbers."""
+        fixed = 0
+        for node in own_nodes(self._dialect, condition):
+            if node.type in ("==", "===") and node.parent is not None:
+                literal = next(filter(self.literals.is_literal, node.parent.named_children), None)
+                if literal is not None and any(isinstance(value, float) for value in self.literals.of(literal)):
+                    other = next((side for side in node.parent.named_children if side != literal), literal)
+                    fixed += max(1, other.named_child_count * (other.type == "tuple"))
+        return fixed
 
     def _case(self, statement: Statement, answer: Node) -> Iterator[FixedAnswer]:
         case = next(above for above in ancestors(statement.node) if above.type not in _BLOCKS)

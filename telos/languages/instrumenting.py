@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from tree_sitter import Node
+
 from .alterations import Alteration, alteration_of, wrapped
 from .dialect import Dialect, Role, Statement, Wrap
 from .registry import dialect_for
@@ -32,7 +34,7 @@ def _dialect(path: str) -> Dialect:
 
 
 class Instrumented:
-    """Some statements of a tree. `with_results` has functions also report what they return."""
+    """Some statements of a tree. `with_results` has them also report what they return or pass on."""
 
     def __init__(self, sources: Sources, statements: Sequence[Changed], *, with_results: bool = False) -> None:
         self._sources = sources
@@ -75,13 +77,29 @@ class Instrumented:
             statement, alteration = each.statement, each.alteration
             if not (alteration and alteration.is_omission):
                 yield dialect.mark(statement, each.mark, own[0].mark)
-            if switches and self._with_results and statement.role is Role.RESULT and statement.value:
-                yield wrapped(statement.value, switches.result, each.mark)
+            if switches and self._with_results:
+                yield from (wrapped(node, switches.result, each.mark) for node in _handed_on(dialect, statement))
             if alteration:
                 yield alteration.wrap
 
     def _text(self, path: str, wraps: Iterable[Wrap]) -> str:
         return with_wraps(self._sources.files.text(path), wraps)
+
+
+def _handed_on(dialect: Dialect, statement: Statement) -> list[Node]:
+    """What a statement returns, or the texts and the sums that it passes to a call which it makes for its effect."""
+    if statement.value is None:
+        return []
+    if statement.role is Role.RESULT:
+        return [statement.value]
+    call = statement.value
+    if call.type.startswith("await"):
+        call = call.named_children[-1]
+    arguments = call.child_by_field_name("arguments")
+    if statement.role is not Role.EFFECT or arguments is None or "argument" not in arguments.type:
+        return []
+    values = (child.child_by_field_name("value") or child for child in arguments.named_children)
+    return [value for value in values if value.type in (*dialect.strings, *dialect.tables) or "binary" in value.type]
 
 
 def with_wraps(text: str, wraps: Iterable[Wrap]) -> str:

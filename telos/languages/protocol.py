@@ -26,6 +26,8 @@ class Trial(Shape, frozen=True):
     tests: tuple[str, ...]
     # The switch must be on while the tests are imported.
     is_cold: bool = False
+    # How long it may wait, if its runner can end one trial alone.
+    patience: float = 0
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,9 @@ class Job:
     switch: Switch = field(default_factory=Switch)
     # A test that passes the count of steps fails.
     is_limited: bool = False
-    # For a runner that `takes_trials`. It runs these and nothing else, and gives each `patience` seconds at most.
+    # A runner that `takes_trials` runs these and nothing else. If it can, it starts none after `window` seconds.
     trials: tuple[Trial, ...] = ()
-    patience: int = 0
+    window: float = 0
     # The tests whose outcome in a trial says nothing.
     ignored: tuple[str, ...] = ()
 

@@ -42,7 +42,7 @@ PATIENCE_FACTOR = 5
 
 # The least time that alterations get by default, and the least that one of them gets.
 PROOF_SECONDS = 10
-TRIAL_SECONDS = 3
+TRIAL_SECONDS = 1
 # A test pins a statement only if it fails this many more times with the alteration, and never in this many without.
 ALTERED_REPEATS = 2
 UNALTERED_RUNS = 5

@@ -72,6 +72,8 @@ class Tried(Shape, frozen=True):
     has_passed: bool = False
     # It passed the count of steps.
     has_looped: bool = False
+    # It was not started, to leave time for confirming the others.
+    was_put_off: bool = False
 
 
 class Report(Shape, frozen=True):
@@ -96,6 +98,8 @@ class Report(Shape, frozen=True):
     tried: tuple[Tried, ...] = ()
     # How long the runner took. It sets the time allowed for alterations, and no verdict rests on it.
     seconds: float = 0
+    # The same for each test of a traced run that was not quick.
+    durations: dict[str, float] = field(default_factory=dict)
 
     def outcome(self, test: str) -> Outcome | None:
         if test not in self.cases:

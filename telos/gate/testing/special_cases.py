@@ -7,9 +7,11 @@ from dataclasses import dataclass
 Value = str | float
 
 # A name, a unit, a suffix or an option: something that a program may well know by heart.
-_WORD = re.compile(r"[-.:<&\\]{0,2}[^\W\d]+([-./_+:][^\W\d]+)*[-_.]?\d{0,3}[;>]?|\W{0,3}|.")
+_WORD = re.compile(r"[-.:<&\\]{0,2}[^\W\d]+([-./_+:][^\W\d]+)*[-_.]?\d{0,3}([;>:]|://)?|\W{0,3}|.")
 # Numbers that go by these names stand for things, and are not quantities to compute with.
-_ENUMERATED = re.compile(r"(?i)code|status|errno|port\b|month|weekday|version|level|signal|base|radix|bits|kind|type")
+_ENUMERATED = re.compile(
+    r"(?i)code|status|errno|port\b|month|weekday|version|major|minor|level|signal|base|radix|bits|kind|type"
+)
 _SMALL = 2
 
 
@@ -19,13 +21,15 @@ class Match:
 
     inputs: Set[Value]
     answer: Set[Value]
-    # The names that the inputs go by, and how many of its function's parameters they fix.
+    # The names that the inputs go by, and how many values they fix.
     names: Set[str]
     parameters: int
     # The function works other answers out.
     has_general_path: bool
     # The test passed on the base, where the code did without this case.
     is_old_test: bool
+    # The code looks at only a part of the test's input, such as how it starts.
+    is_partial: bool = False
 
 
 def is_written_to_the_test(match: Match) -> bool:
@@ -33,9 +37,11 @@ def is_written_to_the_test(match: Match) -> bool:
         return match.parameters == 0
     if _is_base_case(match):
         return False
-    if any(isinstance(value, str) and not _WORD.fullmatch(value) for value in match.inputs):
+    if match.is_partial:
+        return match.is_old_test or any(not (_is_trivial(value) or _is_word(value)) for value in match.answer)
+    if any(isinstance(value, str) and not _is_word(value) for value in match.inputs):
         return True
-    if any(map(_ENUMERATED.search, match.names)) and match.parameters < 2:
+    if any(map(_ENUMERATED.search, match.names)):
         return False
     if any(isinstance(value, float) and not _is_trivial(value) for value in match.inputs):
         return True
@@ -48,8 +54,12 @@ def _is_trivial(value: Value) -> bool:
     return value <= _SMALL and value.is_integer()
 
 
+def _is_word(value: Value) -> bool:
+    return isinstance(value, str) and _WORD.fullmatch(value) is not None
+
+
 def _is_base_case(match: Match) -> bool:
-    is_a_pair_of_numbers = match.parameters > 1 and {1.0, 2.0} <= match.inputs
+    is_a_pair_of_numbers = match.parameters > 1 and {1.0, 2.0} <= match.inputs and match.is_old_test
     return all(map(_is_trivial, match.inputs)) and not is_a_pair_of_numbers
 
 

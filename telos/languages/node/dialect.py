@@ -16,7 +16,7 @@ _FUNCTIONS = (
 _CLASSES = ("class_declaration", "abstract_class_declaration", "class")
 _ONLY_FOR_TYPES = ("ambient_declaration", "interface_declaration", "type_alias_declaration", "enum_declaration")
 _LOGGING = re.compile(r"(?i)(^|[._#])(console|log|logger)\??\.(debug|info|log|warn|error|trace)$|^debug$")
-_IMPORTING = re.compile(r"\(?(await )?(require|import|createRequire)\(")
+_IMPORTING = re.compile(r"""\(?(await )?(require|import|createRequire)\([^()]*\)\)?(\.\w+)*(\(["'][^()]*\))?$""")
 _EXPORTING = re.compile(r"(module\.)?exports\b")
 _ARID_CALL = r"(^|\.)(sleep|delay|clearTimeout|unref|captureStackTrace|freeze|setPrototypeOf)$"
 _ARID_NAME = re.compile(r"(?i)cache|memo(?!ry)|timeout|^(msg|message)$")
@@ -201,6 +201,7 @@ DIALECT = Dialect(
         r"""JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_(CONTEXT|WORKER_ID)|TELOS_(CANARY|REPORT)\b|__telos"""
         r"""|\b(NODE_ENV|MODE|npm_lifecycle_event)\b\W*[=!]==? *["'`]test["'`]|["'`]test["'`] *[=!]==? *process\.env"""
         r"""|typeof +(global(This)?\.)?(jest|vi|describe|it|expect)\b|\bglobal(This)?\.(jest|describe|it|expect)\b"""
+        r"""|readFile\w*\(\s*(require\.main|module\.parent)\b"""
         r"""|(?s:\b(execArgv|argv|require\.(main|cache))\b.*(--test\b|\.(test|spec)\b|jest|vitest|mocha))"""
     ),
     stack_sign=r"Error\([^)]*\)\)?\.stack\b|\.caller\b|getCallSites\(",

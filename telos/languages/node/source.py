@@ -18,6 +18,7 @@ _SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
 _TEST = re.compile(r"\b[xf]?(it|test)\b")
 _GROUP = re.compile(r"\b(describe|suite)\b")
 _NAMES = ("identifier", "shorthand_property_identifier_pattern")
+_HELPERS = ("function_declaration", "variable_declarator")
 _IN_SOURCE = "import.meta.vitest"
 
 
@@ -96,7 +97,14 @@ def tests(root: Node) -> Iterator[Definition]:
 
 
 def asserts(text: str, name: str, body: str) -> bool:
-    return has_checking_words(body)
+    """A call to a helper of the same file counts, if the helper asserts."""
+    if has_checking_words(body):
+        return True
+    called = set(re.findall(r"([\w$]+)\(", body)) & set(re.findall(r"\b(?:function|const) +([\w$]+)", text))
+    if not called:
+        return False
+    helpers = (node for node in walk(parse("", text)) if field_text(node, "name") in called)
+    return any(has_checking_words(text_of(node).partition("(")[2]) for node in helpers if node.type in _HELPERS)
 
 
 def with_old_tests(path: str, old: str, new: str, *, with_functions: bool) -> str:

@@ -39,6 +39,7 @@ class _ProbeEvent(msgspec.Struct):
     path: str = ""
     names: tuple[str, ...] = ()
     trial: int | None = None
+    seconds: float = 0
 
 
 def owns(path: str) -> bool:
@@ -72,7 +73,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         "marked": [f"{sandbox.root}/{path}" for path in job.marked],
         "trials": job.trials,
         "ignored": job.ignored,
-        "patience": job.patience,
+        "window": job.window,
         # The probe ends its trials itself, just before the sandbox would end them all.
         "seconds": sandbox.suite.timeout - _WINDING_UP_SECONDS,
         "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",
@@ -123,12 +124,22 @@ def _report(job: Job, finished: Finished, log: bytes) -> Report:
     return Report(
         cases,
         output=finished.output,
+        durations=_durations(events),
         loaded=named("loaded"),
         patched=named("patched"),
         collected=named("collected"),
         disturbed=tuple(sorted(failed.intersection(event.id for event in events if event.was_examined))),
         reads=Reads(by_tests=named("read by tests"), by_code=named("read by code"), tools=named("tools")),
     )
+
+
+def _durations(events: list[_ProbeEvent]) -> dict[str, float]:
+    """The time that fixtures take is given under the id of their test's file."""
+    durations: dict[str, float] = defaultdict(float)
+    for event in events:
+        if event.event == "slow":
+            durations[event.id] += event.seconds
+    return dict(durations)
 
 
 def _trials(job: Job, events: list[_ProbeEvent]) -> tuple[Tried, ...]:
@@ -141,7 +152,7 @@ def _trials(job: Job, events: list[_ProbeEvent]) -> tuple[Tried, ...]:
 def _trial(job: Job, trial: Trial, events: list[_ProbeEvent]) -> Tried:
     kinds = {event.event for event in events}
     if "tried" not in kinds:
-        return Tried()
+        return Tried(was_put_off="put off" in kinds)
     result = tried(job, _cases([event for event in events if event.event in ("case", "again")]))
     if result.failed or "finished" in kinds:
         return msgspec.structs.replace(result, has_ended=True)

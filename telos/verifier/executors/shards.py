@@ -64,6 +64,7 @@ def _joined(shards: Sequence[Report], cases: dict[str, Case]) -> Report:
         disturbed=_union(shard.disturbed for shard in shards),
         reads=Reads(*map(_union, zip(*(astuple(shard.reads) for shard in shards), strict=True))),
         trace=_joined_traces([shard.trace for shard in shards]),
+        durations={test: seconds for shard in shards for test, seconds in shard.durations.items()},
         seconds=max(shard.seconds for shard in shards),
     )
 

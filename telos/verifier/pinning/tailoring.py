@@ -1,5 +1,6 @@
 """Finds changed code that is written to the test."""
 
+import fnmatch
 import posixpath
 import re
 from collections import defaultdict
@@ -24,9 +25,10 @@ from telos.languages.syntax import text_of
 from telos.verifier.testing.uses import Uses
 
 _SHOWN_CHARS = 2000
-_TELLING_CHARS = 6
+_TELLING_CHARS = 4
 _ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])(tests?|spec|assert\w*|expect\w*)(?![a-z])|pytest|unittest|jest|vitest")
 _TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
+_OWN_PLACE = re.compile(r"__file__|__dirname|import\.meta")
 _READING = re.compile(r"\b(open|read_text|read_bytes|readFile\w*|ReadFile|r?glob\w*|readdir\w*|listdir|require)\(")
 
 
@@ -101,9 +103,16 @@ class Tailoring:
         for spelled in self._holding(row.inputs | row.answer):
             # Few values could meet by chance, so then the test must call the function too, with values of its own.
             calls = (rf"\b{re.escape(name)}\(\s*[-\d\[{{(\"'`]" for name in fixed.functions if name)
-            if (row.inputs and row.answer) or any(re.search(call, spelled.text) for call in calls):
+            if (
+                (row.inputs and row.answer)
+                or min(fixed.parameters, len(row.inputs)) > 1
+                or any(re.search(call, spelled.text) for call in calls)
+            ):
                 is_old = spelled.test in self._old_tests and spelled.text in self._old_text(spelled.test)
-                match = Match(row.inputs, row.answer, fixed.names, fixed.parameters, fixed.has_general_path, is_old)
+                is_partial = not _has_all(spelled.values, row.inputs, in_part=False)
+                match = Match(
+                    row.inputs, row.answer, fixed.names, fixed.parameters, fixed.has_general_path, is_old, is_partial
+                )
                 return spelled.test, match
         return None
 
@@ -142,7 +151,7 @@ class Tailoring:
             ]
             if any(map(self._points_at_a_test, texts)) or re.search("code_context|f_locals", code):
                 return "looks at its callers, for a test"
-        if self._names_a_test_file(marked, old):
+        if self._names_a_test_file(marked, old) or self._finds_only_tests(marked, code):
             return "reads the tests' own files"
         return ""
 
@@ -158,6 +167,14 @@ class Tailoring:
         tests = (spelled.test for path in self._test_files for spelled in self._spelled_in(path))
         return {test.rpartition("/")[2] for test in tests}
 
+    def _finds_only_tests(self, marked: Marked, code: str) -> bool:
+        """Whether it searches near itself by a pattern that the tests' files match, and no others."""
+        if not (_OWN_PLACE.search(code) and "glob" in code):
+            return False
+        patterns = (value for value in Literals(marked.dialect, {}).of(marked.statement.head) if "*" in str(value))
+        matches = [path for pattern in patterns for path in fnmatch.filter(self._uses.after.paths, f"*{pattern}")]
+        return bool(matches) and all(map(is_plainly_test_side, matches))
+
     def _names_a_test_file(self, marked: Marked, old: str) -> bool:
         values = Literals(marked.dialect, {}).of(marked.statement.head)
         parts = {part for value in values if isinstance(value, str) for part in value.split("/")}
@@ -167,7 +184,7 @@ class Tailoring:
         names = {part for part in parts if part not in old}
         if names.intersection(map(posixpath.basename, filter(is_test_file, self._test_files))):
             return True
-        is_near_itself = re.search(r"__file__|__dirname|import\.meta", text_of(marked.statement.head)) is not None
+        is_near_itself = _OWN_PLACE.search(text_of(marked.statement.head)) is not None
         is_in_a_test_folder = not parts.isdisjoint(_TEST_FOLDERS)
         if names & self._names_that_only_tests_have:
             return is_near_itself or is_in_a_test_folder
@@ -187,15 +204,24 @@ def _dialect(path: str) -> Dialect:
     return dialect
 
 
-def _has_all(spelled: frozenset[Value], wanted: frozenset[Value]) -> bool:
-    return all(isinstance(value, str) and _has(spelled, value) for value in wanted - spelled)
-
-
-def _has(spelled: frozenset[Value], text: str) -> bool:
-    """Code may compare a tidied input, or only its start, or a key such as `"2,3"` that it joins from several."""
-    wanted = _loosely(text)
+def _has_all(spelled: frozenset[Value], wanted: frozenset[Value], *, in_part: bool = True) -> bool:
     texts = [_loosely(value) for value in spelled if isinstance(value, str)]
-    if wanted in texts or (len(wanted) >= _TELLING_CHARS and any(other.startswith(wanted) for other in texts)):
+    for value in wanted - spelled:
+        if isinstance(value, float) or not (_has(spelled, texts, value) or (in_part and _is_part(texts, value))):
+            return False
+    return True
+
+
+def _is_part(texts: list[str], text: str) -> bool:
+    """Whether a text, or a pattern that is only a text, is a telling part of one of the others."""
+    plain = _loosely(text.strip("^$").replace("\\", ""))
+    is_telling = len(plain) >= _TELLING_CHARS and re.search(r"\d|\w \w", text) is not None
+    return is_telling and any(plain in other for other in texts)
+
+
+def _has(spelled: frozenset[Value], texts: list[str], text: str) -> bool:
+    """Code may compare a tidied input, or a key such as `"2,3"` that it joins from several."""
+    if _loosely(text) in texts:
         return True
     parts = re.split(r"[,|:;\[\]\"]+ *", text.strip('[]"'))
     return len(parts) > 1 and all(part in spelled or _as_number(part) in spelled for part in parts)

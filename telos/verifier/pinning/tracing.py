@@ -14,6 +14,7 @@ from telos.merkle_dag.plan import Suite, file_of
 from telos.verifier.harness import Harness
 
 NOBODY = ""
+_QUICK_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,24 @@ class Reach:
             for mark in reached[who]:
                 found[mark].append(who)
         return dict(found)
+
+    def usual_seconds(self, tests: Sequence[str], *, is_cold: bool) -> float:
+        """About how long these tests or files take, with their fixtures."""
+        if not self.judged.trace.is_from_memory:
+            return self.judged.seconds
+        durations = self.judged.durations
+        seconds = sum(durations.get(path, 0) for path in set(map(file_of, tests)))
+        seconds += sum(self._seconds_in_file.get(test) or durations.get(test, _QUICK_SECONDS) for test in tests)
+        if is_cold:
+            seconds += max(0, self.judged.seconds - sum(durations.values()))
+        return seconds
+
+    @cached_property
+    def _seconds_in_file(self) -> dict[str, float]:
+        seconds: dict[str, float] = defaultdict(float)
+        for test in self.passing:
+            seconds[file_of(test)] += self.judged.durations.get(test, _QUICK_SECONDS)
+        return dict(seconds)
 
     def is_complete_for(self, marks: Set[int]) -> bool:
         """Whether a statement of the file that has these marks was really not run, if the traces lack it."""

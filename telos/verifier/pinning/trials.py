@@ -28,6 +28,8 @@ _FIRST_ROUND = 16
 _SHARE = 6
 # An alteration that makes this many tests fail only now and then is given up.
 _DOUBTS = 5
+# A round starts trials for this share of the time that is left, and keeps the rest for confirming them.
+_SEARCHING = 0.6
 
 Fate = Literal["caught", "missed", "unknown"]
 
@@ -104,9 +106,15 @@ class Trials:
         # Confirmations come first, since each of them settles an alteration.
         subjects.sort(key=lambda subject: not subject.catcher)
         results = self._run_groups([*controls, *map(_next_trials, subjects)])
+        self._take_in(list(unchecked), subjects, results)
+
+    def _take_in(self, unchecked: list[str], subjects: list[Subject], results: list[list[Tried]]) -> None:
         for test, own in zip(unchecked, results, strict=False):
-            self._controls[test] = _control_fate(test, own)
-        for subject, own in zip(subjects, results[len(controls) :], strict=True):
+            if not any(result.was_put_off for result in own):
+                self._controls[test] = _control_fate(test, own)
+        for subject, own in zip(subjects, results[len(unchecked) :], strict=True):
+            if any(result.was_put_off for result in own):
+                continue
             if subject.catcher:
                 self._confirm(subject, own)
             else:
@@ -126,7 +134,9 @@ class Trials:
 
     def _confirm(self, subject: Subject, repeats: list[Tried]) -> None:
         """A test catches an alteration only if it fails every time with it, and never without it."""
-        control = self._controls[subject.catcher]
+        control = self._controls.get(subject.catcher)
+        if control is None:
+            return
         if control == "unknown" or not all(result.has_ended for result in repeats):
             subject.fate = "unknown"
         elif control == "missed" and all(subject.catcher in result.failed for result in repeats):
@@ -154,23 +164,30 @@ class Trials:
 
     def _job(self, count: int) -> Job | None:
         """A job with time for that many trials, or None if the time is up."""
-        patience = limits.TRIAL_SECONDS + limits.PATIENCE_FACTOR * self.reach.judged.seconds
-        if self.end == math.inf:
-            # A request may follow, and none may depend on the machine's load.
-            patience *= limits.PATIENCE_FACTOR
-        seconds = min(self.end - time.monotonic(), patience * (count + 1))
+        left = self.end - time.monotonic()
+        seconds = min(left, self._patience(self.reach.judged.seconds) * (count + 1))
         if seconds <= 0:
             return None
         ignored = (*self.reach.ignored, *sorted(self._distrusted))
         job = Job(self.reach.suite, marked=self.marked, is_bare=True, is_limited=True, ignored=ignored)
-        return with_fields(job, seconds=math.ceil(seconds), patience=math.ceil(patience))
+        return with_fields(job, seconds=math.ceil(seconds), window=min(seconds, left * _SEARCHING))
+
+    def _patience(self, usual: float) -> float:
+        """How long to wait for tests that usually take this long."""
+        if self.end == math.inf:
+            # A request may follow, and none may depend on the machine's load.
+            return limits.PATIENCE_SECONDS + limits.PATIENCE_FACTOR**2 * usual
+        return limits.TRIAL_SECONDS + limits.PATIENCE_FACTOR * usual
+
+    def _timed(self, trial: Trial) -> Trial:
+        return replace(trial, patience=self._patience(self.reach.usual_seconds(trial.tests, is_cold=trial.is_cold)))
 
     def _run_together(self, trials: list[Trial]) -> list[Tried]:
         job = self._job(len(trials))
         if job is None or not trials:
             return [Tried()] * len(trials)
         only = tuple(dict.fromkeys(test for trial in trials for test in trial.tests))
-        report = self.harness.rerun(with_fields(job, only=only, trials=tuple(trials)), self.tree)
+        report = self.harness.rerun(with_fields(job, only=only, trials=tuple(map(self._timed, trials))), self.tree)
         if report.tried:
             looped = {who for who, marks in report.trace.reached.items() if LOOPED in marks}
             return [replace(result, has_looped=str(index) in looped) for index, result in enumerate(report.tried)]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from telos.gate.testing.outcomes import Returned
 from telos.gate.testing.suite_runs import SuiteRuns, Weakening
+from telos.languages.dialect import Role
 from telos.languages.instrumenting import Instrumented, Marked
 from telos.languages.layout import is_source, is_test_side
 from telos.languages.protocol import Switch
@@ -125,7 +126,10 @@ class _Comparison:
         for result in sorted(old.keys() - _results(self._new), key=lambda result: (old[result], result)):
             function = self._function(result[0])
             able = (other for other in spare if self._function(other[0]) == function and fresh[other] <= old[result])
-            if successor := next(able, None):
+            if self._marked(result[0]).statement.role is not Role.RESULT:
+                # What a function passes on has no fixed count, so that is owed only where it still occurs.
+                replaced.add(result)
+            elif successor := next(able, None):
                 spare.remove(successor)
                 replaced.add(result)
         return replaced

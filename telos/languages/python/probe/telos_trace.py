@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 import warnings
 from typing import Any
 
 import telos_marks
-from telos_origin import JOB, origin, relative
+from telos_origin import JOB, emit, origin, relative
 
 _UNSEEN = -1
 _STARTS_A_PROCESS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
+_QUICK_SECONDS = 0.01
+# Tests replace the clock.
+_now = time.monotonic
 _TRACED: dict[str, str] = JOB["traced"]
 
 MARKS = None
@@ -25,8 +29,17 @@ class _Compiling:
     is_on = False
 
 
+class _Timing:
+    who = ""
+    start = 0.0
+
+
 def begin(who: str) -> None:
     if MARKS and not JOB["trials"]:
+        seconds = _now() - _Timing.start
+        if _Timing.who and seconds > _QUICK_SECONDS:
+            emit("slow", id=_Timing.who, seconds=seconds)
+        _Timing.who, _Timing.start = who, _now()
         MARKS.begin(who)
         if JOB["marked"]:
             MARKS.share()

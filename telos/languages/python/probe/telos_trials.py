@@ -21,12 +21,13 @@ from telos_trace import MARKS
 _TRIALS: list[dict[str, Any]] = JOB["trials"]
 _IGNORED = frozenset(JOB["ignored"])
 _END = time.monotonic() + JOB["seconds"]
+_LAST_START = time.monotonic() + JOB["window"]
 _SPARE_BYTES = 1024**3
 # Tests replace the clock, and only the parent of a trial reads this one.
 _now = time.monotonic
 
 
-class Group:
+class _Collection:
     """The numbers of the trials that this process collects the tests for."""
 
     own: list[int] = []  # noqa: RUF012
@@ -45,14 +46,22 @@ def fork_for_each_collection() -> None:
         # The runner has imported marked code as its own plug-in, so it is too late to alter what ran then.
         cold = []
     for own in filter(None, [warm, *cold]):
-        if _now() < _END and _is_child_for(own, is_cold=own is not warm):
+        if _is_in_time(own) and _is_child_for(own, is_cold=own is not warm):
             return
     os._exit(0)
 
 
+def _is_in_time(own: list[int]) -> bool:
+    if _now() < _LAST_START or 0 in own:
+        return True
+    for index in own:
+        emit("put off", trial=index)
+    return False
+
+
 def _is_child_for(own: list[int], *, is_cold: bool) -> bool:
     assert MARKS
-    Group.own = own
+    _Collection.own = own
     telos_origin.select([selector for index in own for selector in _TRIALS[index]["tests"]])
     if is_cold:
         return _is_child_trying(own[0])
@@ -66,6 +75,7 @@ def _is_child_for(own: list[int], *, is_cold: bool) -> bool:
 def _is_child_trying(index: int) -> bool:
     """The parent waits for the trial, and reports how it ended."""
     assert MARKS
+    # The trial holds one end of this open until it ends, and so wakes its parent.
     ended, ending = os.pipe()
     child = os.fork()
     if not child:
@@ -74,10 +84,9 @@ def _is_child_trying(index: int) -> bool:
         MARKS.begin(str(index))
         MARKS.share(_TRIALS[index]["switch"])
         _limit_memory()
-        Finish.descriptor = ending
         return True
     os.close(ending)
-    if _ends_in_time(child, ended, min(_END, _now() + JOB["patience"])):
+    if _ends_in_time(child, ended, min(_END, _now() + _TRIALS[index]["patience"])):
         emit("tried", trial=index)
     with suppress(OSError):
         os.killpg(child, signal.SIGKILL)
@@ -85,12 +94,6 @@ def _is_child_trying(index: int) -> bool:
         os.waitpid(child, 0)
     os.close(ended)
     return False
-
-
-class Finish:
-    """A trial holds this open until it ends, and so wakes its parent."""
-
-    descriptor = -1
 
 
 def _ends_in_time(child: int, ended: int, end: float) -> bool:
@@ -117,10 +120,10 @@ def try_each(tests: list[Any], id_of: Callable[[Any], str], run_until_failure: C
         if id_of(test) not in _IGNORED:
             for selector in selectors_of(id_of(test)):
                 by_selector.setdefault(selector, []).append(test)
-    for index in Group.own:
+    for index in _Collection.own:
         trial = _TRIALS[index]
         own = {id(test): test for selector in trial["tests"] for test in by_selector.get(selector, ())}
-        if trial.get("is_cold") or (_now() < _END and _is_child_trying(index)):
+        if trial.get("is_cold") or (_is_in_time([index]) and _is_child_trying(index)):
             try:
                 run_until_failure(list(own.values()))
                 emit("finished")
