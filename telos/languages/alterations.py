@@ -100,12 +100,23 @@ def _is_small_edit(dialect: Dialect, old: Node, new: Node) -> bool:
         if kind != "equal":
             lost += filter(None, before[old_start:old_end])
             gained += filter(None, after[start:end])
-    if not 0 < len(lost) + len(gained) <= _SMALL_EDIT:
+    if not 0 < len(lost) + len(gained) <= _SMALL_EDIT or _is_rewording(lost, gained):
         return False
     # A name that is gone would fail every test, and that would show nothing.
     surroundings = next(iter(scopes_of(dialect, new)), new)
     known = {*_WORD.findall(text_of(surroundings)), *dialect.swaps} - {"yield", "await"}
     return all(word in known for word in lost if _WORD.fullmatch(word))
+
+
+def _is_rewording(lost: list[str], gained: list[str]) -> bool:
+    """Whether the edit only recasts a message or gives a name to what was spelled out. No test need tell those apart."""
+    if any(re.search(r"""["`].*\w \w""", word) for word in lost):
+        return True
+    return bool(lost) and _is_a_name(gained) and not _is_a_name(lost)
+
+
+def _is_a_name(words: list[str]) -> bool:
+    return re.fullmatch(rf"{_WORD.pattern}( \. {_WORD.pattern})*", " ".join(words)) is not None
 
 
 def _has_body(dialect: Dialect, node: Node) -> bool:

@@ -20,6 +20,8 @@ _IMPORTING = re.compile(r"""\(?(await )?(require|import|createRequire)\([^()]*\)
 _EXPORTING = re.compile(r"(module\.)?exports\b")
 _ARID_CALL = r"(^|\.)(sleep|delay|clearTimeout|unref|captureStackTrace|freeze|setPrototypeOf)$"
 _ARID_NAME = re.compile(r"(?i)cache|memo(?!ry)|timeout|^(msg|message)$")
+# These only make room for a value that comes later.
+_BLANKS = ("null", "undefined", "{}", "[]", "new Map()", "new Set()")
 _LITERALS = ("number", "true", "false", "string")
 _JUMPS = ("throw_statement", "break_statement", "continue_statement")
 _LOOPS = ("while_statement", "do_statement", "for_statement")
@@ -128,7 +130,7 @@ def _binding(node: Node, value: Node | None) -> Statement | None:
     ):
         return None
     target = text_of(node).partition("=")[0].strip()
-    is_arid = text_of(value) in ("null", "undefined") or bool(_ARID_NAME.search(target))
+    is_arid = text_of(value) in _BLANKS or bool(_ARID_NAME.search(target))
     return Statement(node, node, Role.VALUE, value, is_arid)
 
 

@@ -16,9 +16,11 @@ _DECLARING = re.compile(r"(^|\.)(getLogger|get_logger|TypeVar|TypeVarTuple|Param
 _ARID_CALL = r"(?i)(^|\.)(sleep|settimeout|gc\.collect|cache_clear|flush)$"
 _ARID_NAME = re.compile(r"(?i)cache|memo(?!ry)|timeout|(^|_)(msg|message)$")
 _ARID_FUNCTIONS = ("__repr__", "__hash__", "__del__", "__dir__", "__sizeof__")
-_METADATA = re.compile(r"__(all|slots|version|author|doc|license|copyright|email|match_args|tracebackhide)\w*__")
+_METADATA = re.compile(r"__(all|slots|version|author|doc|license|copyright|email|match_args|lazy|tracebackhide)\w*__")
 _ONLY_FOR_TYPES = re.compile(r"(\w+\.)?TYPE_CHECKING")
 _ENTRY_POINT = re.compile(r"""__name__ == ["']__main__["']""")
+# These only make room for a value that comes later.
+_BLANKS = ("None", "{}", "[]", "set()", "dict()")
 _LITERALS = ("integer", "float", "true", "false", "string")
 _JUMPS = ("raise_statement", "break_statement", "continue_statement", "delete_statement")
 _LOADER = (
@@ -150,7 +152,7 @@ def _assignment(node: Node, assignment: Node) -> Statement | None:
     is_alias = is_named_like_a_type and (value.type == "subscript" or field_text(value, "operator") == "|")
     if is_alias or "TypeAlias" in field_text(assignment, "type"):
         return None
-    is_arid = value.type == "none" or bool(_ARID_NAME.search(target.partition("[")[0]))
+    is_arid = text_of(value) in _BLANKS or bool(_ARID_NAME.search(target.partition("[")[0]))
     if assignment.type == "augmented_assignment" or target.endswith("]"):
         return _simple(node, Role.EFFECT, value, is_arid=is_arid)
     return _simple(node, Role.VALUE, value, is_arid=is_arid)
