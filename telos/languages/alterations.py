@@ -109,7 +109,7 @@ def _is_small_edit(dialect: Dialect, old: Node, new: Node) -> bool:
 
 
 def _is_rewording(lost: list[str], gained: list[str]) -> bool:
-    """Whether the edit only recasts a message or gives a name to what was spelled out. No test need tell those apart."""
+    """Whether the edit only recasts a message or names what was spelled out. No test need tell those apart."""
     if any(re.search(r"""["`].*\w \w""", word) for word in lost):
         return True
     return bool(lost) and _is_a_name(gained) and not _is_a_name(lost)

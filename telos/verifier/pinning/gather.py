@@ -71,7 +71,7 @@ class Pinner:
         return Pinning(
             Lines(changed, changed - len(unpinned), tuple(_screened(entry) for _, entry in unpinned)),
             sources={entry: _source(marked) for marked, entry in unpinned if _could_be_pinned(marked, entry)},
-            tailored=self._tailored(results, judged, statements, code),
+            tailored=self._tailored(results, judged, _maybe_run(statements, unpinned), code),
             unloaded=list(self._unloaded(unpinned, [report for _, report in judged])),
             unread=[path for path in code if _is_unread(uses, path)],
         )
@@ -125,6 +125,12 @@ class Pinner:
         names = [name_of(scope) for scope in scopes_of(marked.dialect, marked.statement.head)[-1:]]
         is_named = any(re.search(rf"\b{re.escape(name)}\b", sources.files.text(test_file)) for name in names if name)
         return is_named and marked.path in sources.reached_from([test_file])
+
+
+def _maybe_run(statements: list[Marked], unpinned: Sequence[tuple[Marked, Unpinned]]) -> list[Marked]:
+    """A statement that no test runs cannot be what makes one pass."""
+    unrun = {marked.mark for marked, entry in unpinned if entry.state == "not_run"}
+    return [marked for marked in statements if marked.mark not in unrun]
 
 
 def _is_unread(uses: Uses, path: str) -> bool:
