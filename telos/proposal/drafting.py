@@ -127,7 +127,7 @@ def revise(run: OpenRun, findings: Sequence[Finding]) -> bool:
 
 def strengthen(run: OpenRun) -> bool:
     """Shows the reading list, once, to the seat that wrote the tests. False if it adds none."""
-    unpinned = reading_list(run.lines)
+    unpinned = reading_list(run)
     has_added_tests = any(planned.fallback for _, planned in run.history.plans)
     if run.history.opened.kind != "idea" or not unpinned or has_added_tests:
         return False

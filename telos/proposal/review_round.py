@@ -105,7 +105,7 @@ class ReviewRound:
             own = "Give your judgment."
             if len(parts) > 1:
                 own = prompt("part", number=str(number), count=str(len(parts)))
-            if self.stage == "breakout" and (unpinned := reading_list(self.run.lines)):
+            if self.stage == "breakout" and (unpinned := reading_list(self.run)):
                 own = f"{prompt('unpinned', reading_list=unpinned)}\n\n{own}"
             try:
                 with turns:

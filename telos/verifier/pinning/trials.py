@@ -165,7 +165,7 @@ class Trials:
     def _job(self, count: int) -> Job | None:
         """A job with time for that many trials, or None if the time is up."""
         left = self.end - time.monotonic()
-        seconds = min(left, self._patience(self.reach.judged.seconds) * (count + 1))
+        seconds = min(left, limits.PATIENCE_SECONDS + self._patience(self.reach.judged.seconds) * (count + 1))
         if seconds <= 0:
             return None
         ignored = (*self.reach.ignored, *sorted(self._distrusted))

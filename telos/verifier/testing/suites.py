@@ -37,6 +37,7 @@ class SuiteJobs:
     scope: tuple[str, ...] = ()
     # Tests that fail on the base only when telos watches them, and so are judged unwatched.
     unwatched: frozenset[str] = frozenset()
+    is_traced: bool = True
 
     @property
     def _base(self) -> str:
@@ -48,14 +49,17 @@ class SuiteJobs:
 
     def run(self) -> SuiteRuns:
         runs = self._run_all()
+        if self._is_upset(runs):
+            # Tracing must not change the result.
+            return with_fields(self, is_traced=False).run()
         if disturbed := self._disturbed(runs):
             return with_fields(self, unwatched=disturbed)._run_all()
         return runs
 
     def _run_all(self) -> SuiteRuns:
         describe = any(old and (is_test_side(p) or p in self.uses.data) for p, (old, _) in self.uses.changes.items())
-        job = Job(self.suite, self.scope, describe=describe, watched=self._watched())
-        whole = Background(partial(self._run_traced, job))
+        job = Job(self.suite, self.scope, describe=describe, watched=self._watched(), traced=self._traced())
+        whole = Background(partial(self._run, job, self._tree))
         try:
             listing = self._listing()
             # Most of what the tests depend on is known already, so their old form need not wait for the run.
@@ -69,28 +73,21 @@ class SuiteJobs:
             self._retry(runs)
         return runs
 
-    def _run_traced(self, job: Job) -> Report:
-        """Tracing must not change the result, so the run is made again without it if it fails a test."""
-        if not (traits_of(self.suite).traces_in_memory and self.uses.changed_code.paths):
-            return self._run(job, self._tree)
-        traced = with_fields(job, traced=self.uses.changed_code.traced)
-        report = self._run(traced, self._tree)
-        if self._is_upset(traced, report):
-            return self._run(job, self._tree)
-        return report
+    def _traced(self) -> Mapping[str, str]:
+        if self.is_traced and traits_of(self.suite).traces_in_memory:
+            return self.uses.changed_code.traced
+        return {}
 
-    def _is_upset(self, traced: Job, report: Report) -> bool:
+    def _is_upset(self, runs: SuiteRuns) -> bool:
         """Whether a test that ran a marked statement fails with the marks, twice, and passes without them."""
-        reached = {who for who, marks in report.trace.reached.items() if max(marks) > 0}
-        failed = [test for test, case in report.cases.items() if case.outcome == "failed"]
-        suspects = tuple(test for test in failed if test in reached or "__telos__" in report.cases[test].output)
+        suspects = _failing_only_with_marks(runs)
         if not suspects:
             return False
         plain = self._run(Job(self.suite, suspects[:_FLAKY_AT_MOST]), self._tree)
         mended = tuple(sorted(_passing(plain).intersection(suspects)))
         if not mended:
             return False
-        again = self._run(Job(self.suite, mended, traced=traced.traced), self._tree)
+        again = self._run(Job(self.suite, mended, traced=self._traced()), self._tree)
         return any(again.outcome(test) == "failed" for test in mended)
 
     def _watched(self) -> tuple[str, ...]:
@@ -199,6 +196,14 @@ class SuiteJobs:
     def _run_again(self, reports: list[Report], tests: list[str], tree: str) -> None:
         if tests:
             reports.append(self._run(Job(self.suite, tuple(tests)), tree, afresh=True))
+
+
+def _failing_only_with_marks(runs: SuiteRuns) -> tuple[str, ...]:
+    """The failed tests that met a mark, and that have not been seen to fail in a run which had none."""
+    reached = {who for who, marks in runs.change.trace.reached.items() if max(marks) > 0}
+    failed = {test: case for test, case in runs.change.cases.items() if case.outcome == "failed"}
+    marked = (test for test, case in failed.items() if test in reached or "__telos__" in case.output)
+    return tuple(test for test in marked if not any(report.outcome(test) == "failed" for report in runs.retries))
 
 
 def _passing(report: Report) -> set[str]:

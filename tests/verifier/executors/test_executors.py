@@ -116,7 +116,7 @@ def test_shards_add_up_to_one_run(lab_for, suite):
     assert sorted(ran) == [f"test_mixed.py::Mixed::test_{letter}" for letter in "abcde"]
     one = executor.whole(replace(suite, split=False))
     assert (0, 1) in executor.reports and set(outcomes(one).values()) == {"passed", "failed", "marked"}
-    assert replace(split, output="") == replace(one, output="")
+    assert replace(split, output="", seconds=0) == replace(one, output="", seconds=0)
 
 
 @pytest.mark.parametrize("suite", [PYTEST, UNITTEST], ids=["pytest", "unittest"])

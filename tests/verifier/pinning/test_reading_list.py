@@ -112,7 +112,7 @@ def test_a_flaky_test_pins_nothing(tmp_path):
     assert (result.ready()["lines"]["pinned"], result["lines"]["changed"]) == (0, 2)
 
 
-def test_an_alteration_that_loops_or_eats_memory_is_caught_and_one_that_hangs_is_not_tried(tmp_path):
+def test_an_alteration_that_loops_is_caught_and_one_that_hangs_or_eats_memory_ends(tmp_path):
     code = (
         "import threading\n\n\n"
         "def count():\n    n = 0\n    while n != 3:\n        n += 1\n    return n\n\n\n"
@@ -121,7 +121,7 @@ def test_an_alteration_that_loops_or_eats_memory_is_caught_and_one_that_hangs_is
     )
     tests = pytest_file("assert count() == 3", "assert grow() == 'abab'", "assert wait()")
     found = states(checked(tmp_path, {"fee.py": code, "tests/test_fee.py": tests}).ready())
-    assert 7 not in found and 16 not in found and found[22] == "not_tried"
+    assert 7 not in found and found.get(16) != "survives" and found[22] == "not_tried"
 
 
 def test_a_test_that_marks_would_fail_is_judged_without_them(tmp_path):

@@ -22,6 +22,8 @@ _TRIALS: list[dict[str, Any]] = JOB["trials"]
 _IGNORED = frozenset(JOB["ignored"])
 _END = time.monotonic() + JOB["seconds"]
 _LAST_START = time.monotonic() + JOB["window"]
+_TICK_SECONDS = 0.1
+_WORKING_FACTOR = 6
 _SPARE_BYTES = 1024**3
 # Tests replace the clock, and only the parent of a trial reads this one.
 _now = time.monotonic
@@ -86,7 +88,7 @@ def _is_child_trying(index: int) -> bool:
         _limit_memory()
         return True
     os.close(ending)
-    if _ends_in_time(child, ended, min(_END, _now() + _TRIALS[index]["patience"])):
+    if _ends_in_time(child, ended, _TRIALS[index]["patience"]):
         emit("tried", trial=index)
     with suppress(OSError):
         os.killpg(child, signal.SIGKILL)
@@ -96,11 +98,22 @@ def _is_child_trying(index: int) -> bool:
     return False
 
 
-def _ends_in_time(child: int, ended: int, end: float) -> bool:
-    while _now() < end:
+def _ends_in_time(child: int, ended: int, patience: float) -> bool:
+    """Time in which the trial works, or waits for a core, counts for less, so that load seldom ends one."""
+    while patience > 0 and _now() < _END:
         # A process that the trial forked may hold the pipe open after it.
-        if select.select([ended], [], [], 0.2)[0] or os.waitpid(child, os.WNOHANG)[0]:
+        if select.select([ended], [], [], _TICK_SECONDS)[0] or os.waitpid(child, os.WNOHANG)[0]:
             return True
+        if _is_working(child):
+            patience -= _TICK_SECONDS / _WORKING_FACTOR
+        else:
+            patience -= _TICK_SECONDS
+    return False
+
+
+def _is_working(child: int) -> bool:
+    with suppress(OSError), open(f"/proc/{child}/stat") as status:
+        return status.read().rpartition(") ")[2].startswith("R")
     return False
 
 
