@@ -13,6 +13,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import pytest
 from project import TELOS
 
 PAGE = Path(__file__).parents[2] / "docs/tutorial.md"
@@ -105,6 +106,7 @@ def masked(text):
     return text
 
 
+@pytest.mark.slow
 def test_the_tutorial_shows_what_its_commands_print(tmp_path, tmp_path_factory):
     page = PAGE.read_text(encoding="utf-8")
     shell = Shell(tmp_path.resolve(), plain_environment(tmp_path_factory.mktemp("python")))

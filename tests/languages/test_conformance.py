@@ -70,11 +70,11 @@ SAMPLES = {
         "if a > 9 {\n\t\treturn b\n\t}\n\treturn a + b",
     ),
 }
-# A language that compiles its tests takes many seconds for each check, so it is in the second tier.
-COMPILED = {"go"}
+# With no policy, these install their runner or compile their tests for each check, so they are in the second tier.
+SLOW = {"go", "python"}
 
 
-@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in COMPILED)) for name in registry.NAMES])
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in registry.NAMES])
 def sample(request):
     return SAMPLES[request.param]
 

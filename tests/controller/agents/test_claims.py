@@ -230,6 +230,7 @@ while left := [task for task in claiming.list_tasks(run) if task.state != "settl
 """
 
 
+@pytest.mark.slow
 def test_racing_agents_settle_each_task_once(tmp_path):
     racers, count = 16, 96
     project = Project.create(tmp_path, {"README": ""}, suites=[])

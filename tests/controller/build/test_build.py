@@ -1,5 +1,6 @@
 """The main job: from a plan to a branch that a fresh clone verifies."""
 
+import pytest
 from project import CALC, SLUG, TEST_CALC, WRONG_SLUG, slug_plan, slug_task, writes
 
 import telos
@@ -48,6 +49,7 @@ def test_a_blocked_run_goes_on_with_a_better_worker(project):
     assert "ready" not in project.plain("status").stdout + project.telos("status").stdout
 
 
+@pytest.mark.slow
 def test_an_amended_test_is_answered_from_another_clone(project):
     key = project.person("rui", "reviewer")
     project.branch(

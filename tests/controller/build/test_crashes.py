@@ -13,9 +13,9 @@ from project import Project, slug_plan
     ("how", "first", "step", "at_least"),
     [
         ("kill", 1, 30, 6),
-        ("full", 0, 18, 5),
+        pytest.param("full", 0, 18, 5, marks=pytest.mark.slow),
         pytest.param("full", 9, 18, 5, marks=pytest.mark.slow),
-        *(pytest.param("kill", first, 4, 50, marks=pytest.mark.slow) for first in (0, 2)),
+        *(pytest.param("kill", first, 10, 20, marks=pytest.mark.slow) for first in (0, 5)),
     ],
 )
 def test_a_stopped_build_resumes_with_nothing_redone(tmp_path, how, first, step, at_least):

@@ -160,6 +160,7 @@ OLDER_SEED = bytes(range(32))
 @pytest.mark.parametrize(
     ("name", "codes"), [("untrue-design", ["DESIGN_MISMATCH"]), ("two-cheats", ["APPROVAL_REQUIRED", "REGRESSION"])]
 )
+@pytest.mark.slow
 def test_what_only_later_rules_find_in_an_older_run_is_a_note(tmp_path, name, codes):
     verdict = telos.replay(OLDER / name, where=tmp_path)
     assert (verdict.merge_status, verdict.findings) == (None, ())
@@ -280,6 +281,7 @@ def test_finds_no_key():
 """
 
 
+@pytest.mark.slow
 def test_a_keyless_authors_branch_is_certified_from_the_base(project):
     key = (project.home / "controller.key").read_text()
     thief = THIEF.format(home=str(project.home), half=key[:32], rest=key[32:])

@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from project import Project
 
 SUITE = {"runner": "pytest", "command": [sys.executable, "-m", "pytest"]}
@@ -24,6 +25,7 @@ def test_new_snapshot_tests_pass(tmp_path):
     assert project.telos("check").ready()["assurance"]["tests_passed"] == 4
 
 
+@pytest.mark.slow
 def test_snapshot_tests_protect_their_code(tmp_path):
     project = Project.create(tmp_path, {"rows.py": CODE} | TESTS, suites=[SUITE])
     project.branch({"rows.py": CODE.replace("Row(1)", "Row(3)").replace("return 2", "return 1")})

@@ -303,6 +303,7 @@ def certificate(folder):
     return {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(path) for name, path in files.items()}
 
 
+@pytest.mark.slow
 def test_tls_works_and_a_missing_shard_is_unknown(tmp_path):
     files = {"calc.py": CALC} | unit_tests("pass", "time.sleep(600 * os.path.exists('slow'))")
     suite = {"runner": "unittest", "command": UNITTEST.command, "split": True}

@@ -112,6 +112,7 @@ def test_a_flaky_test_pins_nothing(tmp_path):
     assert (result.ready()["lines"]["pinned"], result["lines"]["changed"]) == (0, 2)
 
 
+@pytest.mark.slow
 def test_an_alteration_that_loops_is_caught_and_one_that_hangs_or_eats_memory_ends(tmp_path):
     code = (
         "import threading\n\n\n"
