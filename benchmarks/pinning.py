@@ -15,7 +15,12 @@ from typing import Any
 from history import check, commits
 from tailored import GIT
 
-from telos.languages.layout import is_source, is_test_side
+from telos.languages.layout import is_source, is_test_file, is_test_side
+from telos.languages.registry import reader_for
+from telos.verifier.pinning.tailoring import Tailoring
+from telos.verifier.testing.uses import Uses
+from telos.workspace.git.objects import Objects
+from telos.workspace.git.repository import Git
 
 NEW_REQUESTS = re.compile(r"are weakened|written to the test|did not load")
 FIX = re.compile(r"(?i)\bfix")
@@ -50,6 +55,28 @@ def history(options: argparse.Namespace) -> None:
             if NEW_REQUESTS.search(finding["message"]):
                 print(f"{commit[:10]} {subject}\n    {finding['path']}: {finding['message']}", flush=True)
     print(dict(totals))
+
+
+def tailoring(options: argparse.Namespace) -> None:
+    """Looks for code that is written to the test, with no run. Every test is taken to pass and to run every line."""
+    objects = Objects(Git.discover(options.repo))
+    chosen = commits(options.repo, options.commits)
+    asked = 0
+    for commit, parent, subject in chosen:
+        base, tree = objects.tree_of(parent), objects.tree_of(commit)
+        uses = Uses(objects, base, tree, objects.changes(base, tree), [])
+        files = [path for path in sorted(uses.after.paths) if is_test_file(path) and reader_for(path)]
+        old_files = (path for path in files if path in uses.before.paths)
+        old_tests = {
+            "::".join([path, *test.names])
+            for path in old_files
+            for test in reader_for(path).tests(uses.before.root(path))
+        }
+        found = list(Tailoring(uses, files, old_tests).of(uses.changed_code.marked))
+        asked += bool(found)
+        for each in found:
+            print(f"{commit[:10]} {subject}\n    {each.path}:{each.line} {each.what}: {each.test}\n{each.source[:300]}")
+    print(f"{asked} of {len(chosen)} commits")
 
 
 def sample(options: argparse.Namespace) -> None:
@@ -102,12 +129,12 @@ def cost(options: argparse.Namespace) -> None:
             suite = seconds_of(subprocess.run, options.suite, shell=True, cwd=folder, capture_output=True, check=True)
         own = seconds_of(check, options.repo, parent, commit)
         ratios.append(own / (2 * suite + 2))
-        print(f"{commit[:10]} {own / suite:.1f} suites, {ratios[-1]:.2f} of the allowance", flush=True)
+        print(f"{commit[:10]} {own / suite:.2f} of the command, {ratios[-1]:.2f} of the allowance", flush=True)
     print(f"median: {statistics.median(ratios):.2f} of twice the suite plus 2 s")
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (history, sample, reverts, cost)}
+    measures = {measure.__name__: measure for measure in (history, tailoring, sample, reverts, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("repo", type=Path, help="a git clone; `reverts` adds loose commits to it")
@@ -115,7 +142,7 @@ def main() -> None:
     parser.add_argument(
         "--keep", type=Path, default=Path("verdicts"), metavar="DIR", help="keep and reuse verdicts here"
     )
-    parser.add_argument("--suite", metavar="COMMAND", help="for `cost`: the shell line that runs the plain suite")
+    parser.add_argument("--suite", metavar="COMMAND", help="for `cost`: the shell line to compare with")
     options = parser.parse_args()
     options.keep.mkdir(parents=True, exist_ok=True)
     measures[options.measure](options)

@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 from project import SLUG, WRONG_SLUG, Project, slug_plan, slug_task, writes
 
 
