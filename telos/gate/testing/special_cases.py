@@ -41,11 +41,16 @@ def is_written_to_the_test(match: Match) -> bool:
         return match.is_old_test or any(not (_is_trivial(value) or _is_word(value)) for value in match.answer)
     if any(isinstance(value, str) and not _is_word(value) for value in match.inputs):
         return True
-    if any(map(_ENUMERATED.search, match.names)):
+    if _stands_for_a_thing(match):
         return False
     if any(isinstance(value, float) and not _is_trivial(value) for value in match.inputs):
         return True
     return _is_telling_word(match)
+
+
+def _stands_for_a_thing(match: Match) -> bool:
+    """A month beside a day is a date that the calendar knows. Beside one given year, it is an example."""
+    return any(map(_ENUMERATED.search, match.names)) and "year" not in match.names
 
 
 def _is_trivial(value: Value) -> bool:
