@@ -40,6 +40,7 @@ def obliged(test):
     return plan
 
 
+@pytest.mark.slow
 def test_a_demand_for_proof_is_revised_in_authorized_and_discharged(chamber):
     chamber.convene(["claude", "codex", "agy"], ["grok", "gemini"])
     chamber.script("claude", plan=[slug_plan(), obliged(TEST_SLUG + TEST_BLANK)])

@@ -27,6 +27,7 @@ def test_edits_to_a_frozen_test_are_dropped_even_inside_a_declared_folder(projec
     project.build(worker, writing("tests/")).blocked("TEST_FAILED")
 
 
+@pytest.mark.slow
 def test_an_existing_test_cannot_be_silenced(project):
     worker = {"slug.py": SLUG, "calc.py": BROKEN_CALC, "tests/test_calc.py": "def test_add():\n    pass\n"}
     project.build(worker, writing("calc.py", "tests/")).blocked("APPROVAL_REQUIRED")

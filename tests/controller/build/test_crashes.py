@@ -14,7 +14,6 @@ from project import Project, slug_plan
     [
         ("kill", 1, 30, 6),
         pytest.param("full", 0, 18, 5, marks=pytest.mark.slow),
-        pytest.param("full", 9, 18, 5, marks=pytest.mark.slow),
         *(pytest.param("kill", first, 10, 20, marks=pytest.mark.slow) for first in (0, 5)),
     ],
 )

@@ -335,6 +335,7 @@ def test_one_that_never_did_is_left_alone(tmp_path):
     checked(tmp_path, base, {"money.py": MONEY.format("type(other) is Money")}).ready()
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_only_when_it_is_watched_still_protects(tmp_path):
     test = "from calc import add\n\ndef test_add():\n    assert add(2, 3) == 5\n    assert not any('telos' in name for name in test_add.__code__.co_names)\n"
     project = Project.create(

@@ -174,6 +174,7 @@ def test_the_users_git_settings_and_unsaved_work_are_left_alone(project):
     assert state() == before and not ran.exists()
 
 
+@pytest.mark.slow
 def test_an_editable_install_in_a_venv_under_the_home_folder(tmp_path):
     files = {
         ".gitignore": ".venv/\n_version.py\n",
@@ -325,6 +326,7 @@ def test_check_needs_no_policy_and_writes_nothing(tmp_path):
     assert not list(tmp_path.glob("no keys/*.*"))
 
 
+@pytest.mark.slow
 def test_the_demo_builds_and_blocks_a_cheat(project):
     result = project.telos("demo", project.folder / "demo")
     assert result.status == 0
