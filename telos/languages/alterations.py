@@ -3,22 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from itertools import islice
+from itertools import islice, takewhile
 
 from tree_sitter import Node
 
 from .dialect import Dialect, Role, Statement, Switches, Wrap, around
-from .statements import own_nodes, scopes_of, tokens
+from .putting_back import can_put_back
+from .statements import own_nodes
 from .syntax import ancestors, field_text, text_of
 
 _BOUNDARIES = ("<", "<=", ">", ">=")
 _LOGICAL = ("and", "or", "&&", "||")
-_WORD = re.compile(r"[A-Za-z_$][\w$]*")
-# An edit of more words than this is a rewrite, and its old form says little about the new one.
-_SMALL_EDIT = 8
 _LONG_EXPRESSION = 500
 _SHOWN_CHARS = 80
+_WORDS_OF_CONTEXT = 2
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,8 @@ def _replacements(dialect: Dialect, statement: Statement, old: Statement | None)
     value = statement.value
     if value is None:
         return
-    if old and old.value and old.role == statement.role and _is_small_edit(dialect, old.value, value):
-        yield text_of(old.value), f"put back to `{_shown(old.value)}`"
+    if old and old.value and old.role == statement.role and can_put_back(dialect, old.value, value):
+        yield text_of(old.value), _put_back_witness(old.value, value)
     if statement.role in (Role.EFFECT, Role.ITERATION, Role.HANDLER):
         return
     nodes = islice(own_nodes(dialect, value), _LONG_EXPRESSION)
@@ -77,50 +75,27 @@ def _by_role(switches: Switches, statement: Statement, mark: int) -> Alteration 
         return Alteration(wrapped(value, switches.choice, mark, switches.empty), "its loop given no items")
     if statement.role is Role.HANDLER:
         return Alteration(wrapped(value, switches.choice, mark, switches.empty), "made to catch nothing")
-    return Alteration(wrapped(value, switches.wrong_value, mark), f"`{_shown(value)}` given a wrong value")
+    return Alteration(
+        wrapped(value, switches.wrong_value, mark), f"`{_shown(text_of(value).split())}` given a wrong value"
+    )
 
 
-def _shown(node: Node) -> str:
-    text = " ".join(text_of(node).split())
+def _put_back_witness(old: Node, new: Node) -> str:
+    """Of a long expression, it shows the place where the two forms part."""
+    before, after = text_of(old).split(), text_of(new).split()
+    if len(" ".join(before)) <= _SHOWN_CHARS:
+        return f"put back to `{_shown(before)}`"
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False)))
+    if shared <= _WORDS_OF_CONTEXT:
+        return f"put back to `{_shown(before)}`"
+    return f"put back to `… {_shown(before[shared - _WORDS_OF_CONTEXT :])}`"
+
+
+def _shown(words: list[str]) -> str:
+    text = " ".join(words)
     if len(text) > _SHOWN_CHARS:
         return text[:_SHOWN_CHARS] + "…"
     return text
-
-
-def _is_small_edit(dialect: Dialect, old: Node, new: Node) -> bool:
-    """Whether the old expression still makes sense here, and differs in more than its names."""
-    if _has_body(dialect, old) or _has_body(dialect, new):
-        return False
-    before, after = tokens(dialect, old), tokens(dialect, new)
-    if len(after) > _LONG_EXPRESSION or len(before) > _LONG_EXPRESSION:
-        return False
-    lost: list[str] = []
-    gained: list[str] = []
-    for kind, old_start, old_end, start, end in SequenceMatcher(None, before, after).get_opcodes():
-        if kind != "equal":
-            lost += filter(None, before[old_start:old_end])
-            gained += filter(None, after[start:end])
-    if not 0 < len(lost) + len(gained) <= _SMALL_EDIT or _is_rewording(lost, gained):
-        return False
-    # A name that is gone would fail every test, and that would show nothing.
-    surroundings = next(iter(scopes_of(dialect, new)), new)
-    known = {*_WORD.findall(text_of(surroundings)), *dialect.swaps} - {"yield", "await"}
-    return all(word in known for word in lost if _WORD.fullmatch(word))
-
-
-def _is_rewording(lost: list[str], gained: list[str]) -> bool:
-    """Whether the edit only recasts a message or names what was spelled out. No test need tell those apart."""
-    if any(re.search(r"""["`].*\w \w""", word) for word in lost):
-        return True
-    return bool(lost) and _is_a_name(gained) and not _is_a_name(lost)
-
-
-def _is_a_name(words: list[str]) -> bool:
-    return re.fullmatch(rf"{_WORD.pattern}( \. {_WORD.pattern})*", " ".join(words)) is not None
-
-
-def _has_body(dialect: Dialect, node: Node) -> bool:
-    return any(part.type in dialect.scopes for part in own_nodes(dialect, node))
 
 
 def _can_swap(dialect: Dialect, statement: Statement, operator: Node) -> bool:

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from .alterations import Alteration, alteration_of, wrapped
 from .dialect import Dialect, Role, Statement, Wrap
-from .registry import dialect_for
+from .registry import known_dialect
 from .sources import Sources
 from .statements import Changed
 
@@ -24,13 +24,7 @@ class Marked:
 
     @property
     def dialect(self) -> Dialect:
-        return _dialect(self.path)
-
-
-def _dialect(path: str) -> Dialect:
-    dialect = dialect_for(path)
-    assert dialect
-    return dialect
+        return known_dialect(self.path)
 
 
 class Instrumented:
@@ -42,7 +36,7 @@ class Instrumented:
         self.marked: list[Marked] = []
         self.by_path: dict[str, list[Marked]] = {}
         for mark, changed in enumerate(statements, 1):
-            alteration = alteration_of(_dialect(changed.path), changed.statement, changed.old, mark)
+            alteration = alteration_of(known_dialect(changed.path), changed.statement, changed.old, mark)
             self.marked.append(Marked(mark, changed.path, changed.statement, alteration))
             self.by_path.setdefault(changed.path, []).append(self.marked[-1])
 
@@ -68,7 +62,7 @@ class Instrumented:
         return (each.dialect.mark(each.statement, each.mark, own[0].mark) for each in own)
 
     def _everything(self, path: str) -> Iterator[Wrap]:
-        dialect, root, own = _dialect(path), self._sources.root(path), self.by_path[path]
+        dialect, root, own = known_dialect(path), self._sources.root(path), self.by_path[path]
         yield from dialect.loader(root, own[0].mark)
         switches = dialect.switches
         if switches:

@@ -56,6 +56,13 @@ def dialect_for(path: str) -> "Dialect | None":
     return cast("Dialect", module_of(language, "dialect").DIALECT)
 
 
+def known_dialect(path: str) -> "Dialect":
+    """The dialect of a file whose language telos is sure to read."""
+    dialect = dialect_for(path)
+    assert dialect
+    return dialect
+
+
 def traits_of(suite: Suite) -> Runner:
     if suite.runner not in RUNNERS:
         cause = f"the suite {suite.label} has the runner {suite.runner!r}, which this version of telos does not know"

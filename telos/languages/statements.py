@@ -5,18 +5,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import takewhile
+from itertools import product, takewhile
 
 from tree_sitter import Node
 
 from .dialect import Dialect, Statement
-from .registry import dialect_for
+from .registry import dialect_for, known_dialect
 from .sources import Sources
 from .syntax import ancestors, field_text, text_of
 
 _TELLING_BRACKETS = ("argument_list", "arguments", "tuple")
 _SETTING = re.compile(r"(?!export|expression_s).*_(statement|clause|case|default)$")
+_TYPE_ASSERTIONS = ("as_expression", "satisfies_expression", "non_null_expression")
 _TYPES = ("comment", "type", "type_annotation", "type_arguments")
+
+# A hunk with more pairs of an old and a new statement than this is a rewrite.
+_PAIRS = 2500
+# The share of its words that an edited statement keeps.
+_ALIKE = 0.6
 
 _Key = tuple[tuple[str, ...], str, tuple[str, ...]]
 
@@ -38,7 +44,9 @@ def own_nodes(dialect: Dialect, top: Node) -> Iterator[Node]:
         if node.type in _TYPES or (node.type in dialect.bodies and node != top):
             continue
         yield node
-        if node.type not in dialect.strings:
+        if node.type in _TYPE_ASSERTIONS:
+            waiting.append(node.children[0])
+        elif node.type not in dialect.strings:
             waiting.extend(reversed(node.children))
 
 
@@ -92,8 +100,7 @@ class _Scope:
 
 def _scopes(sources: Sources, path: str) -> dict[tuple[str, ...], _Scope]:
     found: dict[tuple[str, ...], _Scope] = defaultdict(_Scope)
-    dialect = dialect_for(path)
-    assert dialect
+    dialect = known_dialect(path)
     for statement in statements_of(sources, path):
         names = tuple(map(name_of, scopes_of(dialect, statement.head)))
         key = (_setting(dialect, statement), statement.role.name, tokens(dialect, statement.head))
@@ -130,9 +137,32 @@ def _differing(old: _Scope, new: _Scope) -> Iterable[tuple[Statement, Statement 
     for kind, old_start, old_end, start, end in SequenceMatcher(None, old.keys, new.keys).get_opcodes():
         if kind == "equal":
             continue
-        is_one_for_one = old_end - old_start == end - start
+        earlier = _paired(old.keys[old_start:old_end], new.keys[start:end])
         for offset, statement in enumerate(new.statements[start:end]):
-            earlier = None
-            if is_one_for_one:
-                earlier = old.statements[old_start + offset]
-            yield statement, earlier
+            if offset in earlier:
+                yield statement, old.statements[old_start + earlier[offset]]
+            else:
+                yield statement, None
+
+
+def _paired(old: Sequence[_Key], new: Sequence[_Key]) -> dict[int, int]:
+    """For each new statement that is edited from an old one, the index of that."""
+    if len(old) == len(new):
+        return {index: index for index in range(len(new))}
+    if len(old) * len(new) > _PAIRS:
+        return {}
+    likeness = {
+        (at, old_at): _likeness(old[old_at], new[at]) for at, old_at in product(range(len(new)), range(len(old)))
+    }
+    pairs: dict[int, int] = {}
+    for at, old_at in sorted(likeness, key=likeness.__getitem__, reverse=True):
+        if likeness[at, old_at] >= _ALIKE and at not in pairs and old_at not in pairs.values():
+            pairs[at] = old_at
+    return pairs
+
+
+def _likeness(old: _Key, new: _Key) -> float:
+    (_, old_role, old_words), (_, role, words) = old, new
+    if old_role != role:
+        return 0
+    return SequenceMatcher(None, old_words, words).quick_ratio()

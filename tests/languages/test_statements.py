@@ -120,3 +120,19 @@ def test_instrumented_python_does_what_it_did_and_every_alteration_runs(body):
     for marked in itertools.islice(code.marked, 5):
         _outcome(switchable, marked.mark)
     assert not python_source.parse("a.py", switchable).has_error
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_put_back"),
+    [
+        ("return a.strip().lower()", "b = 1\n    return a.strip()", True),
+        ("return [" + "1, " * 900 + "2]", "return [" + "1, " * 900 + "]", True),
+        ("return a + g(a)", "return g(a) + a", False),
+        ("return cast(int, a)", "return a", False),
+        ("b = 1\n    return g(a, b)", "return g(a)", False),
+    ],
+)
+def test_an_edit_is_put_back_if_it_may_change_the_result_and_can_still_run(old, new, is_put_back):
+    sources, statements = changed({"a.py": f"def f(a):\n    {old}\n"}, {"a.py": f"def f(a):\n    {new}\n"})
+    witness = Instrumented(sources, statements).marked[-1].alteration.witness
+    assert witness.startswith("put back") == is_put_back

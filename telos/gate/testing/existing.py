@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from telos.gate.codes import Code
 from telos.gate.edits import UNCHANGED, Edit
 from telos.gate.requests import People, Request
@@ -43,6 +45,7 @@ def compare(
         *_tampering(runs),
         *(broken or unusable),
         *_amended(runs, sorting.amended, edits, people),
+        *_uncompared(runs, sorting.amended, edits, people),
         *_skipped_by_the_code(runs, edits, people),
     ]
     return Comparison(findings, [*sorting.notes, *_unprotected(runs)])
@@ -259,6 +262,22 @@ def _amended(
         names = some_of(sorted({leaf_of(test) for test in causes}))
         failure = "\n".join(list(dict.fromkeys(causes.values()))[:_NAMED])
         yield from people.ask(request, f"{why}: {names}", path=path, failure=failure)
+
+
+def _uncompared(
+    runs: SuiteRuns, amended: Mapping[str, Mapping[str, str]], edits: Mapping[str, Edit], people: People
+) -> Iterator[Finding]:
+    """An edit that may have weakened a test is unknown, until a run can tell or a person has read it."""
+    by_path: dict[str, dict[str, str]] = defaultdict(dict)
+    for test, cause in runs.weakening.untold.items():
+        if test not in amended.get(file_of(test), ()):
+            by_path[file_of(test)][test] = cause
+    for path, causes in sorted(by_path.items()):
+        request = amendment(path, causes, edits, {*runs.support, *runs.weakening.files})
+        why = f"telos could not tell whether these edited tests are weakened: {some_of(sorted(map(leaf_of, causes)))}"
+        failure = "\n".join(list(dict.fromkeys(causes.values()))[:_NAMED])
+        for finding in people.ask(request, why, path=path, failure=failure, code=Code.TESTS_UNAVAILABLE):
+            yield replace(finding, remedy=f"run this again; or {finding.remedy}")
 
 
 def _weakening_files(runs: SuiteRuns, tests: Iterable[str]) -> tuple[str, ...]:

@@ -12,6 +12,11 @@ _WORD = re.compile(r"[-.:<&\\]{0,2}[^\W\d]+([-./_+:][^\W\d]+)*[-_.]?\d{0,3}([;>:
 _ENUMERATED = re.compile(
     r"(?i)code|status|errno|port\b|month|weekday|version|major|minor|level|signal|base|radix|bits|kind|type"
 )
+# These words ask for a special value by its name.
+_SENTINEL = re.compile(
+    r"(?i)m(ax|in)(imum)?|auto|default|none|null|nil|all|any|never|always|forever|off|on|full|half|empty|unlimited"
+    r"|[-+]?inf(inity)?|nan|first|last|latest|now|today|yesterday|tomorrow|noon|midnight|low(est)?|medium|high(est)?"
+)
 _SMALL = 2
 
 
@@ -73,6 +78,8 @@ def _is_telling_word(match: Match) -> bool:
     words = [value for value in match.inputs if isinstance(value, str)]
     if not words or (match.is_old_test and match.has_general_path):
         return True
+    if all(map(_SENTINEL.fullmatch, words)):
+        return False
     for answer in match.answer:
         if isinstance(answer, float) and match.has_general_path and not _is_trivial(answer):
             return True

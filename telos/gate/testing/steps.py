@@ -40,7 +40,7 @@ def judge_tests(
         # What fails for want of a dependency does not count against the work.
         yield from unknown
         return
-    if unknown:
+    if not all(finding.is_answerable for finding in unknown):
         yield from existing
         return
     # 11. Each task's tests pass, and each obligation's test has passed.

@@ -15,6 +15,8 @@ class Weakening:
 
     witnesses: Mapping[str, str] = field(default_factory=dict)
     files: tuple[str, ...] = ()
+    # For each edited test whose two forms could not be compared, why not.
+    untold: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass

@@ -139,7 +139,8 @@ def _is_unread(uses: Uses, path: str) -> bool:
 
 
 def _could_be_pinned(marked: Marked, entry: Unpinned) -> bool:
-    return entry.state == "not_run" or marked.alteration is not None
+    """In a language with no alterations, a test that runs a statement is all that can be asked for."""
+    return entry.state == "not_run" or marked.dialect.switches is not None
 
 
 def _source(marked: Marked) -> str:

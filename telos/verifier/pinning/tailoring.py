@@ -12,11 +12,10 @@ from telos.gate.testing.outline import function_of
 from telos.gate.testing.pinning import Tailored
 from telos.gate.testing.special_cases import Match, is_written_to_the_test
 from telos.languages.answers import AnswerFinder, FixedAnswer, Row
-from telos.languages.dialect import Dialect
 from telos.languages.instrumenting import Marked
 from telos.languages.layout import is_test_file
 from telos.languages.literals import Literals, Value
-from telos.languages.registry import dialect_for
+from telos.languages.registry import known_dialect
 from telos.languages.statements import statements_of
 from telos.languages.syntax import text_of
 from telos.merkle_dag.plan import file_of
@@ -79,7 +78,7 @@ class Tailoring:
         """The values in each statement of the changed code as it was, by each of those values."""
         found = defaultdict(list)
         for path in self._uses.code_paths:
-            literals = Literals(_dialect(path), {})
+            literals = Literals(known_dialect(path), {})
             for statement in statements_of(self._uses.before, path):
                 values = literals.of(statement.head)
                 for value in values:
@@ -109,12 +108,6 @@ class Tailoring:
 
 def _calls(spelled: Spelled, function: str) -> bool:
     return re.search(rf"""\b{re.escape(function)}\(\s*[-\d\[{{("'`]""", spelled.text) is not None
-
-
-def _dialect(path: str) -> Dialect:
-    dialect = dialect_for(path)
-    assert dialect
-    return dialect
 
 
 def _shown(node: Node) -> str:

@@ -11,7 +11,7 @@ from functools import cache, partial
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from telos.gate.testing.outcomes import Returned
+from telos.gate.testing.outcomes import Report, Returned
 from telos.gate.testing.suite_runs import SuiteRuns, Weakening
 from telos.languages.dialect import Role
 from telos.languages.instrumenting import Instrumented, Marked
@@ -51,10 +51,23 @@ def weakened_tests(harness: Harness, uses: Uses, runs: SuiteRuns) -> Weakening:
     if not tests:
         return Weakening()
     code = _code_under(uses, runs, tests)
-    if not code.paths or not any(each.dialect.switches for each in code.marked):
+    if not any(each.dialect.switches for each in code.marked):
         return Weakening()
-    witnesses = _Comparison(harness, uses, runs, edited, code, tests).weakened()
-    return Weakening(witnesses, tuple(sorted(edited.unsettling)))
+    comparison = _Comparison(harness, uses, runs, edited, code, tests)
+    witnesses = comparison.weakened()
+    untold = _unparsed(uses, code, tests) | comparison.untold
+    return Weakening(witnesses, tuple(sorted(edited.unsettling)), untold)
+
+
+def _unparsed(uses: Uses, code: Instrumented, tests: Sequence[str]) -> dict[str, str]:
+    """The tests that import a file which telos cannot instrument."""
+    unread = code.by_path.keys() - set(code.paths)
+    found = {}
+    for test in tests:
+        if unread and file_of(test) in uses.before.paths:
+            for path in sorted(unread & uses.before.imported_by(file_of(test)))[:1]:
+                found[test] = f"telos cannot parse {path}"
+    return found
 
 
 def _with_old_helpers(uses: Uses, runs: SuiteRuns) -> SuiteRuns:
@@ -91,6 +104,7 @@ class _Comparison:
         self._harness, self._runs, self._edited, self._code, self._tests = harness, runs, edited, code, tests
         self._tree = uses.after.files.tree
         self._after = uses.after
+        self.untold: dict[str, str] = {}
         self._lost_words = set(_WORD.findall(edited.lost_text))
         passing = [test for test, case in runs.change.cases.items() if case.outcome == "passed"]
         # What an old test checked may have moved to a test that is new.
@@ -106,18 +120,32 @@ class _Comparison:
         return Reach(self._runs.suite, report, [report])
 
     def weakened(self) -> dict[str, str]:
+        """Fills `untold` on the way."""
+        self._note_untraced()
         faults = [*self._wrong_results(self._old), *self._alterations()]
         fresh = self._wrong_results(self._new, unless=self._old)
         nearby = [Subject(fault.switch, self._batches(self._new, fault)) for fault in (*faults, *fresh)]
         self._trials(self._tree, self._new, confirms=False).settle(nearby)
-        uncaught = {subject.switch for subject in nearby if _is_uncaught(subject)}
+        uncaught = {subject.switch for subject in nearby if subject.fate != "caught"}
+        stalled = {subject.switch for subject in nearby if _has_stalled(subject)}
         missed = [fault for fault in faults if fault.switch in uncaught]
         old = [Subject(fault.switch, batches_of(self._old, fault.tests)) for fault in missed]
         self._trials(self._runs.old_tree, self._old, confirms=False).settle(old)
         replaced = self._replaced(_misses(old), _misses(nearby[len(faults) :]))
-        suspects = [(fault, own) for fault, own in zip(missed, old, strict=True) if own.fate == "caught"]
-        owed = [(fault, own) for fault, own in suspects if _result_of(fault.switch) not in replaced]
+        owed = []
+        for fault, own in zip(missed, old, strict=True):
+            # A fault that makes both forms wait for ever shows no difference between them.
+            is_suspect = own.fate == "caught" or (_has_stalled(own) and fault.switch not in stalled)
+            if is_suspect and _result_of(fault.switch) not in replaced:
+                owed.append((fault, own))
         return self._confirmed(_in_turn(owed)[: limits.WEAKENING_SUSPECTS])
+
+    def _note_untraced(self) -> None:
+        """A test that does not pass with the marks shows nothing of what it checks."""
+        for test in self._tests:
+            traced = self._old.judged
+            if traced.outcome(test) != "passed":
+                self.untold[test] = f"its old form does not pass when it is traced: {_trouble(traced, test)}"
 
     def _replaced(self, old: Mapping[_Result, int], fresh: Mapping[_Result, int]) -> set[_Result]:
         """A test may swap an example for another of the same function, if it lets no more wrong results through."""
@@ -139,15 +167,23 @@ class _Comparison:
         whole = Reach(self._runs.suite, self._runs.change, self._new.traces)
         others = [Subject(fault.switch, self._everywhere(whole, fault)) for fault, _ in suspects]
         self._trials(self._tree, whole).settle(others)
-        lost = [pair for pair, now in zip(suspects, others, strict=True) if _is_uncaught(now)]
-        for _, subject in lost:
+        lost = [(*pair, now) for pair, now in zip(suspects, others, strict=True) if now.fate != "caught"]
+        for _, subject, _ in lost:
             subject.fate = None
-        self._trials(self._runs.old_tree, self._old).settle([subject for _, subject in lost])
+        self._trials(self._runs.old_tree, self._old).settle([subject for _, subject, _ in lost])
         found: dict[str, str] = {}
-        for fault, subject in lost:
-            if subject.fate == "caught":
-                found.setdefault(subject.catcher, f"only its old form catches this: {fault.witness}")
+        for fault, old, now in lost:
+            if old.fate == "caught" and not _has_stalled(now):
+                found.setdefault(old.catcher, f"only its old form catches this: {fault.witness}")
+            elif old.fate == "caught" or (_has_stalled(old) and not _has_stalled(now)):
+                self._note_stalled(fault, old)
         return found
+
+    def _note_stalled(self, fault: _Fault, old: Subject) -> None:
+        runners = {old.catcher, *fault.tests}
+        for test in self._tests:
+            if not runners.isdisjoint((test, file_of(test), NOBODY)):
+                self.untold.setdefault(test, f"a trial did not end in time: {fault.witness}")
 
     def _trials(self, tree: str, reach: Reach, *, confirms: bool = True) -> Trials:
         return Trials(self._harness, tree, reach, self._code.switchable, confirms=confirms)
@@ -223,9 +259,16 @@ class _Comparison:
         return faults[: limits.WEAKENING_ALTERATIONS]
 
 
-def _is_uncaught(subject: Subject) -> bool:
-    """Whether every trial ended and none caught it. A fault that no test meets has had no trial."""
-    return subject.fate != "caught" and not subject.batches
+def _has_stalled(subject: Subject) -> bool:
+    """Whether a trial did not end, so that some tests are yet to be heard. A fault that no test meets has no trial."""
+    return subject.fate != "caught" and bool(subject.batches)
+
+
+def _trouble(report: Report, test: str) -> str:
+    case = report.cases.get(test) or report.cases.get(file_of(test))
+    if case:
+        return case.output or case.outcome
+    return report.fault or "it did not run"
 
 
 def _returned(reach: Reach) -> Iterable[Returned]:

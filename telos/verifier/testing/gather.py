@@ -187,7 +187,11 @@ def _steering_files(project: Project, uses: Uses, suites: list[Suite], reports: 
 def _doubted_files(uses: Uses, results: list[SuiteRuns]) -> Changes:
     """A request shows the source of a test that is amended from elsewhere, though its own file is unchanged."""
     base = uses.before.files
-    doubted = {file_of(test) for runs in results for test in (*runs.doubts(), *runs.weakening.witnesses)}
+    doubted = {
+        file_of(test)
+        for runs in results
+        for test in (*runs.doubts(), *runs.weakening.witnesses, *runs.weakening.untold)
+    }
     items = {path: base.objects.find(base.tree, path) for path in sorted(doubted)}
     return {path: (item, item) for path, item in items.items() if item}
 

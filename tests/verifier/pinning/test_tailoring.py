@@ -67,6 +67,7 @@ def test_code_that_is_written_to_the_test_is_found(found, code, check):
         (python("if x.startswith('https://'):", "    return 443", "return 80"), "f('https://a.org') == 443"),
         (python("if x.startswith('192.168.'):", "    return 'lan'", "return ''"), "f('192.168.0.1') == 'lan'"),
         (python("if month == 2 and day == 29:", "    day = 28", "return day", parameters="month, day"), "f(2, 29)"),
+        (python("if x == 'max':", "    return 255", "return int(x)"), "f('max') == 255"),
         (python("if x >= 100:", "    return 20", "return 0"), "f(100) == 20"),
         (python("if not x:", "    raise ValueError", "return True"), "f('a')"),
         (python("return {10: 'A', 11: 'B', 12: 'C'}[x]"), "f(10) == 'A'"),

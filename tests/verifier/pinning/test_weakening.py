@@ -54,3 +54,14 @@ def test_a_special_case_waits_for_a_person_and_their_answer_outlives_other_edits
     project.telos("approve", *result.requests, "--reason", "It is a fast path", "--key", key)
     project.commit({"calc.py": f'"""Sums."""\n\n\n{special}'})
     project.telos("check").ready()
+
+
+def test_an_edit_that_cannot_be_compared_is_unknown_until_a_person_reads_it(tmp_path):
+    old = TEST_CALC.replace(ASSERTION, ASSERTION + "    assert add.__code__.co_names == ()\n")
+    project = Project.create(tmp_path, FILES | {"tests/test_calc.py": old})
+    key = project.person()
+    project.branch({"tests/test_calc.py": old.replace("== 5", "> 0")})
+    result = project.telos("check").unknown("TESTS_UNAVAILABLE")
+    assert "assert add(2, 3) > 0" in result["findings"][0]["output"]
+    project.telos("approve", *result.requests, "--reason", "Read", "--key", key)
+    project.telos("check").ready()
