@@ -32,10 +32,18 @@ class Runner:
     requires: str = ""
     # The git-ignored folders that it takes from the user's checkout where there is no `setup`.
     borrows: tuple[str, ...] = ()
+    # The folders of the home in which it keeps compiled code, by its content. Only the base's runs add to them.
+    caches: tuple[str, ...] = ()
+    # It fails unless it can write to them, so a change's run is given a throwaway layer over each.
+    writes_caches: bool = False
 
 
 def _no_parts(name: str, text: str, tools: Set[str]) -> str:
     return ""
+
+
+def _whole_text(name: str, text: str) -> str:
+    return text
 
 
 def _as_it_is(before: str, after: str) -> str:
@@ -80,4 +88,13 @@ class Language:
     # See `workspace/sandbox/needs.py`.
     programs: tuple[str, ...] = ()
     install_marks: tuple[str, ...] = ()
-    setup_variables: Mapping[str, str] = field(default_factory=dict)
+    # The name by which a `setup` calls the script that the language's `install.py` writes for each tree.
+    installer: str = ""
+    # A manifest's text without what has no bearing on an install, given its name and its text.
+    what_installs: Callable[[str, str], str] = _whole_text
+    # What shows, in a manifest, that the project takes its version from git's tags.
+    reads_tags: str = NOTHING
+    # The folders of the home in which its installers keep their downloads.
+    downloads: tuple[str, ...] = ()
+    # What its installers print when a source of packages cannot be used.
+    unreachable: str = NOTHING

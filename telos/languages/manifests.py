@@ -5,6 +5,7 @@ import json
 import posixpath
 import tomllib
 from contextlib import suppress
+from functools import lru_cache
 
 from telos.workspace.git.objects import Files
 
@@ -21,9 +22,13 @@ def under(files: Files, folder: str) -> list[str]:
 
 def read(files: Files, folder: str, name: str) -> object:
     """A manifest in JSON, INI or TOML. One that cannot be read is empty."""
-    text = files.text(within(folder, name))
+    return _parsed(name, files.text(within(folder, name)))
+
+
+@lru_cache(maxsize=64)
+def _parsed(name: str, text: str) -> object:
     with suppress(ValueError, RecursionError, configparser.Error):
-        if name.endswith(".json"):
+        if name.endswith((".json", "Pipfile.lock")):
             return json.loads(text)
         if not name.endswith((".cfg", ".ini")):
             return tomllib.loads(text)
@@ -46,6 +51,13 @@ def table(value: object, *keys: str) -> dict[str, object]:
     if isinstance(found, dict):
         return found
     return {}
+
+
+def tables(value: object) -> list[dict[str, object]]:
+    """The tables in a list."""
+    if isinstance(value, list):
+        return [item for item in value if isinstance(item, dict)]
+    return []
 
 
 def strings(value: object) -> list[str]:

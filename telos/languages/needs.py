@@ -1,11 +1,12 @@
-"""Gathers what all the languages need of a sandbox."""
+"""Gathers what all the languages need of a sandbox. What only a `setup` needs is imported when it is called."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from telos.merkle_dag.plan import Suite
-from telos.workspace.sandbox.needs import Needs
+from telos.workspace.git.objects import Files
+from telos.workspace.sandbox.needs import Needs, Recipe, Versions
 
-from .layout import is_manifest
 from .registry import LANGUAGES, runner_for, traits_of
 
 _PROBES = {name: Path(__file__).parent / name / "probe" for name in LANGUAGES}
@@ -20,12 +21,40 @@ def _stand_in(suite: Suite, found: Path | None) -> Path | None:
     return program
 
 
+def _recipe(suite: Suite, files: Files) -> Recipe:
+    from .recipes import recipe_of
+
+    return recipe_of(suite, files)
+
+
+def _own_tools() -> dict[str, Path]:
+    from uv import find_uv_bin
+
+    return {"uv": Path(find_uv_bin())}
+
+
+def _versions(files: Files) -> Versions:
+    from .python.versions import versions_in
+
+    return versions_in(files)
+
+
+def _relabelled(made: Path, root: Path, installed: Versions, files: Files) -> Iterable[tuple[str, str]]:
+    from .python.versions import relabelled
+
+    return relabelled(made, root, installed, files)
+
+
 NEEDS = Needs(
     programs=tuple(program for language in LANGUAGES.values() for program in language.programs),
     install_marks=tuple(mark for language in LANGUAGES.values() for mark in language.install_marks),
     probes={name: folder for name, folder in _PROBES.items() if folder.is_dir()},
-    setup_variables={name: path for each in LANGUAGES.values() for name, path in each.setup_variables.items()},
-    is_manifest=is_manifest,
+    recipe=_recipe,
+    own_tools=_own_tools,
+    downloads=tuple(folder for language in LANGUAGES.values() for folder in language.downloads),
+    unreachable="|".join(language.unreachable for language in LANGUAGES.values()),
+    versions=_versions,
+    relabelled=_relabelled,
     borrowed_folders=lambda suite: traits_of(suite).borrows,
     stand_in=_stand_in,
 )

@@ -41,6 +41,7 @@ class Change:
     @staticmethod
     def of(project: Project, head: str) -> "Change":
         objects = project.objects
+        project.harness.installing.head = head
         bases = refs.merge_bases(project.git, project.base, head)
         old, new = objects.tree_of(bases[0]), objects.tree_of(head)
         judged, conflicts = new, list[str]()

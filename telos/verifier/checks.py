@@ -9,7 +9,8 @@ from shutil import which
 from telos.gate.testing.outcomes import Case
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite
-from telos.workspace.sandbox.sandboxes import CORES, SetupFailed
+from telos.workspace.sandbox.installing import SetupFailed
+from telos.workspace.sandbox.sandboxes import CORES
 from telos.workspace.threads import together
 
 from .harness import Harness

@@ -15,7 +15,9 @@ from telos.languages.protocol import Job
 from telos.merkle_dag.hashing import digest
 from telos.workspace.git.objects import Objects
 from telos.workspace.sandbox.mounts import Mounts
-from telos.workspace.sandbox.sandboxes import Sandboxes, SetupFailed, network_variables
+from telos.workspace.sandbox.installing import SetupFailed
+from telos.workspace.sandbox.network_settings import network_variables
+from telos.workspace.sandbox.sandboxes import Sandboxes
 
 from .executors import executor_for
 from .executors.shards import spread

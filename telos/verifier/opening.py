@@ -61,6 +61,7 @@ def open_project(
         # A key past its last day signs nothing new.
         policy = policy.as_of(time.time())
         harness = Harness(objects, folder, policy.sandbox, tree, executor, host_ports)
+        harness.installing.head = tip
         stack.callback(harness.stop)
         yield Project(objects, harness, store, name, tip, policy, progress)
 

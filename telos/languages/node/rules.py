@@ -31,6 +31,17 @@ def _is_a_place(source: object) -> bool:
     return re.search("[:/]", str(source)) is not None
 
 
+def _what_installs(name: str, text: str) -> str:
+    """The versions of the repository's own packages are left out."""
+    if not name.endswith(".json"):
+        return text
+    data = json.loads(text)
+    own = [package for path, package in data.get("packages", {}).items() if "node_modules" not in path]
+    for package in (data, *own):
+        package.pop("version", None)
+    return json.dumps(data)
+
+
 LANGUAGE = Language(
     suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
     runners={
@@ -58,4 +69,7 @@ LANGUAGE = Language(
     program_name=r".*node.*|.*(np[mx]|yarn)",
     programs=("node",),
     install_marks=("include/node",),
+    what_installs=_what_installs,
+    downloads=(".npm", ".cache/yarn", ".cache/pnpm"),
+    unreachable=r"\b(ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ETIMEDOUT|E40[13]|ERR_PNPM_FETCH_40[13])\b",
 )

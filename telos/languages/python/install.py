@@ -1,39 +1,28 @@
-"""Writes the `setup` line for a Python project. It reads the lists of packages when it runs, so edits to them count."""
+"""Writes `telos-uv`, the script with which a `setup` installs a Python project. Each tree gets its own."""
 
+import posixpath
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import tomli_w
 
 from telos.languages.manifests import at, read, strings, table, under, within
 from telos.workspace.git.objects import Files
+from telos.workspace.sandbox.needs import Installer
 
-from .dependencies import setup_arguments
-from .rules import is_requirements
+from .interpreter import interpreter_for
+from .locks import pins_of
+from .other_managers import Translation, translated
+from .rules import INSTALLER
+from .wanted import FOR_TESTS, Wanted, named, wanted_for_tests
 
-_INSTALL = ".venv/bin/pip install -q"
-# Steers every later pip to the sources that the project names. A change may add one, so every line has this step.
-_SOURCES = '.venv/bin/python -I "$TELOS_PIP"'
-_LIST = ".venv/wanted.txt"
-_TOML = "import tomllib; t = tomllib.load(open({file!r}, 'rb')); "
-# Poetry's `^1.2` and `~1.2`, and its bare versions, in the words that pip knows.
-_TABLES = (
-    "import re; "
-    "spec = lambda v: re.sub(r'^(?=\\d)', '==', re.sub(r'~(\\d+(\\.\\d+)?)(\\S*)', r'>=\\1\\3,==\\1.*', "
-    "re.sub(r'\\^((0\\.)*\\d+)(\\S*)', r'>=\\1\\3,==\\1.*', v.split('|')[-1].strip()))).lstrip('*'); "
-    "full = lambda v: v if type(v) is dict else v[-1] if type(v) is list else dict(version=v); "
-    "print(*(n + str(v.get('extras', [])).replace(chr(39), '') + spec(v.get('version', '*')) "
-    "+ (';' + v['markers'] if 'markers' in v else '') "
-    "for d in [{tables}] for n, v in zip(d, map(full, d.values())) if n != 'python' and 'path' not in v), sep='\\n')"
-)
-# Lines for one tox environment (`py38: x`) or with a substitution are left out. `-r` is from the list's own folder.
-_TOX = (
-    "import configparser, re; c = configparser.RawConfigParser(strict=False); c.read('tox.ini'); "
-    "print(*(re.sub(r'^(-[rc]) *', r'\\1 ../', d) "
-    "for d in c.get('testenv', 'deps', fallback='').replace('{toxinidir}/', '').splitlines() "
-    "if not re.search(r': |[{]', d)), sep='\\n')"
-)
-_FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?|pytest")
-_FOR_WORK = re.compile(r"dev(el(op(ment)?)?)?")
+_PRELUDE = Path(__file__).with_name("uv_prelude.sh")
+# The prelude sets this to the folder that holds the script's own files.
+_LISTS = '"$lists"'
+_INSTALL = "uv pip install --python .venv/bin/python"
 
 
 def is_installable(files: Files, folder: str) -> bool:
@@ -50,149 +39,153 @@ def is_installable(files: Files, folder: str) -> bool:
 
 def setup(files: Files, folder: str) -> str:
     """Empty for a project that declares nothing."""
-    project = read(files, folder, "pyproject.toml")
-    tox = table(read(files, folder, "tox.ini"), "testenv")
-    extras, groups, requirements, programs = _for_tests(files, folder, project, tox)
-    requirements = [*_requirements(files, folder, re.compile("|base|main|common|prod(uction)?")), *requirements]
-    programs += _poetry_and_pipfile(files, folder, project)
-    installable = is_installable(files, folder)
-    own = _own_dependencies(project, extras)
-    if not (installable or groups or requirements or programs or own):
-        return ""
-    steps = ["python3 -m venv .venv"]
-    if groups:
-        steps.append(f"{_INSTALL} 'pip>=25.1'")
-    steps += [_SOURCES, *_install_for_tests(files, folder, requirements, groups), *map(_install_printed, programs)]
-    # The project comes last, so that no released copy of it, pulled in by a tool, takes its place.
-    if installable:
-        steps.append(_install_project(project, extras, own))
-    elif own:
-        steps.append(_install_printed(own))
-    return " && ".join(steps)
+    is_declared = (
+        is_installable(files, folder)
+        or _is_managed_by_uv(files, folder)
+        or at(read(files, folder, "pyproject.toml"), "project")
+        or wanted_for_tests(files, folder) != Wanted()
+        or translated(files, folder, ()) != Translation()
+    )
+    if is_declared:
+        return INSTALLER
+    return ""
 
 
-def _install_for_tests(files: Files, folder: str, requirements: list[str], groups: list[str]) -> list[str]:
-    group_options = [word for group in groups for word in ("--group", group)]
-    # One hashed requirement makes pip demand a hash of every other in the same command.
-    if any("--hash=" in files.text(within(folder, path)) for path in requirements):
-        steps = [f"{_INSTALL} -r {shlex.quote(path)}" for path in requirements]
-        return [*steps, f"{_INSTALL} {shlex.join(['pytest', *group_options])}"]
-    wanted = ["pytest", *strings(setup_arguments(files.text(within(folder, "setup.py"))).get("tests_require"))]
-    wanted += [word for path in requirements for word in ("-r", path)]
-    return [f"{_INSTALL} {shlex.join([*wanted, *group_options])}"]
-
-
-def _install_project(project: object, extras: list[str], own: str) -> str:
-    target = "."
-    if extras:
-        target = f".[{','.join(extras)}]"
-    editable = f"{_INSTALL} -e {shlex.quote(target)}"
-    if not _may_not_build(project):
-        return editable
-    fallback = "true"
-    if own:
-        fallback = _install_printed(own)
-    return f"{{ {editable} || {{ {fallback}; }}; }}"
-
-
-def _for_tests(
-    files: Files, folder: str, project: object, tox: dict[str, object]
-) -> tuple[list[str], list[str], list[str], list[str]]:
-    """Extras, groups, requirements files and printed lists. Those for development count only if none is for tests."""
-    source = files.text(within(folder, "setup.py"))
-    offered = [
-        *table(project, "project", "optional-dependencies"),
-        *table(project, "tool", "poetry", "extras"),
-        *table(read(files, folder, "setup.cfg"), "options.extras_require"),
-    ]
-    if "extras_require" in source:
-        offered += re.findall(r"""["']?(\w+)["']?\]?\s*[:=]""", source)
-    by_tox = [name for line in strings(tox.get("extras")) for name in re.split(r"\s*,\s*", line) if name in offered]
-    for names in (_FOR_TESTS, _FOR_WORK):
-        extras = sorted({*by_tox, *_named(offered, names)})
-        groups = _named(table(project, "dependency-groups"), names)
-        requirements = _requirements(files, folder, names)
-        programs = []
-        if lists := _lists(project, names):
-            programs.append(_print_lists(lists))
-        if groups or requirements or programs or _named(offered, names):
-            return extras, groups, requirements, programs
-        if tox.get("deps"):
-            return extras, [], [], [_TOX]
-    return by_tox, [], [], []
-
-
-def _named(names: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
-    return [name for name in names if pattern.fullmatch(name)]
-
-
-def _requirements(files: Files, folder: str, purpose: re.Pattern[str]) -> list[str]:
-    """The requirements files whose path, less the word itself, names that purpose."""
-    return [
-        path
-        for path in under(files, folder)
-        if path.endswith(".txt")
-        and path.count("/") <= 1
-        and is_requirements(path)
-        and purpose.fullmatch(re.sub(r"requirements|\breqs\b|\.txt$", "", path).strip("/_.-"))
-    ]
-
-
-def _lists(project: object, purpose: re.Pattern[str]) -> list[tuple[str, ...]]:
-    """Where hatch, pdm and uv keep such lists."""
-    pdm = ("tool", "pdm", "dev-dependencies")
-    hatch = ("tool", "hatch", "envs")
-    environments = _named(table(project, *hatch), purpose)
-    if purpose is _FOR_TESTS:
-        environments.append("hatch-test")
+def installer(files: Files, folder: str) -> Installer:
+    python = interpreter_for(files, folder)
+    lists: dict[str, str] = {}
+    steps = [*_own_uv(files, folder), f"uv venv --quiet --no-project --python {shlex.quote(python)} .venv"]
+    if _is_managed_by_uv(files, folder):
+        steps += _by_sync(files, folder, lists)
     else:
-        environments.append("default")
-    places: list[tuple[str, ...]] = [(*pdm, name) for name in _named(table(project, *pdm), purpose)]
-    places += [(*hatch, name, key) for name in environments for key in ("dependencies", "extra-dependencies")]
-    if purpose is _FOR_WORK:
-        places.append(("tool", "uv", "dev-dependencies"))
-    return [keys for keys in places if strings(at(project, *keys))]
+        steps += _by_pip_interface(files, folder, lists)
+    script = _PRELUDE.read_text() + "".join(f"{step}\n" for step in steps)
+    return Installer(script, lists, programs=tuple(filter(posixpath.isabs, [python])))
 
 
-def _poetry_and_pipfile(files: Files, folder: str, project: object) -> list[str]:
-    poetry = ("tool", "poetry")
-    groups = table(project, *poetry, "group")
-    places: list[tuple[str, ...]] = [(*poetry, "dependencies"), (*poetry, "dev-dependencies")]
-    places += [
-        (*poetry, "group", name, "dependencies") for name in _named(groups, _FOR_TESTS) or _named(groups, _FOR_WORK)
-    ]
-    programs = []
-    for file, keys in (("pyproject.toml", places), ("Pipfile", [("packages",), ("dev-packages",)])):
-        document = read(files, folder, file)
-        if tables := [_lookup(key) for key in keys if isinstance(at(document, *key), dict)]:
-            programs.append(_TOML.format(file=file) + _TABLES.replace("{tables}", ", ".join(tables)))
-    return programs
+def _is_managed_by_uv(files: Files, folder: str) -> bool:
+    has_lock = bool(files.text(within(folder, "uv.lock")))
+    return has_lock or at(read(files, folder, "pyproject.toml"), "tool", "uv", "workspace") is not None
 
 
-def _own_dependencies(project: object, extras: list[str]) -> str:
-    if not at(project, "project"):
-        return ""
-    optional = table(project, "project", "optional-dependencies")
-    return _print_lists([("project", "optional-dependencies", name) for name in extras if name in optional], own=True)
+def _own_uv(files: Files, folder: str) -> Iterator[str]:
+    """A project may accept only some versions of uv, and ours then fetches one of those."""
+    settings = table(read(files, folder, "pyproject.toml"), "tool", "uv") | table(read(files, folder, "uv.toml"))
+    for version in strings(settings.get("required-version")):
+        if version[0].isdigit():
+            version = f"=={version}"
+        yield f"use_uv {shlex.quote('uv' + version)}"
 
 
-def _may_not_build(project: object) -> bool:
-    """An application often has a `[project]` table, yet no layout that a build backend can make a package of."""
-    return bool(at(project, "project") or at(project, "tool", "poetry"))
+def _by_sync(files: Files, folder: str, lists: dict[str, str]) -> list[str]:
+    """The default groups are installed too, as `uv run` would."""
+    wanted = wanted_for_tests(files, folder)
+    project = read(files, folder, "pyproject.toml")
+    offered = {name for member in _members(files, folder) for name in table(member, "project", "optional-dependencies")}
+    extras = {*named(offered, FOR_TESTS), *offered.intersection(wanted.extras)}
+    groups = {name for member in _members(files, folder) for name in table(member, "dependency-groups")}
+    options = [*_each("--extra", sorted(extras)), *_each("--group", sorted({*named(groups, FOR_TESTS), *wanted.groups}))]
+    sync = f"uv sync --python .venv/bin/python --all-packages {' '.join(options)}"
+    # A list that the lock does not cover counts only where the project has no group to put it in.
+    unlocked = Wanted()
+    if not groups and not at(project, "tool", "uv", "dev-dependencies"):
+        unlocked = Wanted(lines=wanted.lines, files=[path for path in wanted.files if "test" in path or "dev" in path])
+    return [sync, f"{_INSTALL} {' '.join(['pytest', *_for_lists(unlocked, lists)])}"]
 
 
-def _print_lists(places: list[tuple[str, ...]], *, own: bool = False) -> str:
-    lists = [_lookup(keys) for keys in places]
-    if own:
-        lists.insert(0, "t['project'].get('dependencies', [])")
-    return _TOML.format(file="pyproject.toml") + f"print({', '.join('*' + each for each in lists)}, sep='\\n')"
+def _members(files: Files, folder: str) -> list[object]:
+    """The manifests of the project and of its workspace's members."""
+    root = read(files, folder, "pyproject.toml")
+    patterns = [posixpath.normpath(each) for each in strings(at(root, "tool", "uv", "workspace", "members"))]
+    folders = [posixpath.dirname(path) for path in under(files, folder) if path.endswith("/pyproject.toml")]
+    own = [name for name in folders if any(_matches(name, pattern) for pattern in patterns)]
+    return [root, *(read(files, within(folder, name), "pyproject.toml") for name in own)]
 
 
-def _lookup(keys: tuple[str, ...]) -> str:
-    """The line is written for the base, and a change may remove the list."""
-    return "t" + "".join(f".get({key!r}, {{}})" for key in keys)
+def _matches(folder: str, pattern: str) -> bool:
+    return fnmatchcase(folder, pattern) and ("**" in pattern or folder.count("/") == pattern.count("/"))
 
 
-def _install_printed(program: str) -> str:
-    quoted = re.sub(r'(["$`]|\\(?=["$`\\]))', r"\\\1", program)
-    return f'.venv/bin/python -c "{quoted}" > {_LIST} && {_INSTALL} -r {_LIST}'
+def _by_pip_interface(files: Files, folder: str, lists: dict[str, str]) -> list[str]:
+    wanted = wanted_for_tests(files, folder)
+    translation = translated(files, folder, wanted.extras)
+    install = " ".join([_INSTALL, *_indexes(translation), *_pins(files, folder, lists)])
+    parts = ["pytest", *_for_lists(wanted, lists), *_for_translation(translation, folder, lists)]
+    parts += _each("--group", wanted.groups)
+    steps = []
+    if files.text(within(folder, "pylock.toml")):
+        steps.append(f"{_INSTALL} -r pylock.toml")
+    project, *without_building = _for_project(files, folder, wanted.extras)
+    together = f"{install} {' '.join([*parts, project])}"
+    # Lists that disagree are installed in turn. The project comes last, so that no released copy takes its place.
+    in_turn = [f"{install} {part}" for part in parts]
+    if project:
+        in_turn.append(" || ".join(f"{install} {each}" for each in (project, *without_building)))
+    return [*steps, f"{together} || {{", *in_turn, "}"]
+
+
+def _for_project(files: Files, folder: str, extras: Sequence[str]) -> list[str]:
+    """The arguments that install the project, and then those for one of which no package can be built."""
+    project = read(files, folder, "pyproject.toml")
+    ways = []
+    if is_installable(files, folder):
+        target = "."
+        if extras:
+            target = f".[{','.join(extras)}]"
+        ways.append(f"-e {shlex.quote(target)}")
+    if at(project, "project", "name"):
+        optional = table(project, "project", "optional-dependencies")
+        ways.append(" ".join(["-r pyproject.toml", *_each("--extra", [name for name in extras if name in optional])]))
+    elif ways and at(project, "tool", "poetry"):
+        ways.append("pytest")
+    return ways or [""]
+
+
+def _each(option: str, values: Sequence[str]) -> list[str]:
+    return [f"{option}={shlex.quote(value)}" for value in values]
+
+
+def _listed(option: str, name: str, lines: Sequence[str], lists: dict[str, str]) -> list[str]:
+    """The argument that names a new file with these lines."""
+    if not lines:
+        return []
+    lists[name] = "".join(f"{line}\n" for line in lines)
+    return [f"{option} {_LISTS}/{name}"]
+
+
+def _for_lists(wanted: Wanted, lists: dict[str, str]) -> list[str]:
+    return [*_each("--requirements", wanted.files), *_listed("-r", "listed.txt", wanted.lines, lists)]
+
+
+def _pins(files: Files, folder: str, lists: dict[str, str]) -> list[str]:
+    pins = pins_of(files, folder)
+    constraints = _listed("-c", "locked.txt", pins.constraints, lists)
+    return [*constraints, *_listed("--overrides", "commits.txt", pins.overrides, lists)]
+
+
+def _indexes(translation: Translation) -> list[str]:
+    asked = list(dict.fromkeys(translation.asked))
+    if translation.replaces_public:
+        return [*_each("--index", asked[:-1]), *_each("--default-index", asked[-1:])]
+    return _each("--index", asked)
+
+
+def _for_translation(translation: Translation, folder: str, lists: dict[str, str]) -> list[str]:
+    """Only a manifest can bind a package to one index, so those that are bound are listed in one."""
+    inner = [posixpath.relpath(path, folder or ".") for path in translation.folders]
+    arguments = _each("--editable", inner) + _listed("-r", "translated.txt", translation.requirements, lists)
+    if translation.bound:
+        bound = [line for line in translation.requirements if _name_in(line) in translation.bound]
+        indexes = [{"name": name, "url": url, "explicit": True} for name, url in translation.urls.items()]
+        sources = {package: {"index": index} for package, index in translation.bound.items()}
+        manifest = {
+            "project": {"name": "telos-wanted", "version": "0", "dependencies": bound},
+            "tool": {"uv": {"package": False, "index": indexes, "sources": sources}},
+        }
+        arguments += _listed("-r", "pyproject.toml", [tomli_w.dumps(manifest)], lists)
+    # They are one argument, so that no bound package is ever asked for without its index.
+    return [" ".join(arguments)] * bool(arguments)
+
+
+def _name_in(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement)[0]

@@ -8,6 +8,13 @@ from typing import Any
 from telos.languages.language import Language, Runner, Steering
 from telos.languages.settings import shown_parts
 
+INSTALLER = "telos-uv"
+# The folder of the home in which `probe/telos_bytecode.py` keeps what it compiles.
+BYTECODE = ".cache/telos-bytecode"
+
+_NO_INSTALLER = re.compile(
+    r"ruff|black|isort|mypy|(based)?pyright|ty|pylint|pytest|coverage|codespell|towncrier|commitizen|bump-?(my-)?version"
+)
 _REQUIREMENTS = r"(?i:[^/]*(requirements|constraints)[^/]*|(requirements|reqs)[^/]*/[^/]+)\.(txt|in)"
 _LOADS_A_PLUGIN = re.compile(r"(?m)^.*(pytest11|sitecustomize|\.pth\b|\b(pytest|pluggy)\s*@).*$")
 _FLOOR = re.compile(r"(?m)^(fail_under *= *)(\d+(?:\.\d+)?)(?=\s*$)")
@@ -57,7 +64,23 @@ def _with_old_floor(before: str, after: str) -> str:
     return after
 
 
-_RUNNER = Runner("runner", is_instrumented=True, traces_in_memory=True, takes_trials=True, can_split=True)
+def _what_installs(name: str, text: str) -> str:
+    """The project's own version is left out, since `versions.py` puts that right for each tree."""
+    if name == "uv.lock":
+        return re.sub(r'(?m)^version = ".*"\r?\n(?=source = \{ (editable|virtual) =)', "", text)
+    if name in ("setup.py", "setup.cfg"):
+        return re.sub(r"""(?m)(?<![\w.-])_*version_* *= *["']?\d[\w.+!-]*""", "", text)
+    if name != "pyproject.toml":
+        return text
+    data = tomllib.loads(text)
+    tools = data.get("tool", {})
+    for holder in (data.get("project", {}), tools.get("poetry", {})):
+        holder.pop("version", None)
+    data["tool"] = {tool: settings for tool, settings in tools.items() if not _NO_INSTALLER.fullmatch(tool)}
+    return shown_parts(data)
+
+
+_RUNNER = Runner("runner", is_instrumented=True, traces_in_memory=True, takes_trials=True, can_split=True, caches=(BYTECODE,))
 LANGUAGE = Language(
     suffixes=(".py",),
     runners={"pytest": _RUNNER, "unittest": _RUNNER},
@@ -65,7 +88,7 @@ LANGUAGE = Language(
     helper_name=r"conftest\.py",
     manifest_path=(
         r"(pyproject|tox|hatch|uv|poetry|pylock(\.[^/]*)?)\.toml|setup\.(py|cfg)|tox\.ini|pip\.conf|Pipfile"
-        rf"|\.python-version|environment\.ya?ml|{_REQUIREMENTS}"
+        rf"|(uv|poetry|pdm|Pipfile)\.lock|\.python-version|environment\.ya?ml|{_REQUIREMENTS}"
     ),
     steering=Steering(
         name=r"conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize\.py|.*\.pyc|pyvenv\.cfg",
@@ -87,5 +110,15 @@ LANGUAGE = Language(
     program_name=r"(.*/)?(python|pytest)[^/]*|.*venv/.*",
     programs=("python3", "python"),
     install_marks=("pyvenv.cfg", "conda-meta", "lib/python*/os.py", "lib/pypy*"),
-    setup_variables={"TELOS_PIP": "python/telos_pip.py"},
+    installer=INSTALLER,
+    what_installs=_what_installs,
+    reads_tags=(
+        r"(?i)setuptools[-_.]scm|use_scm_version|hatch[-_]vcs|flit[-_]scm|versioneer|versioningit|dunamai|\bpbr\b"
+        r"""|dynamic[-_]versioning|git[-_]versioning|vcs[-_]versioning|source *= *["']scm["']"""
+    ),
+    downloads=(".cache/uv", ".cache/pip"),
+    unreachable=(
+        r"Failed to (fetch|download `)|Git operation failed|could not be queried|references an undeclared index"
+        r"|No interpreter found for|No download found for"
+    ),
 )

@@ -20,6 +20,8 @@ from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.sandbox.execute import Finished
 from telos.workspace.sandbox.sandbox import Sandbox
 
+from .rules import BYTECODE
+
 _VERBS = ("handles", "keeps", "accepts", "returns", "reads", "rejects", "ignores", "preserves")
 _NOUNS = ("default_value", "second_item", "plain_input", "last_entry", "mixed_case", "long_name", "nested_list")
 _PYTEST_OPTIONS = ("-p", "telos_pytest", "--maxfail=0", "--continue-on-collection-errors", "--color=no")
@@ -83,6 +85,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     env = {
         "TELOS_JOB": f"{sandbox.exchange}/job",
         "TELOS_ROOT": sandbox.root,
+        "TELOS_BYTECODE": f"{sandbox.home}/{BYTECODE}",
         "PYTHONPATH": os.pathsep.join(search),
         "PYTHONHASHSEED": job.suite.env.get("PYTHONHASHSEED", "0"),
     }

@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
 from pathlib import Path
@@ -13,10 +15,12 @@ from telos.gate.errors import Unavailable
 from telos.gate.testing.outcomes import Report
 from telos.languages.marks import place_marked, read_trace
 from telos.languages.protocol import Job
-from telos.languages.registry import runner_for
+from telos.languages.registry import runner_for, traits_of
+from telos.merkle_dag.plan import Suite
 from telos.workspace.sandbox.reads import ReadWatch
 from telos.workspace.sandbox.sandbox import Sandbox
-from telos.workspace.sandbox.sandboxes import CORES, Sandboxes, SetupFailed
+from telos.workspace.sandbox.installing import SetupFailed
+from telos.workspace.sandbox.sandboxes import CORES, Sandboxes
 
 # In a suite's command, this stands for the interpreter that runs telos, with telos importable.
 OWN_PYTHON = "telos-python"
@@ -37,17 +41,30 @@ class Local:
         try:
             with self.sandboxes.cores, self.sandboxes.sandbox(tree, job.suite, programs) as sandbox:
                 sandbox.shorten(job.seconds)
-                return _run_in(sandbox, job)
+                is_trusted = tree == self.sandboxes.trusted and not (job.hidden or job.marked or job.traced)
+                with _caches(sandbox, job.suite, is_trusted=is_trusted):
+                    return _run_in(sandbox, job)
         except SetupFailed as error:
             # On the base it stays a fault, so that a change can mend it.
-            if error.missing_package and tree != self.sandboxes.trusted:
-                cause = f"the setup of the suite {job.suite.label} {error.missing_package}"
+            if error.unreachable and tree != self.sandboxes.trusted:
+                cause = f"the setup of the suite {job.suite.label} cannot get what it installs: {error.unreachable}"
                 remedy = "make that source reachable without a password, or give the suite a `setup` of your own"
                 raise Unavailable(Code.TESTS_UNAVAILABLE, cause, remedy) from None
             return Report(fault="its setup failed", output=str(error))
 
     def close(self) -> None:
         """Nothing runs elsewhere."""
+
+
+@contextmanager
+def _caches(sandbox: Sandbox, suite: Suite, *, is_trusted: bool) -> Iterator[None]:
+    """A plan may bring a suite of its own, so each command has its own caches."""
+    traits = traits_of(suite)
+    user = (suite.command, suite.setup, suite.env)
+    with ExitStack() as stack:
+        for folder in traits.caches:
+            stack.enter_context(sandbox.kept(folder, user, is_trusted=is_trusted, needs_writing=traits.writes_caches))
+        yield
 
 
 def _run_in(sandbox: Sandbox, job: Job) -> Report:

@@ -88,7 +88,7 @@ def _variables_file(confinement: Confinement, scratch: Path) -> IO[bytes]:
 
 def _launcher(confinement: Confinement, scratch: Path) -> list[str]:
     """What goes before bubblewrap on the command line."""
-    if not any(mount.layered for mount in confinement.mounts):
+    if not any(mount.layered or mount.is_cache for mount in confinement.mounts):
         return []
     (scratch / "layers").mkdir(exist_ok=True)
     program = Path(__file__).with_name("overlay.py")
@@ -126,6 +126,8 @@ def _replaced_files(confinement: Confinement) -> dict[str, str]:
 
 
 def _option(mount: Mount) -> str:
+    if mount.is_cache:
+        return "--cached"
     if mount.layered:
         return "--layered"
     if mount.writable:

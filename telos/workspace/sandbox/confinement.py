@@ -18,6 +18,8 @@ class Mount(NamedTuple):
     target: str
     writable: bool = False
     layered: bool = False
+    # Its layer is kept on disk. Where there can be no layer, the folder starts empty.
+    is_cache: bool = False
 
 
 @dataclass(frozen=True)

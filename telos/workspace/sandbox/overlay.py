@@ -3,7 +3,8 @@
 Usage: overlay.py EMPTY_FOLDER MEGABYTES bwrap ARGUMENTS...
 
 Each `--layered SOURCE TARGET` among the arguments becomes a writable mount of the layer, or a read-only mount of the
-source where the kernel allows no layer. bubblewrap has such an option only from 0.10, which many systems lack.
+source where the kernel allows no layer. `--cached` is the same with a layer on disk, or else an empty folder.
+bubblewrap has such options only from 0.10, which many systems lack.
 """
 
 import ctypes
@@ -32,15 +33,22 @@ def mount(kind: str, folder: str, options: str) -> bool:
     return not _libc.mount(kind.encode(), os.fsencode(folder), kind.encode(), ctypes.c_ulong(0), options.encode())
 
 
-def layered(source: str, folder: str) -> list[str]:
-    """bubblewrap's option and source for that folder."""
-    os.mkdir(folder)
+def lay_over(source: str, folder: str) -> bool:
+    """Mounts the source with its layer at `merged` in the folder."""
     os.chdir(folder)
-    for name in ("upper", "work", "merged"):
-        os.mkdir(name)
+    for name in ("upper", "work"):
+        os.makedirs(name, exist_ok=True)
     # The options are given short names, since a path may hold the commas and colons that separate them.
-    os.symlink(source, "lower")
-    if mount("overlay", "merged", "lowerdir=lower,upperdir=upper,workdir=work,userxattr"):
+    if not os.path.lexists("lower"):
+        os.symlink(source, "lower")
+    return mount("overlay", "merged", "lowerdir=lower,upperdir=upper,workdir=work,userxattr")
+
+
+def mounting(option: str, source: str, folder: str, has_layers: bool) -> list[str]:
+    """bubblewrap's option and source for one of ours."""
+    if has_layers or option == "--cached":
+        os.makedirs(f"{folder}/merged", exist_ok=True)
+    if (has_layers and lay_over(source, folder)) or option == "--cached":
         return ["--bind", f"{folder}/merged"]
     return ["--ro-bind", source]
 
@@ -60,11 +68,12 @@ def main(folder: str, megabytes: str, *line: str) -> None:
     has_layers = can_unshare(folder) and has_own_memory_disk(folder, megabytes)
     words = list(line)
     for index in range(words.index("--chdir")):
-        if words[index] != "--layered":
-            continue
-        words[index] = "--ro-bind"
-        if has_layers:
-            words[index : index + 2] = layered(words[index + 1], f"{folder}/{index}")
+        option, source = words[index : index + 2]
+        if option == "--layered":
+            words[index : index + 2] = mounting(option, source, f"{folder}/{index}", has_layers)
+        elif option == "--cached":
+            on_disk = f"{folder}-{os.path.basename(os.path.dirname(source))}"
+            words[index : index + 2] = mounting(option, source, on_disk, has_layers)
     # Python ignores these signals, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

@@ -4,7 +4,8 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from telos.gate.errors import Refused
 from telos.gate.policy import SandboxSettings
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite
+from telos.workspace.storage.cache import entry_name, in_use
+from telos.workspace.storage.home import cache_folder
 
 from .confinement import Confinement, Mount
 from .execute import Finished, backend, execute
@@ -91,8 +94,36 @@ class Sandbox:
         for source in (result / "home").iterdir():
             if source.name in (".cache", ".config") or source.is_symlink():
                 _copy(source, self.folder / "home" / source.name)
-            else:
+            elif source.is_file() or any(source.iterdir()):
                 self.inside.append(Mount(source, f"{self.home}/{source.name}"))
+
+    def cover(self, path: str, text: str) -> None:
+        """Shows this text in the place of a file that `install` gave."""
+        source = self.folder / "control" / f"cover-{len(self.inside)}"
+        source.write_text(text)
+        self.inside.append(Mount(source, f"{self.root}/{path}"))
+
+    def lend(self, program: Path) -> str:
+        """Shows one program of this machine and nothing around it. Returns where commands see it."""
+        target = _seen_at(program, f"/run/telos/programs/{program.name}")
+        self.outside.append(Mount(program, target))
+        return target
+
+    @contextmanager
+    def kept(self, folder: str, user: object, *, is_trusted: bool, needs_writing: bool = True) -> Iterator[None]:
+        """Gives a folder of the home what it held when this `user` last ran on the base of this repository.
+
+        Only what `is_trusted` to be the base's own code may add to it.
+        """
+        if not backend.RELOCATES:
+            yield
+            return
+        entry = cache_folder() / "kept" / entry_name(str(self.repository), folder, user)
+        with in_use(entry, may_grow=is_trusted):
+            (entry / "files").mkdir(exist_ok=True)
+            is_layered = needs_writing and not is_trusted
+            self.inside.append(Mount(entry / "files", f"{self.home}/{folder}", is_trusted, is_cache=is_layered))
+            yield
 
     def shorten(self, seconds: int | None) -> None:
         """Gives what runs from now on less time than the suite allows."""

@@ -4,22 +4,19 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from telos.merkle_dag.hashing import Shape, digest, short
-from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import TREE, Objects
+from telos.workspace.storage.cache import in_use, note_growth
 from telos.workspace.storage.home import locked, remove, write_whole
-
-from .needs import Needs
 
 # What an install leaves in a tree without copying or compiling any of the tree's code.
 _BY_PRODUCT = re.compile(r"(^|/)([^/]*\.(egg|dist)-info|_?_?version_?_?\.py|[^/]*[.-]lock(\.[a-z]+)?|\.eggs)$")
-_DOWNLOADS = (".cache/pip", ".cache/uv", ".cache/yarn", ".npm")
-_KEPT = 12
+_RECORD = "installed.json"
 
 
 class Installed(Shape, frozen=True):
@@ -28,47 +25,43 @@ class Installed(Shape, frozen=True):
     environments: tuple[str, ...]
     extras: tuple[str, ...]
     read: dict[str, str]
+    # The project's own versions in the tree on which the setup ran.
+    versions: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
 
 
-def inputs(objects: Objects, tree: str, suite: Suite, needs: Needs) -> dict[str, str]:
-    """The files that say what `setup` installs: the manifests, and any that its line names."""
-    named = {os.path.normpath(os.path.join(suite.cwd, word)) for word in re.findall(r"[\w./-]+", suite.setup)}
-    return {
-        path: item.object for path, item in objects.listing(tree).items() if path in named or needs.is_manifest(path)
-    }
-
-
-def cached(folder: Path, objects: Objects, tree: str, make: Callable[[Path], Installed]) -> tuple[Path, Installed]:
+@contextmanager
+def cached(
+    folder: Path, objects: Objects, tree: str, make: Callable[[Path], Installed]
+) -> Iterator[tuple[Path, Installed]]:
     """The result under `folder` that fits the tree. If none does, `make` fills a new folder."""
     folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder):
-        os.utime(folder)
-        for record in folder.glob("*/installed.json"):
+    with ExitStack() as stack:
+        with locked(folder):
+            result = stack.enter_context(in_use(_fitting(folder, objects, tree) or folder / tree))
+            if not (result / _RECORD).exists():
+                _fill(result, make)
+        yield result, msgspec.json.decode((result / _RECORD).read_bytes(), type=Installed)
+
+
+def _fitting(folder: Path, objects: Objects, tree: str) -> Path | None:
+    for record in folder.glob(f"*/{_RECORD}"):
+        with suppress(OSError):
             installed = msgspec.json.decode(record.read_bytes(), type=Installed)
             if all(_state(objects, tree, path) == state for path, state in installed.read.items()):
-                os.utime(record.parent)
-                return record.parent, installed
-        result = folder / tree
+                return record.parent
+    return None
+
+
+def _fill(result: Path, make: Callable[[Path], Installed]) -> None:
+    for leftover in list(result.iterdir()):
+        remove(leftover)
+    try:
+        installed = make(result)
+    except BaseException:
         remove(result)
-        result.mkdir()
-        try:
-            installed = make(result)
-        except BaseException:
-            remove(result)
-            raise
-        write_whole(result / "installed.json", msgspec.json.encode(installed))
-        _evict(folder)
-        _evict(folder.parent)
-        return result, installed
-
-
-def _evict(folder: Path) -> None:
-    """Drops all but the latest results, sparing any that a running command may still be using."""
-    with suppress(OSError):
-        used = sorted(((child.stat().st_mtime, child) for child in folder.iterdir()), reverse=True)
-        for when, child in used[_KEPT:]:
-            if used[0][0] - when > 86_400:
-                remove(child)
+        raise
+    write_whole(result / _RECORD, msgspec.json.encode(installed))
+    note_growth()
 
 
 def _state(objects: Objects, tree: str, path: str) -> str:
@@ -130,13 +123,10 @@ def _holds_code(copy: Path, environments: list[str], extras: list[str]) -> bool:
 
 
 def _move(made: list[str], copy: Path, home: Path, result: Path) -> None:
-    """Moves the paths that were `made`, and the home folder without its downloads."""
+    """Moves the paths that were `made`, and the home folder."""
     for path in made:
         (result / "tree" / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(copy / path, result / "tree" / path)
-    for name in _DOWNLOADS:
-        if (home / name).resolve() == home / name:
-            remove(home / name)
     shutil.move(home, result / "home")
 
 

@@ -41,12 +41,14 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[int]:
     """Holds a lock that the kernel lets go of when this process ends. Without `wait`, raises BlockingIOError."""
     flags = os.O_RDWR | os.O_CREAT
     if path.is_dir():
         flags = os.O_RDONLY
     operation = fcntl.LOCK_EX
+    if shared:
+        operation = fcntl.LOCK_SH
     if not wait:
         operation |= fcntl.LOCK_NB
     descriptor = os.open(path, flags, 0o600)

@@ -1,0 +1,114 @@
+"""Chooses the extras, groups and lists of packages that a Python project's tests need."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from telos.languages.manifests import at, read, strings, table, under, within
+from telos.workspace.git.objects import Files
+
+from .dependencies import setup_arguments
+from .rules import is_requirements
+
+FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?|pytest")
+FOR_WORK = re.compile(r"dev(el(op(ment)?)?)?")
+_FOR_RUNNING = re.compile("|base|main|common|prod(uction)?")
+# A line for only some of tox's environments, or one with a substitution.
+_NOT_FOR_EVERY_RUN = re.compile(r": |[{]")
+
+
+@dataclass
+class Wanted:
+    extras: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    # Requirements files, from the project's folder.
+    files: list[str] = field(default_factory=list)
+    # Lines as a requirements file has them.
+    lines: list[str] = field(default_factory=list)
+
+
+def wanted_for_tests(files: Files, folder: str) -> Wanted:
+    """What is named for tests, else what tox installs, else what is named for development."""
+    by_tox = _by_tox(files, folder)
+    found = _named_for(files, folder, FOR_TESTS)
+    if found == Wanted():
+        found = Wanted([], by_tox.groups, by_tox.files, by_tox.lines)
+    if found == Wanted():
+        found = _named_for(files, folder, FOR_WORK)
+    found.extras = sorted({*found.extras, *by_tox.extras})
+    found.files[:0] = _requirements_files(files, folder, _FOR_RUNNING)
+    found.lines += strings(setup_arguments(files.text(within(folder, "setup.py"))).get("tests_require"))
+    return found
+
+
+def named(names: Iterable[str], purpose: re.Pattern[str]) -> list[str]:
+    return [name for name in names if purpose.fullmatch(name)]
+
+
+def _named_for(files: Files, folder: str, purpose: re.Pattern[str]) -> Wanted:
+    project = read(files, folder, "pyproject.toml")
+    return Wanted(
+        sorted(set(named(_extras(files, folder), purpose))),
+        named(table(project, "dependency-groups"), purpose),
+        _requirements_files(files, folder, purpose),
+        _listed_by_tools(project, purpose),
+    )
+
+
+def _extras(files: Files, folder: str) -> list[str]:
+    project = read(files, folder, "pyproject.toml")
+    offered = [
+        *table(project, "project", "optional-dependencies"),
+        *table(project, "tool", "poetry", "extras"),
+        *table(read(files, folder, "setup.cfg"), "options.extras_require"),
+    ]
+    source = files.text(within(folder, "setup.py"))
+    if "extras_require" in source:
+        offered += re.findall(r"""["']?(\w+)["']?\]?\s*[:=]""", source)
+    return offered
+
+
+def _requirements_files(files: Files, folder: str, purpose: re.Pattern[str]) -> list[str]:
+    """Those whose path, less the word itself, names that purpose."""
+    nearby = (path for path in under(files, folder) if path.endswith(".txt") and path.count("/") <= 1)
+    return [path for path in nearby if is_requirements(path) and purpose.fullmatch(_purpose_of(path))]
+
+
+def _purpose_of(path: str) -> str:
+    return re.sub(r"requirements|\breqs\b|\.txt$", "", path).strip("/_.-")
+
+
+def _listed_by_tools(project: object, purpose: re.Pattern[str]) -> list[str]:
+    """Hatch, PDM and uv keep such lists in tables of their own."""
+    pdm = table(project, "tool", "pdm", "dev-dependencies")
+    hatch = table(project, "tool", "hatch", "envs")
+    lists = [pdm[name] for name in named(pdm, purpose)]
+    environments = [*named(hatch, purpose), "hatch-test"]
+    if purpose is FOR_WORK:
+        environments[-1] = "default"
+        lists.append(at(project, "tool", "uv", "dev-dependencies"))
+    lists += [at(hatch, name, key) for name in environments for key in ("dependencies", "extra-dependencies")]
+    return [line.replace("{root:uri}", "file://${PROJECT_ROOT}") for each in lists for line in strings(each)]
+
+
+def _by_tox(files: Files, folder: str) -> Wanted:
+    project = read(files, folder, "pyproject.toml")
+    tox = table(read(files, folder, "tox.ini"), "testenv")
+    tox = tox or table(read(files, folder, "tox.toml"), "env_run_base") or table(project, "tool", "tox", "env_run_base")
+    found = Wanted(
+        [name for name in _names(tox.get("extras")) if name in _extras(files, folder)],
+        [name for name in _names(tox.get("dependency_groups")) if name in table(project, "dependency-groups")],
+    )
+    for written in strings(tox.get("deps")):
+        line = re.sub(r"\{tox(inidir|_root)\}/", "", written)
+        if _NOT_FOR_EVERY_RUN.search(line) or line.startswith(("#", "-c")):
+            continue
+        if line.startswith("-r"):
+            found.files.append(line.removeprefix("-r").strip())
+        else:
+            found.lines.append(line)
+    return found
+
+
+def _names(value: object) -> list[str]:
+    return [name for line in strings(value) for name in re.split(r"\s*,\s*", line)]
