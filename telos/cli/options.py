@@ -30,6 +30,10 @@ def add_base(parser: Parser) -> None:
     parser.add_argument("--base", metavar="REF", help=summary)
 
 
+def add_fresh(parser: Parser) -> None:
+    parser.add_argument("--fresh", action="store_true", help="run the tests even if nothing has changed since they ran")
+
+
 def add_executor(parser: Parser) -> None:
     summary = "run the tests on this Dask scheduler's workers (tls://HOST:PORT)"
     parser.add_argument("--executor", metavar="ADDRESS", help=summary)

@@ -38,6 +38,8 @@ class Tested:
     steering: Mapping[str, Steers] = field(default_factory=dict)
     unstarted: Sequence[Unstarted] = ()
     pinning: Pinning = field(default_factory=Pinning)
+    # An earlier command ran these tests, on the same inputs.
+    is_reused: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,20 @@ import msgspec
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
 from telos.gate.policy import Port, SandboxSettings
-from telos.gate.testing.outcomes import Report
+from telos.gate.testing.outcomes import BAD, Report
 from telos.languages.needs import NEEDS
 from telos.languages.protocol import Job
 from telos.merkle_dag.hashing import digest
 from telos.workspace.git.objects import Objects
-from telos.workspace.sandbox.mounts import Mounts
 from telos.workspace.sandbox.installing import SetupFailed
+from telos.workspace.sandbox.mounts import Mounts
 from telos.workspace.sandbox.network_settings import network_variables
 from telos.workspace.sandbox.sandboxes import Sandboxes
 
 from .executors import executor_for
+from .executors.local import Local
 from .executors.shards import spread
+from .reuse import Results, is_in_ci
 
 __all__ = ["Harness", "SetupFailed", "network_variables"]
 
@@ -44,6 +46,12 @@ class Harness(Sandboxes):
         super().__init__(objects, scratch, Mounts.of(objects.git, settings, NEEDS), trusted)
         self.executor = executor_for(executor, self)
         self._reports: dict[str, Report] = {}
+        # Where results are kept between commands, if this command may reuse any.
+        self.results: Results | None = None
+
+    def allow_reuse(self) -> None:
+        if isinstance(self.executor, Local) and not is_in_ci():
+            self.results = Results(self)
 
     def stop(self) -> None:
         super().stop()
@@ -53,8 +61,20 @@ class Harness(Sandboxes):
         """Like `rerun`, but one command runs the same job on the same tree only once."""
         key = digest("cache", [tree, job])
         if key not in self._reports:
-            self._reports[key] = self.rerun(job, tree)
+            self._reports[key] = self._reused(job, tree)
         return self._reports[key]
+
+    def _reused(self, job: Job, tree: str) -> Report:
+        """A failure on the base excuses one on the change, so only a run of the base with none is kept."""
+        if self.results is None or tree != self.trusted or job.hidden:
+            return self.rerun(job, tree)
+        if report := self.results.recalled([job.suite], tree, job, Report):
+            return report
+        keep = self.results.keeping([job.suite], tree, job)
+        report = self.rerun(job, tree)
+        if not report.fault and all(case.outcome not in BAD for case in report.cases.values()):
+            keep(report)
+        return report
 
     def rerun(self, job: Job, tree: str) -> Report:
         report = spread(self.executor, job, tree)

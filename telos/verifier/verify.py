@@ -22,6 +22,7 @@ from .opening import Where, open_project, silent
 from .outcome import as_verdict
 from .project import Progress, Project
 from .testing.gather import tested
+from .testing.remembering import remembered
 
 
 @as_verdict
@@ -82,7 +83,11 @@ def judge(change: Change, evidence: Sequence[Evidence], own_answers: Sequence[An
     if facts.files and not any(audit(People(project.policy, facts.answers), evidence, facts, quick=True)):
         try:
             project.progress("tests", "running on the merge with the base", False)
-            facts = replace(facts, tested=tested(project, change.judged, in_order(evidence)))
+            runs = in_order(evidence)
+            results, _ = remembered(
+                project, change.judged, runs, None, lambda: (tested(project, change.judged, runs), [])
+            )
+            facts = replace(facts, tested=results)
         except Unavailable as error:
             facts = replace(facts, faults=[finding_of(error)])
     return done(project.policy, evidence, facts)

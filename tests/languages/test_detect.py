@@ -2,8 +2,7 @@
 
 import json
 import os
-import subprocess
-import sys
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pytest
 from telos.languages import detect
 from telos.languages.detect import declared
 from telos.languages.layout import is_manifest
-from telos.languages.needs import NEEDS
+from telos.languages.python.install import installer
 from telos.merkle_dag.paths import suite_problems
 from telos.merkle_dag.plan import Suite
 
@@ -45,24 +44,15 @@ def package(script: str = "", *needs: str, scripts: dict[str, str] | None = None
     )
 
 
-@pytest.fixture
-def installs(tmp_path):
-    """Runs the detected setup with a pip that only notes its arguments, and the lines of any list made for it."""
-
-    def installs(texts: dict[str, str], *, builds: bool = True, then: dict[str, str] | None = None) -> list[str]:
-        [suite] = suites(texts | TEST)
-        assert suite.command == (".venv/bin/python", "-m", "pytest")
-        pip = 'shift 2; if [ "$2" = .venv/wanted.txt ]; then grep . "$2" || true; else echo "$*"; fi\n'
-        pip += "" if builds else '[ "$1" != -e ]'
-        tools = {".venv/bin/pip": pip, ".venv/bin/python": f'exec "{sys.executable}" "$@"', ".venv/bin/python3": ""}
-        for path, text in (texts | (then or {}) | {name: "#!/bin/sh\n" + line for name, line in tools.items()}).items():
-            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / path).write_text(text)
-            (tmp_path / path).chmod(0o755)
-        env = {"PATH": f"{tmp_path}/.venv/bin:{os.defpath}", "TELOS_PIP": str(NEEDS.probes["python"] / "telos_pip.py")}
-        return subprocess.check_output(["sh", "-ec", suite.setup], cwd=tmp_path, env=env, text=True).splitlines()
-
-    return installs
+def installs(texts: dict[str, str]) -> list[str]:
+    """The arguments of the first install that the project's script tries, with the lines of its lists in their place."""
+    [suite] = suites(texts | TEST)
+    assert (suite.command, suite.setup) == ((".venv/bin/python", "-m", "pytest"), "telos-uv")
+    made = installer(Files(texts), "")
+    line = next(line for line in made.script.splitlines() if line.startswith(("uv pip install", "uv sync")))
+    words = shlex.split(line.partition(".venv/bin/python")[2].partition("||")[0])
+    listed = (made.lists.get(word.removeprefix("$lists/"), word).splitlines() for word in words if word != "-r")
+    return [word.replace("--requirements=", "") for own in listed for word in own]
 
 
 def test_no_test_files_give_no_suite():
@@ -87,55 +77,42 @@ def test_pytest_is_told_of_files_that_it_would_miss():
 @pytest.mark.parametrize(
     ("texts", "expected"),
     [
-        ({"pyproject.toml": "[project.optional-dependencies]\ntests=['a']\ndev=['b']"}, ["pytest", "-e .[tests]"]),
-        ({"pyproject.toml": "[project.optional-dependencies]\ndocs=['a']\ndev=['b']"}, ["pytest", "-e .[dev]"]),
-        ({"pyproject.toml": "[dependency-groups]\ntest=['a']\ndev=['b']"}, ["pip>=25.1", "pytest --group test"]),
-        ({"setup.py": "setup(extras_require={'test': X}, tests_require=['a'])"}, ["pytest a", "-e .[test]"]),
-        ({"setup.cfg": "[metadata]\nname=a\n[options.extras_require]\ntesting=b"}, ["pytest", "-e .[testing]"]),
+        ({"pyproject.toml": "[project.optional-dependencies]\ntests=['a']\ndev=['b']"}, "pytest -e .[tests]"),
+        ({"pyproject.toml": "[project.optional-dependencies]\ndocs=['a']\ndev=['b']"}, "pytest -e .[dev]"),
+        ({"pyproject.toml": "[dependency-groups]\ntest=['a']\ndev=['b']"}, "pytest --group=test"),
+        ({"setup.py": "setup(extras_require={'test': X}, tests_require=['a'])"}, "pytest a -e .[test]"),
+        ({"setup.cfg": "[metadata]\nname=a\n[options.extras_require]\ntesting=b"}, "pytest -e .[testing]"),
         (
             dict.fromkeys(("requirements.txt", "requirements-dev.txt", "docs/requirements.txt"), ""),
-            ["pytest -r requirements.txt -r requirements-dev.txt"],
+            "pytest requirements.txt requirements-dev.txt",
         ),
-        (dict.fromkeys(("requirements/tests.txt", "requirements/dev.txt"), ""), ["pytest -r requirements/tests.txt"]),
-        ({"requirements.txt": "a==1 --hash=sha256:0"}, ["-r requirements.txt", "pytest"]),
+        (dict.fromkeys(("requirements/tests.txt", "requirements/dev.txt"), ""), "pytest requirements/tests.txt"),
         (
             {"setup.py": "setup()", "tox.ini": "[testenv]\ndeps=\n a>1\n py27: b\n -r{toxinidir}/c.txt"},
-            ["pytest", "a>1", "-r ../c.txt", "-e ."],
+            "pytest c.txt a>1 -e .",
         ),
-        ({"pyproject.toml": "[tool.hatch.envs.default]\ndependencies=['a']"}, ["pytest", "a"]),
-        ({"Pipfile": "[packages]\na='*'\n[dev-packages]\nb='==2'"}, ["pytest", "a[]", "b[]==2"]),
+        ({"pyproject.toml": "[tool.hatch.envs.default]\ndependencies=['a']"}, "pytest a"),
+        ({"Pipfile": "[packages]\na='*'\n[dev-packages]\nb='==2'"}, "pytest a b==2"),
         (
             {
                 "pyproject.toml": "[tool.poetry.dependencies]\npython='^3.9'\na='^0.2.1'\n"
-                "b={version='1.0',extras=['x']}\n"
+                "b={version='1.0',extras=['x'],python='<3.11'}\nf={version='*',optional=true}\n"
                 "[tool.poetry.group.dev.dependencies]\nc='~1.2'\nd='~=2.1'\n[tool.poetry.group.docs.dependencies]\ne='*'"
             },
-            ["pytest", "a[]>=0.2.1,==0.2.*", "b[x]==1.0", "c[]>=1.2,==1.2.*", "d[]~=2.1"],
+            "pytest c>=1.2,==1.2.* d~=2.1 a>=0.2.1,==0.2.* b[x]==1.0; python_version < '3.11'",
+        ),
+        (
+            {
+                "uv.lock": "version = 1",
+                "pyproject.toml": "[tool.uv.workspace]\nmembers=['libs/*']\n[dependency-groups]\ntests=['a']",
+                "libs/a/pyproject.toml": "[project.optional-dependencies]\ntest=['b']",
+            },
+            "--all-packages --extra=test --group=tests",
         ),
     ],
 )
-def test_setup_installs_what_the_project_declares(installs, texts, expected):
-    assert installs(texts) == expected
-
-
-@pytest.mark.parametrize(
-    "texts",
-    [
-        {"pyproject.toml": "[tool.hatch.envs.default]\ndependencies=['a']"},
-        {"pyproject.toml": "[tool.poetry.group.dev.dependencies]\na='*'"},
-        {"Pipfile": "[packages]\na='*'"},
-        {"tox.ini": "[testenv]\ndeps=a"},
-    ],
-)
-def test_setup_outlives_a_list_that_the_change_removes(installs, texts):
-    assert installs(texts, then=dict.fromkeys(texts, "")) == ["pytest"]
-
-
-def test_project_that_cannot_be_built_gets_the_dependencies_it_has_by_then(installs):
-    before, after = (
-        {"pyproject.toml": f"[project]\nname='app'\ndependencies={names}"} for names in (["a"], ["a", "b"])
-    )
-    assert installs(before, builds=False, then=after) == ["pytest", "-e .", "a", "b"]
+def test_setup_installs_what_the_project_declares(texts, expected):
+    assert " ".join(installs(texts)) == expected
 
 
 @pytest.mark.parametrize(
@@ -242,4 +219,8 @@ def test_declared_is_normalised_and_leaves_out_docs_and_the_project_itself():
 def test_unreadable_manifests_declare_nothing(text):
     texts = dict.fromkeys(("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "package.json", "go.mod"), text)
     found = suites(texts | TEST | SPEC | {"a_test.go": ""})
+    assert (
+        "uv venv"
+        in installer(Files(texts | dict.fromkeys(("poetry.lock", "Pipfile", "Pipfile.lock"), text)), "").script
+    )
     assert [declared(Files(texts), suite) for suite in found] == [set(), set(), set()]

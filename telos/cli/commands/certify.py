@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from telos.cli.annotations import announce
 from telos.cli.next_steps import next_step, same_command
-from telos.cli.options import Parser, add_base, add_executor, add_host_port
+from telos.cli.options import Parser, add_base, add_executor, add_fresh, add_host_port
 from telos.cli.output import conclude
 from telos.cli.progress import shown_progress
 
@@ -14,6 +14,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--goal", metavar="TEXT", help="what the change is for (default: its commits' subjects)")
     parser.add_argument("--rev", metavar="REV", help="judge this commit without checking it out; needs --out")
     parser.add_argument("--out", metavar="FILE", help="commit nothing, and write the evidence here as a bundle")
+    add_fresh(parser)
     add_executor(parser)
     add_host_port(parser)
 
@@ -29,6 +30,7 @@ def run(args: Namespace) -> int:
             out=args.out,
             executor=args.executor,
             host_ports=args.host_ports,
+            fresh=args.fresh,
             progress=progress,
         )
     announce(verdict)

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from telos.cli.annotations import announce
 from telos.cli.next_steps import next_step, same_command
-from telos.cli.options import Parser, add_base, add_executor, add_host_port
+from telos.cli.options import Parser, add_base, add_executor, add_fresh, add_host_port
 from telos.cli.output import conclude
 from telos.cli.progress import shown_progress
 
@@ -12,6 +12,7 @@ from telos.cli.progress import shown_progress
 def add_arguments(parser: Parser) -> None:
     add_base(parser)
     parser.add_argument("--rev", metavar="REV", help="judge this commit instead of HEAD")
+    add_fresh(parser)
     add_executor(parser)
     add_host_port(parser)
 
@@ -21,7 +22,12 @@ def run(args: Namespace) -> int:
 
     with shown_progress() as progress:
         verdict = check(
-            base=args.base, rev=args.rev, executor=args.executor, host_ports=args.host_ports, progress=progress
+            base=args.base,
+            rev=args.rev,
+            executor=args.executor,
+            host_ports=args.host_ports,
+            fresh=args.fresh,
+            progress=progress,
         )
     announce(verdict)
     ready = "`telos certify` signs this as evidence for CI (after `telos init`, once)"

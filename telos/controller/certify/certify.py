@@ -29,6 +29,7 @@ def certify(
     out: Where | None = None,
     executor: str | None = None,
     host_ports: Sequence[int] = (),
+    fresh: bool = False,
     progress: Progress = silent,
 ) -> Verdict:
     """Takes the commits that no run explains through the pipeline, and commits the evidence on top.
@@ -40,6 +41,8 @@ def certify(
             Code.USAGE, "--rev", ["it commits nothing, so the evidence needs somewhere to go"], "add `--out FILE`"
         )
     with open_project(where, base, progress, writes=True, executor=executor, host_ports=host_ports) as project:
+        if not fresh:
+            project.harness.allow_reuse()
         if out:
             return _certify_aside(project, refs.revision(project.git, rev or "HEAD"), goal, out)
         head = refs.revision(project.git, "HEAD")

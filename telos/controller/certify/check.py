@@ -25,12 +25,15 @@ def check(
     rev: str | None = None,
     executor: str | None = None,
     host_ports: Sequence[int] = (),
+    fresh: bool = False,
     progress: Progress = silent,
 ) -> Verdict:
     """The judgment of `certify`, with no signing key and nothing written."""
     with open_project(
         where, base, progress, writes=False, needs_policy=False, executor=executor, host_ports=host_ports
     ) as project:
+        if not fresh:
+            project.harness.allow_reuse()
         head = refs.revision(project.git, rev or "HEAD")
         if rev:
             verdict, _ = judge_work(*rehearsal(project), head, None)

@@ -20,6 +20,7 @@ from telos.merkle_dag.tree import Artifact, tree_hash
 from telos.verifier.change import Change
 from telos.verifier.project import by_suite
 from telos.verifier.testing.gather import tested
+from telos.verifier.testing.remembering import remembered
 from telos.workspace.threads import Background
 
 _NAMED = 3
@@ -33,6 +34,11 @@ def derived_plan(goal: str, work: Sequence[Artifact], failed_before: Sequence[st
 
 def try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Artifact]) -> tuple[Tested, list[str]]:
     """Runs the tests, and meanwhile the change's own tests on the old code. Those that fail there are its proof."""
+    run_tests = partial(_try_work, change, earlier, goal, work)
+    return remembered(change.project, change.judged, earlier, work, run_tests)
+
+
+def _try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Artifact]) -> tuple[Tested, list[str]]:
     project = change.project
     suites = project.suites(change.judged, (run.plan for run in earlier))
     # A test and the code that it proves may come in different commits, each certified as it came.

@@ -64,6 +64,8 @@ def _unable(tested: Tested, notes: list[str]) -> Iterator[Finding]:
         yield from unloaded_findings(tested.pinning)
     notes += unstarted_notes(tested.unstarted)
     notes += pinning_notes(tested.pinning)
+    if tested.is_reused:
+        notes.append("nothing has changed since these tests last ran, so their results are reused; `--fresh` runs them")
     if tested.suites and not tested.runs:
         notes.append("no suite ran: the change is outside the `paths` of all of them")
 

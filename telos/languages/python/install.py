@@ -84,7 +84,10 @@ def _by_sync(files: Files, folder: str, lists: dict[str, str]) -> list[str]:
     offered = {name for member in _members(files, folder) for name in table(member, "project", "optional-dependencies")}
     extras = {*named(offered, FOR_TESTS), *offered.intersection(wanted.extras)}
     groups = {name for member in _members(files, folder) for name in table(member, "dependency-groups")}
-    options = [*_each("--extra", sorted(extras)), *_each("--group", sorted({*named(groups, FOR_TESTS), *wanted.groups}))]
+    options = [
+        *_each("--extra", sorted(extras)),
+        *_each("--group", sorted({*named(groups, FOR_TESTS), *wanted.groups})),
+    ]
     sync = f"uv sync --python .venv/bin/python --all-packages {' '.join(options)}"
     # A list that the lock does not cover counts only where the project has no group to put it in.
     unlocked = Wanted()

@@ -69,7 +69,9 @@ def _in_toml(files: Files, folder: str) -> Iterator[_Locked]:
             marker = next(iter(strings(package.get("markers") or package.get("marker"))), "")
             is_in_the_tree = "path" in package or source.get("type") in ("directory", "file")
             if not is_in_the_tree:
-                yield _Locked(str(package.get("name")), str(package.get("version", "")), hashes, marker, _commit(origin))
+                yield _Locked(
+                    str(package.get("name")), str(package.get("version", "")), hashes, marker, _commit(origin)
+                )
 
 
 def _in_pipfile_lock(files: Files, folder: str) -> Iterator[_Locked]:

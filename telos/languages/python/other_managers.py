@@ -1,7 +1,7 @@
 """Says to uv what Poetry's, Pipenv's and PDM's own tables say: which packages, and from where."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -101,7 +101,7 @@ def _add_urls(found: Translation, sources: list[_Table]) -> None:
             found.urls.setdefault(str(source.get("name")).lower(), str(source["url"]))
 
 
-def _add_packages(found: Translation, folder: str, packages: _Table, optional: set[str]) -> None:
+def _add_packages(found: Translation, folder: str, packages: _Table, optional: Set[str]) -> None:
     for name, entry in _entries(packages):
         if name == "python" or (entry.get("optional") and name not in optional):
             continue

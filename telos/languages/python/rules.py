@@ -80,7 +80,9 @@ def _what_installs(name: str, text: str) -> str:
     return shown_parts(data)
 
 
-_RUNNER = Runner("runner", is_instrumented=True, traces_in_memory=True, takes_trials=True, can_split=True, caches=(BYTECODE,))
+_RUNNER = Runner(
+    "runner", is_instrumented=True, traces_in_memory=True, takes_trials=True, can_split=True, caches=(BYTECODE,)
+)
 LANGUAGE = Language(
     suffixes=(".py",),
     runners={"pytest": _RUNNER, "unittest": _RUNNER},

@@ -29,13 +29,17 @@ def versions_in(files: Files, paths: Sequence[str] | None = None) -> dict[str, t
     return {path: tuple(re.sub(", ?", ".", each) for each in own) for path, own in found.items() if own}
 
 
-def relabelled(made: Path, root: Path, installed: Mapping[str, tuple[str, ...]], files: Files) -> Iterator[tuple[str, str]]:
+def relabelled(
+    made: Path, root: Path, installed: Mapping[str, tuple[str, ...]], files: Files
+) -> Iterator[tuple[str, str]]:
     """Each file of a setup's result that states an outdated version, with its text for this tree.
 
     `installed` are the versions in the tree on which the setup ran, and `root` is where it saw that tree.
     """
     now = versions_in(files, list(installed))
-    bumps = [(path, *pair) for path in now for pair in zip(installed[path], now[path], strict=False) if len(set(pair)) > 1]
+    bumps = [
+        (path, *pair) for path in now for pair in zip(installed[path], now[path], strict=False) if len(set(pair)) > 1
+    ]
     if not bumps:
         return
     for file, folder in _labels(made, root):

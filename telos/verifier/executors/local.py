@@ -17,9 +17,9 @@ from telos.languages.marks import place_marked, read_trace
 from telos.languages.protocol import Job
 from telos.languages.registry import runner_for, traits_of
 from telos.merkle_dag.plan import Suite
+from telos.workspace.sandbox.installing import SetupFailed
 from telos.workspace.sandbox.reads import ReadWatch
 from telos.workspace.sandbox.sandbox import Sandbox
-from telos.workspace.sandbox.installing import SetupFailed
 from telos.workspace.sandbox.sandboxes import CORES, Sandboxes
 
 # In a suite's command, this stands for the interpreter that runs telos, with telos importable.

@@ -87,7 +87,9 @@ class Installing:
         with self._result(tree, sandbox.suite) as (result, installed):
             sandbox.install(result, installed)
             files = self._objects.files(tree)
-            for path, text in self._mounts.needs.relabelled(result / "tree", self._mounts.root, installed.versions, files):
+            for path, text in self._mounts.needs.relabelled(
+                result / "tree", self._mounts.root, installed.versions, files
+            ):
                 sandbox.cover(path, text)
             yield
 
@@ -117,7 +119,9 @@ class Installing:
                 self.failed[attempt] = error
                 raise
             home = sandbox.folder / "home"
-            installed = setups.collect(self._objects, tree, sandbox.tree, home, result, reads_show, is_trusted=is_trusted)
+            installed = setups.collect(
+                self._objects, tree, sandbox.tree, home, result, reads_show, is_trusted=is_trusted
+            )
         return replace(installed, versions=dict(self._mounts.needs.versions(self._objects.files(tree))))
 
     def _run(self, sandbox: Sandbox, tree: str) -> None:

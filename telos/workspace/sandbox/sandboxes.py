@@ -2,13 +2,11 @@
 
 import itertools
 import os
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from telos.gate.errors import TelosError
 from telos.merkle_dag.hashing import digest, short
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.checkout import check_out
@@ -24,7 +22,6 @@ from .kept_checkouts import is_large, reused
 from .mounts import Mounts
 from .sandbox import Sandbox
 from .selftest import self_test
-from .toolchain import is_system
 
 
 def _core_count() -> int:
@@ -86,12 +83,14 @@ class Sandboxes:
         self, tree: str, suite: Suite, programs: Sequence[str] = (), at: Path | None = None
     ) -> Iterator[Sandbox]:
         """A sandbox with the suite's tools and setup. A copy that is made `at` a given folder is kept afterwards."""
-        with self._bare(tree, suite, programs, at, may_reuse=self.may_reuse and at is None) as sandbox:
-            with ExitStack() as stack:
-                if suite.setup:
-                    stack.enter_context(self.installing.given_to(sandbox, tree))
-                self.mounts.show_untracked(sandbox, programs)
-                yield sandbox
+        with ExitStack() as stack:
+            sandbox = stack.enter_context(
+                self._bare(tree, suite, programs, at, may_reuse=self.may_reuse and at is None)
+            )
+            if suite.setup:
+                stack.enter_context(self.installing.given_to(sandbox, tree))
+            self.mounts.show_untracked(sandbox, programs)
+            yield sandbox
 
     @contextmanager
     def _bare(
@@ -129,4 +128,3 @@ class Sandboxes:
             with self._idle:
                 self._sandboxes.remove(folder)
                 self._idle.notify_all()
-

@@ -34,6 +34,7 @@ def in_use(entry: Path, *, may_grow: bool = False) -> Iterator[Path]:
                 os.utime(entry)
                 yield entry
                 break
+            entry.unlink(missing_ok=True)
     if may_grow:
         _size_note(entry).unlink(missing_ok=True)
 
@@ -56,6 +57,8 @@ def trim() -> None:
         for entry in entries:
             if excess > 0 and _drop(entry):
                 excess -= sizes[entry]
+                # A result may rest on the environment that is gone.
+                remove(cache_folder() / "results")
 
 
 def _cap_megabytes() -> int:

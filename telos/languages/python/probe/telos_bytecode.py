@@ -8,12 +8,11 @@ from __future__ import annotations
 import marshal
 import os
 import sys
+from _blake2 import blake2b
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER
 from typing import Any
-
-from _blake2 import blake2b
 
 # Tests replace these.
 _open, _replace = open, os.replace

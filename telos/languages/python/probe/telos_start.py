@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
+from telos_bytecode import keep_bytecode
+
 
 def main() -> None:
+    keep_bytecode()
     runner = sys.argv.pop(1)
     search = sys.path[:]
     root = os.environ["TELOS_ROOT"] + "/"
