@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import sys
 import unittest
+from importlib.machinery import SourceFileLoader
 from typing import Any
 
 import pluggy
@@ -100,6 +102,9 @@ def _load(path: Any, config: Any) -> Any:
     else:
         with open(name, "rb") as file:
             source = file.read()
+    if origin(name) == "library" and not re.search(rb"\bassert\b", source):
+        # A sandbox cannot keep what pytest compiles of a plug-in. With nothing to rewrite, Python's bytecode will do.
+        return os.stat(name), SourceFileLoader(name, name).get_code(name)
     module = ast.parse(source, name)
     if origin(name) == "test":
         watch_checks(module, False)
@@ -265,7 +270,10 @@ def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
     emit("planned", names=[_id(item) for item in items])
     _bodies.update((item.nodeid, _body(item)) for item in items)
     modules = (item.getparent(python.Module) for item in reversed(items) if isinstance(item, python.Function))
-    items.append(python.Function.from_parent(next(modules, None) or session, name=JOB["canary"], callobj=_canary))
+    canary: Any = python.Function.from_parent(next(modules, None) or session, name=JOB["canary"], callobj=_canary)
+    # Nobody reads its traceback, and pytest would parse whole files to write one.
+    canary.repr_failure = lambda excinfo: excinfo.getrepr(style="no")
+    items.append(canary)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -15,12 +16,16 @@ def main() -> None:
     root = os.environ["TELOS_ROOT"] + "/"
     in_tree = [os.getcwd()] + [entry for entry in search if (entry + "/").startswith(root) and "-packages" not in entry]
     sys.path[:] = [entry for entry in search if entry not in in_tree]
+    # The runner's modules last as long as the process, so searching them for garbage, now or later, is wasted time.
+    gc.disable()
     try:
         __import__("telos_" + runner)
     except ImportError:
         # The project is one that the runner itself is built on.
         sys.path[:] = search
         __import__("telos_" + runner)
+    gc.freeze()
+    gc.enable()
     sys.path[:] = [os.getcwd(), *search[1:]]
     _prefer_the_tree(in_tree)
     if runner == "pytest":
