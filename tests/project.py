@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import fork_server
 import tomli_w
 
 from telos.merkle_dag.hashing import public_key
@@ -114,6 +115,7 @@ class Project:
                 entry for entry in os.environ["PATH"].split(os.pathsep) if not entry.endswith("shims")
             ),
         }  # fmt: skip
+        self._usual_variables = set(self.env)
         (folder / "home").mkdir(parents=True, exist_ok=True)
 
     @classmethod
@@ -192,11 +194,16 @@ class Project:
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True,
         )  # fmt: skip
 
-    def plain(self, *args, **options):
-        process = self.start(*args, **options)
-        stdout, stderr = process.communicate(timeout=300)
-        assert "Traceback (most recent call last)" not in stderr, stderr
-        return Result(process.returncode, stdout, stderr)
+    def plain(self, *args, cwd=None, env=None):
+        # Variables of a test's own may be meant for the interpreter, or be sought in /proc, so they get a new process.
+        if env is None and self.env.keys() == self._usual_variables:
+            result = Result(*fork_server.run([TELOS, *map(str, args)], cwd or self.root, self.env))
+        else:
+            process = self.start(*args, cwd=cwd, env=env)
+            stdout, stderr = process.communicate(timeout=fork_server.SECONDS)
+            result = Result(process.returncode, stdout, stderr)
+        assert "Traceback (most recent call last)" not in result.stderr, result.stderr
+        return result
 
     def telos(self, *args, **options):
         return self.plain(*args, "--json", **options)
