@@ -16,6 +16,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "patterns":
             item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.fixture
