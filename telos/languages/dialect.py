@@ -103,6 +103,8 @@ class Dialect:
     numbers: tuple[str, ...]
     # The literals that map keys to values.
     tables: tuple[str, ...] = ()
+    # Keeps apart the statements that wraps could join, given a file's root.
+    separators: Callable[[Node], Iterable[Wrap]] | None = None
     # With none, statements are traced and never altered.
     switches: Switches | None = None
     # Each operator with the one that alters it, the most telling first.

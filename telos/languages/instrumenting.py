@@ -77,6 +77,8 @@ class Instrumented:
                 yield alteration.wrap
 
     def _text(self, path: str, wraps: Iterable[Wrap]) -> str:
+        if separators := known_dialect(path).separators:
+            wraps = [*wraps, *separators(self._sources.root(path))]
         return with_wraps(self._sources.files.text(path), wraps)
 
 

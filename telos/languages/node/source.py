@@ -3,10 +3,11 @@
 import posixpath
 import re
 from collections.abc import Container, Iterator
+from itertools import pairwise
 
 import tree_sitter_javascript
 import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Range
 
 from telos.languages.checking_words import has_checking_words
 from telos.languages.syntax import Definition, Import, ancestors, field_text, nodes_around, spliced, text_of, walk
@@ -20,6 +21,10 @@ _GROUP = re.compile(r"\b(describe|suite)\b")
 _NAMES = ("identifier", "shorthand_property_identifier_pattern")
 _HELPERS = ("function_declaration", "variable_declarator")
 _IN_SOURCE = "import.meta.vitest"
+_COMMENT = rb"//[^\n]*+|/\*(?s:.*?)\*/"
+_BEFORE_A_BRACKET = re.compile(
+    rb"(?:\+\+|--|\})(?P<space>(?:[ \t\r]|%b)*+)\n(?=(?:\s|%b)*+[(\[`])" % (_COMMENT, _COMMENT)
+)
 
 
 def parse(path: str, text: str) -> Node:
@@ -28,7 +33,35 @@ def parse(path: str, text: str) -> Node:
         grammar = _TYPESCRIPT
     elif path.endswith("tsx"):
         grammar = _TSX
-    return Parser(grammar).parse(text.encode()).root_node
+    data = text.encode()
+    root = Parser(grammar).parse(data).root_node
+    gaps = [gap for gap in _BEFORE_A_BRACKET.finditer(data) if _ends_a_statement(root, gap)]
+    if not gaps:
+        return root
+    return _with_semicolons(grammar, data, gaps)
+
+
+def _ends_a_statement(root: Node, gap: re.Match[bytes]) -> bool:
+    """Nothing can call or index `i++` or `() => {}`, so a line break ends them. The grammar reads on."""
+    token = root.descendant_for_byte_range(gap.start(), gap.start("space"))
+    if token is None or token.parent is None or token.type not in ("++", "--", "}"):
+        return False
+    if token.type == "}":
+        function = token.parent.parent
+        return token.parent.type == "statement_block" and function is not None and function.type == "arrow_function"
+    operand = token.prev_sibling
+    return operand is not None and operand.end_point.row == token.start_point.row
+
+
+def _with_semicolons(grammar: Language, data: bytes, gaps: list[re.Match[bytes]]) -> Node:
+    """Reads the line break of each gap as a semicolon. Each range starts a row, so all nodes keep their places."""
+    mended = bytearray(data)
+    for gap in gaps:
+        mended[gap.start("space") : gap.end("space") + 1] = re.sub(rb".", b" ", gap["space"]) + b";"
+    offsets = [0, *(gap.end("space") + 1 for gap in gaps), len(data)]
+    points = [(data.count(b"\n", 0, offset), offset - data.rfind(b"\n", 0, offset) - 1) for offset in offsets]
+    ranges = [Range(*places, *ends) for places, ends in zip(pairwise(points), pairwise(offsets), strict=True)]
+    return Parser(grammar, included_ranges=ranges).parse(bytes(mended)).root_node
 
 
 def imports(path: str, root: Node) -> Iterator[Import]:
