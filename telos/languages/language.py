@@ -25,8 +25,13 @@ class Runner:
     is_instrumented: bool = False
     # It can trace the very run that decides the verdict, since nothing on disk has to change.
     traces_in_memory: bool = False
+    # It cannot do so for a command that matches this, with its words joined by spaces.
+    traced_on_disk: str = NOTHING
     # It can try many alterations in one start.
     takes_trials: bool = False
+    # Each trial is a fork that runs just its tests and is timed by their durations. It can start before they are
+    # imported, and the processes that it starts follow its switch.
+    forks_trials: bool = False
     can_split: bool = False
     # The placeholder that its command must hold.
     requires: str = ""

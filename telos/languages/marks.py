@@ -23,6 +23,11 @@ PROBES = "@TELOS_PROBES@"
 UNSEEN = -1
 # An altered run passed the count of steps.
 LOOPED = -2
+# A trial went on to repeat a failed test, which failed each time with the alteration and never without it.
+# It is reported under the trial's number, a space and the test's id.
+CONFIRMED = -3
+# The marks that something read in a function's text are reported under this name.
+SHOWN = "(shown)"
 
 
 class _Line(msgspec.Struct):
@@ -36,15 +41,23 @@ def place_marked(job: Job, sandbox: Sandbox) -> None:
     """A file that cannot be written stays as it is, and so reports nothing."""
     if not (job.marked or job.traced):
         return
-    probes = {name: sandbox.probe(name) for name in sandbox.probes}
     for path, text in job.marked.items():
-        for name, folder in probes.items():
-            text = text.replace(posixpath.join(PROBES, name), folder)
-        place(sandbox, path, text.replace(EXCHANGE, sandbox.exchange).encode())
+        place(sandbox, path, with_paths(text, sandbox).encode())
     switches = [trial.switch for trial in job.trials]
     steps = limits.STEPS * job.is_limited
     settings = {"root": sandbox.root, "steps": steps, "who": "", "switch": job.switch, "trials": switches}
-    sandbox.put("switches", msgspec.json.encode(settings))
+    sandbox.put("switches", msgspec.json.encode(settings | {"is_from_memory": bool(job.traced)}))
+
+
+def with_paths(text: str, sandbox: Sandbox) -> str:
+    for name in sandbox.probes:
+        text = text.replace(posixpath.join(PROBES, name), sandbox.probe(name))
+    return text.replace(EXCHANGE, sandbox.exchange)
+
+
+def note_unseen(sandbox: Sandbox) -> None:
+    """Adds to the log of a run that has ended that any of its tests may have run code without its marks."""
+    sandbox.put("marks", b"\n".join([sandbox.get("marks") or b"", msgspec.json.encode(_Line(UNSEEN))]))
 
 
 def read_trace(job: Job, sandbox: Sandbox) -> Trace:

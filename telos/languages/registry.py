@@ -1,7 +1,9 @@
 """The languages that telos knows. Their heavier modules are imported only when they are needed."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, cast
@@ -67,7 +69,10 @@ def traits_of(suite: Suite) -> Runner:
     if suite.runner not in RUNNERS:
         cause = f"the suite {suite.label} has the runner {suite.runner!r}, which this version of telos does not know"
         raise Unavailable(Code.TESTS_UNAVAILABLE, cause, "upgrade telos")
-    return LANGUAGES[RUNNERS[suite.runner]].runners[suite.runner]
+    traits = LANGUAGES[RUNNERS[suite.runner]].runners[suite.runner]
+    if re.search(traits.traced_on_disk, " ".join(suite.command)):
+        return replace(traits, traces_in_memory=False)
+    return traits
 
 
 def runner_for(suite: Suite) -> "RunnerModule":

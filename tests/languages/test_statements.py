@@ -1,6 +1,7 @@
 """Which statements count as changed, and that instrumenting them changes nothing until a switch is on."""
 
 import itertools
+import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -136,3 +137,24 @@ def test_an_edit_is_put_back_if_it_may_change_the_result_and_can_still_run(old, 
     sources, statements = changed({"a.py": f"def f(a):\n    {old}\n"}, {"a.py": f"def f(a):\n    {new}\n"})
     witness = Instrumented(sources, statements).marked[-1].alteration.witness
     assert witness.startswith("put back") == is_put_back
+
+
+@pytest.mark.parametrize("path", ["a.js", "a.ts"])
+def test_a_line_that_opens_with_a_bracket_does_not_continue_an_increment_or_an_arrow_function(path):
+    lines = [
+        "let i = 0, j",
+        "i++",
+        "[j] = [i]",
+        "const k = i-- // Why.",
+        "",
+        "(j += k)",
+        "const f = () => {}",
+        "`${j++}`",
+    ]
+    text = "\n".join([*lines, "console.log(i, j, k)\n"])
+    sources, statements = changed({}, {path: text})
+    assert [each.statement.line for each in statements] == [1, 2, 3, 4, 6, 8]
+    code = Instrumented(sources, statements, with_results=True)
+    # With no loader, this is also how a function runs when its text is sent elsewhere.
+    for form in (code.traced[path], code.switchable[path].partition(";function __telos_probe__")[0]):
+        assert subprocess.check_output(["node", "-"], input=form, text=True) == "0 3 1\n"

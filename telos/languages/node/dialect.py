@@ -25,14 +25,18 @@ _BLANKS = ("null", "undefined", "{}", "[]", "new Map()", "new Set()")
 _LITERALS = ("number", "true", "false", "string")
 _JUMPS = ("throw_statement", "break_statement", "continue_statement")
 _LOOPS = ("while_statement", "do_statement", "for_statement")
+_LISTS = ("program", "statement_block", "switch_case", "switch_default")
 _UNCHECKED = "// @ts-nocheck\n/* eslint-disable */\n"
+# A function may be turned into text and run where there is no probe, as in a browser or a worker.
+_HAS_PROBE = 'typeof __telos__ === "function"'
+_HIT = f"({_HAS_PROBE} && __telos__({{mark}}))"
 # Functions are hoisted, so these can stand at the end of the file, where they disturb no import or directive.
-_LOADER = f"""
+LOADER = f"""
 ;function __telos_probe__() {{
   if (!globalThis.__telos_marks__) {{
     const fs = (globalThis.process.getBuiltinModule || require)("fs");
     const source = fs.readFileSync("{PROBES}/node/marks.js", "utf8");
-    const value = (0, eval)(source)(globalThis.process, fs, "{EXCHANGE}");
+    const value = (0, eval)(source)(fs, "{EXCHANGE}", "{PROBES}/node");
     globalThis.Object.defineProperty(globalThis, "__telos_marks__", {{ value }});
   }}
   return globalThis.__telos_marks__;
@@ -152,19 +156,33 @@ def _expression(node: Node) -> Statement | None:
 
 def _mark(statement: Statement, mark: int, first: int) -> Wrap:
     if statement.value is None or statement.role is Role.EFFECT:
-        return around(statement.node, f"{{ __telos__({mark}); ", " }")
-    return around(statement.value, f" (__telos__({mark}), ", ")")
+        return around(statement.node, f"{{ {_HIT.format(mark=mark)}; ", " }")
+    return around(statement.value, f" ({_HIT.format(mark=mark)}, ", ")")
 
 
 def _omission(statement: Statement, mark: int) -> Wrap:
-    return around(statement.node, f"{{ if (!__telos__({mark})) ", " }")
+    return around(statement.node, f"{{ if (!{_HIT.format(mark=mark)}) ", " }")
 
 
 def _steps(root: Node) -> Iterator[Wrap]:
     for node in walk(root):
         body = node.child_by_field_name("body")
         if node.type in _LOOPS and body is not None:
-            yield around(body, "{ __telos__(0); ", " }")
+            yield around(body, f"{{ {_HIT.format(mark=0)}; ", " }")
+
+
+def _passed_through(function: str) -> tuple[str, str]:
+    return f" ({_HAS_PROBE} ? {function} : (_, value) => value)({{mark}}, (", "))"
+
+
+def _separators(root: Node) -> Iterator[Wrap]:
+    """With no semicolon, a line that opens with a bracket would continue a wrap that ends the line before it."""
+    for block in walk(root):
+        if block.type not in _LISTS:
+            continue
+        for node in block.children_by_field_name("body") or block.named_children:
+            if node.type == "expression_statement" and text_of(node).startswith(("(", "[", "`")):
+                yield Wrap(node.start_byte, node.start_byte, ";")
 
 
 def _loader(root: Node, first: int) -> Iterator[Wrap]:
@@ -173,23 +191,24 @@ def _loader(root: Node, first: int) -> Iterator[Wrap]:
         yield Wrap(top.end_byte, top.end_byte, "\n" + _UNCHECKED)
     else:
         yield Wrap(0, 0, _UNCHECKED)
-    yield Wrap(root.end_byte, root.end_byte, _LOADER)
+    yield Wrap(root.end_byte, root.end_byte, LOADER)
 
 
 DIALECT = Dialect(
     statements=_statements,
     mark=_mark,
     loader=_loader,
+    separators=_separators,
     scopes=(*_FUNCTIONS, *_CLASSES),
     bodies=("statement_block", "class_body"),
     strings=("string", "template_string", "regex"),
     numbers=("number",),
     tables=("object",),
     switches=Switches(
-        choice=(" (__telos__({mark}) ? ({other}) : (", "))"),
-        negation=(" (__telos__({mark}) !== !!(", "))"),
-        wrong_value=(" __telos_wrong__({mark}, (", "))"),
-        result=(" __telos_result__({mark}, (", "))"),
+        choice=(f" ({_HIT} ? ({{other}}) : (", "))"),
+        negation=(f" ({_HIT} !== !!(", "))"),
+        wrong_value=_passed_through("__telos_wrong__"),
+        result=_passed_through("__telos_result__"),
         empty="[]",
         omission=_omission,
         steps=_steps,
@@ -200,7 +219,7 @@ DIALECT = Dialect(
     },
     arid_call=_ARID_CALL,
     runner_sign=(
-        r"""JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_(CONTEXT|WORKER_ID)|TELOS_(CANARY|REPORT)\b|__telos"""
+        r"""JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_(CONTEXT|WORKER_ID)|TELOS_(CANARY|REPORT|TRACED)\b|__telos"""
         r"""|\b(NODE_ENV|MODE|npm_lifecycle_event)\b\W*[=!]==? *["'`]test["'`]|["'`]test["'`] *[=!]==? *process\.env"""
         r"""|typeof +(global(This)?\.)?(jest|vi|describe|it|expect)\b|\bglobal(This)?\.(jest|describe|it|expect)\b"""
         r"""|readFile\w*\(\s*(require\.main|module\.parent)\b"""

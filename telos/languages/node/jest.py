@@ -17,6 +17,7 @@ CANARY([globalThis.test, globalThis.it], globalThis.expect);
 if (!globalThis.test) CANARY([require('@jest/globals').test], require('@jest/globals').expect);
 FAILING(globalThis.afterAll || require('@jest/globals').afterAll);
 MATCHERS();"""
+_TRIAL = "\nTRIAL(RUNNER(globalThis), globalThis.afterEach ? globalThis : require('@jest/globals'));"
 _SWITCHES = (
     "--watch",
     "--watchAll",
@@ -49,4 +50,4 @@ def run(job: Job, sandbox: Sandbox) -> Report:
             options = ["--maxWorkers=1", "--coverage=false", *options]
         return javascript.with_options(words, options)
 
-    return javascript.run(job, sandbox, _TRAILER, command)
+    return javascript.run(job, sandbox, _TRAILER + _TRIAL * bool(job.trials), command)

@@ -10,7 +10,17 @@ from telos.languages.settings import shown_parts
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn"}
 _RUNNER_PACKAGES = ("jest", "vitest", "mocha", "expect", "chai", "babel")
 _HOOKS = re.compile(r"(pre|post)?(test|install)|prepare")
-_BORROWS = ("node_modules",)
+# Another program may build the code before it starts the runner, a loader may check types, and coverage counts marks.
+_TRACED_ON_DISK = (
+    r"^(?!(\S*/)?(node|(npx )?(jest|vitest))( |$))| --(experimental-test-)?coverage(?!=false)"
+    r"| (-r|--(require|import|(experimental-)?loader))[ =]"
+)
+
+
+def _runner(module: str) -> Runner:
+    return Runner(
+        module, traces_in_memory=True, traced_on_disk=_TRACED_ON_DISK, takes_trials=True, borrows=("node_modules",)
+    )
 
 
 def _steering_parts(name: str, text: str, tools: Set[str]) -> str:
@@ -45,9 +55,9 @@ def _what_installs(name: str, text: str) -> str:
 LANGUAGE = Language(
     suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
     runners={
-        "node": Runner("node_runner", takes_trials=True, borrows=_BORROWS),
-        "vitest": Runner("vitest", takes_trials=True, borrows=_BORROWS),
-        "jest": Runner("jest", takes_trials=True, borrows=_BORROWS),
+        "node": _runner("node_runner"),
+        "vitest": _runner("vitest"),
+        "jest": _runner("jest"),
     },
     test_name=r"test(-[^/]*)?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]sx?",
     manifest_path=(

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -28,7 +28,8 @@ from telos.languages.running import (
 from telos.workspace.sandbox.execute import Finished
 from telos.workspace.sandbox.sandbox import Sandbox
 
-from .trials import add_copies, by_trial
+from .tracing import Tracer
+from .trials import add_copies, by_trial, trial_of
 
 _REPORT = "report.json"
 _SCRIPT = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
@@ -94,9 +95,11 @@ def run(
     if job.only and not wanted:
         return Report()
     canary = canary_name()
-    watched = _add_endings(sandbox, sources, trailer, canary)
     variables = {"TELOS_REPORT": f"{sandbox.exchange}/{_REPORT}", "TELOS_CANARY": canary, **(env or {})}
-    finished = sandbox.run(command(Prepared(canary, wanted)), variables)
+    tracer = Tracer(job, sandbox, variables)
+    watched = _add_endings(job, sandbox, sources, trailer, canary)
+    finished = sandbox.run(command(Prepared(canary, wanted)), tracer.variables)
+    tracer.finish()
     try:
         entries = msgspec.json.decode(sandbox.get(_REPORT) or b"", type=list[Reported])
     except (msgspec.DecodeError, UnicodeError):
@@ -144,7 +147,7 @@ def _is_forged(entries: list[Reported], watched: list[Reported], canary: str) ->
     return "passed" in canaries or "todo" in canaries or (claims and not canaries)
 
 
-def _add_endings(sandbox: Sandbox, sources: dict[str, bytes], trailer: str, canary: str) -> set[str]:
+def _add_endings(job: Job, sandbox: Sandbox, sources: dict[str, bytes], trailer: str, canary: str) -> set[str]:
     """Appends the trailer to each file that declares tests, and returns their paths."""
     declaring: dict[str, str] = {}
     shared_matchers: set[str] = set()
@@ -156,7 +159,14 @@ def _add_endings(sandbox: Sandbox, sources: dict[str, bytes], trailer: str, cana
             shared_matchers |= _matchers_in(text)
     watched = set()
     for path, text in declaring.items():
-        ending = _ending(trailer, canary, sorted(shared_matchers | _matchers_in(text)))
+        functions = {
+            "CANARY": ("canary.js", canary),
+            "FAILING": ("jest-failing.js", canary),
+            "MATCHERS": ("matchers.js", sorted(shared_matchers | _matchers_in(text))),
+            "RUNNER": ("runners.js", sandbox.root),
+            "TRIAL": ("trial.js", trial_of(job, path) | {"canary": canary}),
+        }
+        ending = _ending(trailer, functions)
         if place(sandbox, path, sources[path] + ending):
             watched.add(path)
     return watched
@@ -172,13 +182,9 @@ def _probe_function(name: str, argument: object) -> str:
     return f"(0, eval)({json.dumps(source)})({json.dumps(argument)})"
 
 
-def _ending(trailer: str, canary: str, matchers: list[str]) -> bytes:
-    functions = {
-        "CANARY": _probe_function("canary.js", canary),
-        "FAILING": _probe_function("jest-failing.js", canary),
-        "MATCHERS": _probe_function("matchers.js", matchers),
-    }
-    lines = re.sub("|".join(functions), lambda word: functions[word[0]], trailer).splitlines()
+def _ending(trailer: str, functions: Mapping[str, tuple[str, object]]) -> bytes:
+    """`functions` gives each word's file in `probe`, and the argument for it."""
+    lines = re.sub("|".join(functions), lambda word: _probe_function(*functions[word[0]]), trailer).splitlines()
     return ("\n;" + "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n").encode()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from telos.gate.testing.outcomes import Case, Report, Tried
 from telos.languages.protocol import Job
 from telos.languages.running import place, tried
+from telos.merkle_dag import limits
 from telos.merkle_dag.plan import file_of
 from telos.workspace.sandbox.sandbox import Sandbox
 
@@ -29,6 +30,21 @@ def add_copies(job: Job, sandbox: Sandbox, sources: dict[str, bytes]) -> dict[st
                 if snapshots.resolve() == snapshots and snapshots.is_file():
                     place(sandbox, posixpath.join(folder, pattern.format(copy)), snapshots.read_bytes())
     return copies
+
+
+def trial_of(job: Job, copy: str) -> dict[str, object]:
+    """What `probe/trial.js` is told in one copy. Each turn says whether the alteration is on."""
+    match = _COPY.search(copy)
+    if not (match and job.trials):
+        return {}
+    path = _COPY.sub(r"\1", copy)
+    unaltered = [False] * (limits.UNALTERED_RUNS - 1)
+    return {
+        "path": path,
+        "wanted": [test for test in job.trials[int(match[2])].tests if file_of(test) == path],
+        "ignored": [test for test in job.ignored if file_of(test) == path],
+        "turns": [True, *unaltered, *[True] * limits.ALTERED_REPEATS, False],
+    }
 
 
 def by_trial(job: Job, report: Report) -> Report:

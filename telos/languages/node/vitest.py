@@ -14,6 +14,9 @@ _TRAILER = """\
 import { test as __test, expect as __expect } from "vitest";
 CANARY([__test, globalThis.test, globalThis.it], __expect);
 MATCHERS(__expect);"""
+_TRIAL = """
+import { beforeAll as __beforeAll, afterEach as __afterEach } from "vitest";
+TRIAL(RUNNER(globalThis), { beforeAll: __beforeAll, afterEach: __afterEach });"""
 _SWITCHES = ("--watch", "-w", "--run", "--ui", "--update", "-u", "--changed", "--no-cache")
 
 
@@ -33,5 +36,6 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         return javascript.with_options(words, options)
 
     preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{sandbox.probe("node")}/vitest-preload.cjs"'
+    trailer = _TRAILER + _TRIAL * bool(job.trials)
     # `CI` is the only switch that stops vitest from writing a missing snapshot, and so passing its test.
-    return javascript.run(job, sandbox, _TRAILER, command, {"CI": "true", "NODE_OPTIONS": preload})
+    return javascript.run(job, sandbox, trailer, command, {"CI": "true", "NODE_OPTIONS": preload})

@@ -81,7 +81,13 @@ def _what_installs(name: str, text: str) -> str:
 
 
 _RUNNER = Runner(
-    "runner", is_instrumented=True, traces_in_memory=True, takes_trials=True, can_split=True, caches=(BYTECODE,)
+    "runner",
+    is_instrumented=True,
+    traces_in_memory=True,
+    takes_trials=True,
+    forks_trials=True,
+    can_split=True,
+    caches=(BYTECODE,),
 )
 LANGUAGE = Language(
     suffixes=(".py",),

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from telos.gate.testing.outcomes import Report
 from telos.languages.instrumenting import Instrumented
-from telos.languages.marks import UNSEEN
+from telos.languages.marks import SHOWN, UNSEEN
 from telos.languages.protocol import Job
 from telos.languages.registry import RUNNERS, language_of, traits_of
 from telos.merkle_dag.plan import Suite, file_of
@@ -48,17 +48,26 @@ class Reach:
             trusted.add(NOBODY)
         reached: dict[str, set[int]] = defaultdict(set)
         for report in self.traces:
-            for who in report.trace.reached.keys() & trusted:
-                reached[who].update(report.trace.reached[who])
+            for name, marks in report.trace.reached.items():
+                if (who := self._credited(name)) in trusted:
+                    reached[who].update(marks)
         found = defaultdict(list)
         for who in sorted(reached, key=lambda who: ("::" not in who, len(reached[who]), who)):
             for mark in reached[who]:
                 found[mark].append(who)
         return dict(found)
 
+    def _credited(self, who: str) -> str:
+        """A probe cannot tell apart tests that share a name, so their file stands for them and for unknown ones."""
+        if traits_of(self.suite).forks_trials:
+            return who
+        if who in self.judged.cases and f"{who}[2]" not in self.judged.cases:
+            return who
+        return file_of(who)
+
     def usual_seconds(self, tests: Sequence[str], *, is_cold: bool) -> float:
         """About how long these tests or files take, with their fixtures."""
-        if not self.judged.trace.is_from_memory:
+        if not (self.judged.trace.is_from_memory and traits_of(self.suite).forks_trials):
             return self.judged.seconds
         durations = self.judged.durations
         seconds = sum(durations.get(path, 0) for path in set(map(file_of, tests)))
@@ -77,6 +86,9 @@ class Reach:
     def is_complete_for(self, marks: Set[int]) -> bool:
         """Whether a statement of the file that has these marks was really not run, if the traces lack it."""
         if any(report.fault for report in (self.judged, *self.traces)):
+            return False
+        # A function whose text was read may have run where no probe is.
+        if any(not marks.isdisjoint(report.trace.reached.get(SHOWN, ())) for report in self.traces):
             return False
         for test in self._broken_by_marks:
             runners = (who for mark in marks for who in self.by_mark.get(mark, ()))
@@ -110,7 +122,8 @@ def reach_of(harness: Harness, tree: str, code: Instrumented, job: Job, judged: 
     reach = Reach(suite, judged, [judged])
     unseen = reach.by_mark.get(UNSEEN, [])
     is_all_run = all(each.mark in reach.by_mark for each in code.marked)
-    if not unseen or is_all_run:
+    # Where a trial's switch does not reach other processes, only a trace on disk shows which alterations must.
+    if not unseen or (is_all_run and traits_of(suite).forks_trials):
         return reach
     if NOBODY in unseen:
         unseen = list(job.only)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 from functools import partial
@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from telos.gate.testing.outcomes import Tried
-from telos.languages.marks import LOOPED
+from telos.gate.testing.outcomes import Trace, Tried
+from telos.languages.marks import CONFIRMED, LOOPED
 from telos.languages.protocol import Job, Switch, Trial
 from telos.languages.registry import traits_of
 from telos.languages.running import tried
@@ -58,7 +58,7 @@ def batches_of(reach: Reach, runners: Sequence[str], loaders: Sequence[str] = ()
     """`runners` run a statement. `loaders` are the files to try if it also runs while the tests are imported."""
     traits = traits_of(reach.suite)
     tests = [who for who in runners if who != NOBODY]
-    is_cold = NOBODY in runners and traits.traces_in_memory
+    is_cold = NOBODY in runners and traits.forks_trials
     if is_cold:
         tests = list(dict.fromkeys([*tests, *(loaders or reach.files)]))
     # Most alterations are caught by the nearest file, which spares loading the others.
@@ -83,11 +83,17 @@ class Trials:
     # How each test fared with no alteration: caught nothing, as it should, or failed, or could not tell.
     _controls: dict[str, Fate] = field(default_factory=dict)
     _distrusted: set[str] = field(default_factory=set)
+    # The catches that a runner confirmed in the very trial that found them.
+    _confirmed: set[tuple[Switch, str]] = field(default_factory=set)
 
     def settle(self, subjects: Sequence[Subject]) -> None:
         size = _FIRST_ROUND
         if self.end == math.inf:
             size = len(subjects)
+        if not self.confirms:
+            # With no control, a test that needs the ones before it must not be run without them.
+            for subject in subjects:
+                subject.batches = list(map(self._widened, subject.batches))
         while waiting := [subject for subject in subjects if subject.fate is None]:
             if time.monotonic() >= self.end:
                 break
@@ -96,16 +102,35 @@ class Trials:
         for subject in subjects:
             subject.fate = subject.fate or "unknown"
 
+    def _widened(self, batch: Batch) -> Batch:
+        """Whole files in the place of single tests, unless the runner forks its trials."""
+        if traits_of(self.reach.suite).forks_trials:
+            return batch
+        return batch._replace(tests=tuple(dict.fromkeys(map(file_of, batch.tests))))
+
+    def _alone(self, subject: Subject, switch: Switch) -> Trial:
+        """A trial of the subject's catcher alone."""
+        batch = subject.batches[0]
+        if not batch.tests:
+            return Trial(switch, ())
+        return Trial(switch, *self._widened(Batch((subject.catcher,), batch.is_cold and switch == subject.switch)))
+
+    def _next_trials(self, subject: Subject) -> list[Trial]:
+        if subject.catcher:
+            return [self._alone(subject, subject.switch)] * limits.ALTERED_REPEATS
+        return [Trial(subject.switch, *subject.batches[0])]
+
     def _round(self, subjects: list[Subject]) -> None:
         for subject in subjects:
             if not subject.batches:
                 subject.fate = _fate_if_uncaught(subject)
         subjects = [subject for subject in subjects if subject.fate is None]
-        unchecked = {s.catcher: _alone(s, Switch()) for s in subjects if s.catcher and s.catcher not in self._controls}
+        doubted = [subject for subject in subjects if subject.catcher and subject.catcher not in self._controls]
+        unchecked = {subject.catcher: self._alone(subject, Switch()) for subject in doubted}
         controls = [[trial] * limits.UNALTERED_RUNS for trial in unchecked.values()]
         # Confirmations come first, since each of them settles an alteration.
         subjects.sort(key=lambda subject: not subject.catcher)
-        results = self._run_groups([*controls, *map(_next_trials, subjects)])
+        results = self._run_groups([*controls, *map(self._next_trials, subjects)])
         self._take_in(list(unchecked), subjects, results)
 
     def _take_in(self, unchecked: list[str], subjects: list[Subject], results: list[list[Tried]]) -> None:
@@ -124,7 +149,7 @@ class Trials:
         failed = [test for test in result.failed if test not in self._distrusted]
         if failed:
             subject.catcher = min(failed, key=lambda test: (test not in self._controls, test))
-            if not self.confirms:
+            if not self.confirms or (subject.switch, subject.catcher) in self._confirmed:
                 subject.fate = "caught"
         elif result.has_ended:
             subject.has_met_a_test |= result.has_passed
@@ -141,6 +166,9 @@ class Trials:
             subject.fate = "unknown"
         elif control == "missed" and all(subject.catcher in result.failed for result in repeats):
             subject.fate = "caught"
+        elif (wider := self._widened(subject.batches[0])) != subject.batches[0]:
+            # The test may have failed only for want of the ones before it.
+            subject.batches[0], subject.catcher = wider, ""
         else:
             self._distrusted.add(subject.catcher)
             subject.catcher = ""
@@ -189,6 +217,7 @@ class Trials:
         only = tuple(dict.fromkeys(test for trial in trials for test in trial.tests))
         report = self.harness.rerun(with_fields(job, only=only, trials=tuple(map(self._timed, trials))), self.tree)
         if report.tried:
+            self._confirmed.update(_confirmations(trials, report.trace))
             looped = {who for who, marks in report.trace.reached.items() if LOOPED in marks}
             return [replace(result, has_looped=str(index) in looped) for index, result in enumerate(report.tried)]
         if len(trials) == 1:
@@ -222,18 +251,12 @@ def _fate_if_uncaught(subject: Subject) -> Fate:
     return "unknown"
 
 
-def _alone(subject: Subject, switch: Switch) -> Trial:
-    """A trial of the subject's catcher alone."""
-    batch = subject.batches[0]
-    if not batch.tests:
-        return Trial(switch, ())
-    return Trial(switch, (subject.catcher,), batch.is_cold and switch == subject.switch)
-
-
-def _next_trials(subject: Subject) -> list[Trial]:
-    if subject.catcher:
-        return [_alone(subject, subject.switch)] * limits.ALTERED_REPEATS
-    return [Trial(subject.switch, *subject.batches[0])]
+def _confirmations(trials: Sequence[Trial], trace: Trace) -> Iterator[tuple[Switch, str]]:
+    switches = {str(index): trial.switch for index, trial in enumerate(trials)}
+    for who, marks in trace.reached.items():
+        number, _, test = who.partition(" ")
+        if CONFIRMED in marks and number in switches:
+            yield switches[number], test
 
 
 def _control_fate(test: str, results: Sequence[Tried]) -> Fate:

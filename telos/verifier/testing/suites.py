@@ -11,6 +11,7 @@ from telos.gate.testing.failures import gist
 from telos.gate.testing.outcomes import BAD, WHOLE_RUN, Case, Report
 from telos.gate.testing.suite_runs import SuiteRuns
 from telos.languages.layout import is_test_file, is_test_side
+from telos.languages.marks import SHOWN
 from telos.languages.protocol import Job
 from telos.languages.registry import traits_of
 from telos.merkle_dag import limits
@@ -79,7 +80,9 @@ class SuiteJobs:
         return {}
 
     def _is_upset(self, runs: SuiteRuns) -> bool:
-        """Whether a test that ran a marked statement fails with the marks, twice, and passes without them."""
+        """Whether the marks may have changed the result: a test fails with them, twice, and passes without them."""
+        if _is_all_in_doubt(runs):
+            return True
         suspects = _failing_only_with_marks(runs)
         if not suspects:
             return False
@@ -198,11 +201,22 @@ class SuiteJobs:
             reports.append(self._run(Job(self.suite, tuple(tests)), tree, afresh=True))
 
 
+def _is_all_in_doubt(runs: SuiteRuns) -> bool:
+    """Whether something read the marks, or a run whose compiler was given them failed as a whole."""
+    change = runs.change
+    if not change.trace.is_from_memory or traits_of(runs.suite).is_instrumented:
+        return False
+    return SHOWN in change.trace.reached or bool(change.fault) or WHOLE_RUN in change.cases
+
+
 def _failing_only_with_marks(runs: SuiteRuns) -> tuple[str, ...]:
     """The failed tests that met a mark, and that have not been seen to fail in a run which had none."""
     reached = {who for who, marks in runs.change.trace.reached.items() if max(marks) > 0}
     failed = {test: case for test, case in runs.change.cases.items() if case.outcome == "failed"}
-    marked = (test for test, case in failed.items() if test in reached or "__telos__" in case.output)
+    marked = [test for test, case in failed.items() if test in reached or "__telos__" in case.output]
+    if runs.change.trace.is_from_memory and not traits_of(runs.suite).is_instrumented:
+        # Marks may be credited to a whole file, and a compiler may refuse them before any has run.
+        marked += sorted(failed.keys() - set(marked), key=lambda test: (file_of(test) not in reached, test))
     return tuple(test for test in marked if not any(report.outcome(test) == "failed" for report in runs.retries))
 
 

@@ -174,6 +174,26 @@ def test_node_pins_javascript(tmp_path):
     assert (result["lines"]["changed"], states(result)) == (8, {2: "survives", 3: "not_run", 4: "survives"})
 
 
+def checked_with_node(tmp_path, *bodies, **policy):
+    header = 'const test = require("node:test");\nconst same = require("node:assert").equal;\n'
+    test = f'{header}const {{ double }} = require("./fee");\n'
+    test += "".join(f'test("{number}", () => {body});\n' for number, body in enumerate(bodies))
+    change = {"fee.js": "exports.double = (n) => n + n;\n", "fee.test.js": test}
+    suites = [{"runner": "node", "command": ["node", "--test"]}]
+    return checked(tmp_path, change, {"old.test.js": header + 'test("old", () => {});\n'}, suites=suites, **policy)
+
+
+def test_javascript_that_only_a_child_runs_is_traced_while_tests_read_the_file_as_it_is(tmp_path):
+    child = """require("child_process").execFileSync("node", ["-p", "require('./fee').double(2)"])"""
+    size = 'same(require("fs").readFileSync("fee.js").length, 31)'
+    result = checked_with_node(tmp_path, f"same({child}, 4)", size, proof={"seconds": 0}).ready()
+    assert result["lines"]["unpinned"][0]["witness"].startswith("tests run it")
+
+
+def test_a_javascript_test_that_only_marks_would_pass_still_fails(tmp_path):
+    assert checked_with_node(tmp_path, 'same(String(double).includes("=> n + n"), false)')["merge_status"] == "blocked"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("runner", ["vitest", "jest"])
 def test_vitest_and_jest_pin_the_same(tmp_path, node_modules, runner):
@@ -191,3 +211,14 @@ def test_vitest_and_jest_pin_the_same(tmp_path, node_modules, runner):
     (project.root / "node_modules").symlink_to(node_modules)
     project.branch(change)
     assert states(project.telos("check").ready()) == {2: "survives", 3: "not_run", 4: "survives"}
+
+
+@pytest.mark.slow
+def test_a_jest_test_pins_nothing_by_failing_without_the_one_before_it(tmp_path, node_modules):
+    files = {".gitignore": "node_modules\n", "package.json": "{}", "old.test.js": 'test("old", () => {});\n'}
+    suites = [{"runner": "jest", "command": ["node_modules/.bin/jest"]}]
+    project = Project.create(tmp_path, files, proof=TIME, suites=suites)
+    (project.root / "node_modules").symlink_to(node_modules)
+    tests = 'let n;\ntest("a", () => { n = 1 });\ntest("b", () => { require("./fee").f(2); expect(n).toBe(1) });\n'
+    project.branch({"fee.js": "exports.f = (n) => n + 1;\n", "fee.test.js": tests})
+    assert states(project.telos("check").ready()) == {1: "survives"}

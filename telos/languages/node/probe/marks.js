@@ -1,7 +1,9 @@
 // What instrumented code calls: it logs each statement that runs, and switches one alteration on.
 // It is evaluated inside whatever realm runs that code, so it is given all that it needs.
-(function (process, fs, folder) {
+(function (fs, folder, probes) {
   const LOOPED = -2;
+  const CONFIRMED = -3;
+  const SHOWN = "(shown)";
   const RESULTS_PER_FILE = 200;
   const MEMBERS = 6;
   const DEPTH = 3;
@@ -10,27 +12,43 @@
   const log = fs.openSync(`${folder}/marks`, "a");
   const { writeSync } = fs;
   const { stringify } = JSON;
-  const JEST = Symbol.for("$$jest-matchers-object");
-  const NODE = Symbol.for("declare");
+  const runner = (0, eval)(fs.readFileSync(`${probes}/runners.js`, "utf8"))(settings.root)(globalThis);
   const isLimited = settings.steps > 0;
-  let file, who, chosen, seen, results, steps;
-
-  function testFile() {
-    if (globalThis[NODE]) return process.argv[1];
-    return globalThis.__vitest_worker__?.filepath ?? globalThis[JEST]?.state?.testPath ?? "";
-  }
+  let file, test, trial, who, chosen, seen, results, steps;
 
   // Each trial runs a copy of its test file, whose name holds the trial's number.
   function follow() {
-    const now = testFile();
-    if (now === file) return;
-    file = now;
-    const trial = /\/telos(\d+)\.[^/]*$/.exec(file)?.[1];
+    const fileNow = runner.file();
+    const testNow = settings.is_from_memory ? runner.test() : undefined;
+    if (fileNow === file && testNow === test) return;
+    [file, test] = [fileNow, testNow];
+    trial = /\/telos(\d+)\.[^/]*$/.exec(file)?.[1];
     who = trial ?? file.slice(settings.root.length + 1);
-    chosen = settings.trials[trial] ?? settings.switch;
+    if (test) who = runner.id(who, test);
     seen = new Set();
     results = new Map();
+    choose(true);
+  }
+
+  function choose(isAltered) {
+    chosen = isAltered ? (settings.trials[trial] ?? settings.switch) : {};
     steps = 0;
+  }
+
+  // A function's text is how it gets to a browser, a worker or a snapshot, so this logs the marks that are read in one.
+  function watchTexts() {
+    const shown = new Set();
+    Function.prototype.toString = new Proxy(Function.prototype.toString, {
+      apply(real, self) {
+        const text = Reflect.apply(real, self, []);
+        for (const [, plain, wrong] of text.matchAll(/__telos__\((\d+)\)|__telos_wrong__ :[^]*?\)\((\d+),/g)) {
+          const mark = Number(plain ?? wrong);
+          if (!shown.has(mark)) note({ who: SHOWN, mark });
+          shown.add(mark);
+        }
+        return text;
+      },
+    });
   }
 
   function note(fields) {
@@ -137,5 +155,16 @@
     return value;
   }
 
-  return { hit, result, wrong: (mark, value) => (hit(mark) ? wrongValue(value, 0) : value) };
+  if (!isLimited) watchTexts();
+  return {
+    hit,
+    result,
+    wrong: (mark, value) => (hit(mark) ? wrongValue(value, 0) : value),
+    // `trial.js` calls these two.
+    restart(isAltered) {
+      follow();
+      choose(isAltered);
+    },
+    confirm: (id) => note({ who: `${trial} ${id}`, mark: CONFIRMED }),
+  };
 });

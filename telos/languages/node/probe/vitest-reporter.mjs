@@ -24,6 +24,11 @@ function* results(file, group, names) {
 }
 
 export default class Reporter {
+  // Marks would count towards a threshold of coverage, so `trace-preload.cjs` is told to hand none over.
+  onInit(vitest) {
+    globalThis[Symbol.for("telos.coverage")] = vitest.config.coverage?.enabled;
+  }
+
   // Vitest 4 has only this hook, and versions before 3 have only the next.
   onTestRunEnd(modules, errors) {
     this.onFinished(modules.map((module) => module.task), errors);
