@@ -87,7 +87,10 @@ class Trials:
     _confirmed: set[tuple[Switch, str]] = field(default_factory=set)
 
     def settle(self, subjects: Sequence[Subject]) -> None:
-        size = _FIRST_ROUND
+        size, growth = _FIRST_ROUND, 2
+        if not traits_of(self.reach.suite).takes_trials:
+            # Each trial is a whole run, and a large round would leave no time to confirm any of it.
+            size, growth = self.harness.executor.slots(self.tree), 1
         if self.end == math.inf:
             size = len(subjects)
         if not self.confirms:
@@ -98,7 +101,7 @@ class Trials:
             if time.monotonic() >= self.end:
                 break
             self._round(waiting[:size])
-            size *= 2
+            size *= growth
         for subject in subjects:
             subject.fate = subject.fate or "unknown"
 
