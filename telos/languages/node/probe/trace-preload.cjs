@@ -131,22 +131,22 @@ function watchJest() {
     if (isTheRunners && !globalThis.__vitest_worker__) runner = runnerIn(vm.runInContext("this", context));
     return context;
   });
-  // The transformer's class is not exported, so it is reached through the first instance that is given to a runtime.
-  let isWatched = false;
   intercept(Module.prototype, "load", (values, load, module) => {
     const loaded = load(...values);
-    if (!/\/jest-runtime\/build\/index\.js$/.test(values[0])) return loaded;
-    intercept(module.exports.default?.prototype, "requireInternalModule", (own, call, runtime) => {
-      if (!isWatched && runtime._scriptTransformer) {
-        isWatched = true;
-        const transformers = Object.getPrototypeOf(runtime._scriptTransformer);
-        intercept(transformers, "_transformAndBuildScript", onJestBuild);
-        intercept(transformers, "_transformAndBuildScriptAsync", onJestBuild);
-      }
-      return call(...own);
-    });
+    if (values[0].endsWith("/@jest/transform/build/index.js")) module.exports = withWatchedBuilds(module.exports);
     return loaded;
   });
+}
+
+// The transformer's class is not exported, and the function that makes one cannot be assigned to.
+function withWatchedBuilds(transforms) {
+  async function value(...values) {
+    const transformer = await transforms.createScriptTransformer(...values);
+    intercept(transformer, "_transformAndBuildScript", onJestBuild);
+    intercept(transformer, "_transformAndBuildScriptAsync", onJestBuild);
+    return transformer;
+  }
+  return Object.create(transforms, { createScriptTransformer: { value, enumerable: true } });
 }
 
 // The processes that tests start inherit this preload, and must run the code as it is.
