@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,11 +10,14 @@ from .text import one_line
 
 Progress = Callable[[str, str, bool], None]
 
+# A log gets a line on how far the work has come only after this long without any.
+_QUIET_SECONDS = 15
+
 
 @contextmanager
 def shown_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield _log
+        yield _Log()
         return
     from rich.console import Console, Group
     from rich.live import Live
@@ -38,5 +42,14 @@ def shown_progress() -> Iterator[Progress]:
         yield update
 
 
-def _log(subject: str, state: str, is_last: bool) -> None:
-    sys.stderr.write(one_line(f"{subject}: {state}") + "\n")
+class _Log:
+    def __init__(self) -> None:
+        self._last_line = time.monotonic()
+
+    def __call__(self, subject: str, state: str, is_last: bool) -> None:
+        from telos.verifier.project import Tick
+
+        if isinstance(state, Tick) and time.monotonic() - self._last_line < _QUIET_SECONDS:
+            return
+        self._last_line = time.monotonic()
+        sys.stderr.write(one_line(f"{subject}: {state}") + "\n")

@@ -53,6 +53,12 @@ class Job:
     apart: tuple[str, ...] = ()
     # The tests are compiled as the runner would compile them, and their comparisons are not watched.
     is_bare: bool = False
+    # It is the run that decides the verdict, so people are shown how far it has come.
+    is_followed: bool = False
+    # Every test file is loaded, although `only` some tests are run.
+    loads_all: bool = False
+    # It may end at its first failure.
+    stops_early: bool = False
     # Files with marks, which a runner that `traces_in_memory` loads in the place of the tree's.
     traced: Mapping[str, str] = field(default_factory=dict)
     # Files with marks and switches, which are written over the tree's.

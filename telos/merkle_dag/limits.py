@@ -41,6 +41,10 @@ RETRIES_ON_BASE = 10
 PATIENCE_SECONDS = 20
 PATIENCE_FACTOR = 5
 
+# A test that has run this long is shown with its stack.
+STALLED_SECONDS = 10
+STACK_FRAMES = 20
+
 # The least time that alterations get by default, and the least that one of them gets.
 PROOF_SECONDS = 10
 TRIAL_SECONDS = 1

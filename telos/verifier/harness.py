@@ -1,5 +1,7 @@
 """Runs suites on git trees, through an executor. Checks and agents get their sandboxes here, on this machine."""
 
+import copy
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +29,9 @@ from .reuse import Results, is_in_ci
 __all__ = ["Harness", "SetupFailed", "network_variables"]
 
 
+_ASIDE = 3
+
+
 class Harness(Sandboxes):
     """`executor` is the address of a Dask scheduler. With none, jobs run on this machine.
 
@@ -49,9 +54,18 @@ class Harness(Sandboxes):
         # Where results are kept between commands, if this command may reuse any.
         self.results: Results | None = None
 
-    def allow_reuse(self) -> None:
+    def allow_shortcuts(self) -> None:
+        """Lets a command that a person waits for reuse results, and stop at a sure regression."""
         if isinstance(self.executor, Local) and not is_in_ci():
             self.results = Results(self)
+
+    def aside(self) -> "Harness":
+        """A harness on this machine whose jobs wait for no core, and can be cancelled apart from these."""
+        other = copy.copy(self)
+        other.cancelled = threading.Event()
+        other.cores = threading.Semaphore(_ASIDE)
+        other.executor = Local(other)
+        return other
 
     def stop(self) -> None:
         super().stop()

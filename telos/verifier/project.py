@@ -26,6 +26,10 @@ from .harness import Harness
 Progress = Callable[[str, str, bool], None]
 
 
+class Tick(str):
+    """A state that only says how far the work has come, so a log may leave most of them out."""
+
+
 @dataclass
 class Project:
     objects: Objects

@@ -23,6 +23,7 @@ from .outcome import as_verdict
 from .project import Progress, Project
 from .testing.gather import tested
 from .testing.remembering import remembered
+from .testing.reporting import StoppedEarly
 
 
 @as_verdict
@@ -85,9 +86,11 @@ def judge(change: Change, evidence: Sequence[Evidence], own_answers: Sequence[An
             project.progress("tests", "running on the merge with the base", False)
             runs = in_order(evidence)
             results, _ = remembered(
-                project, change.judged, runs, None, lambda: (tested(project, change.judged, runs), [])
+                project, change.judged, runs, None, lambda: (tested(project, change.judged, runs, is_shown=True), [])
             )
             facts = replace(facts, tested=results)
+        except StoppedEarly as stop:
+            return stop.verdict
         except Unavailable as error:
             facts = replace(facts, faults=[finding_of(error)])
     return done(project.policy, evidence, facts)

@@ -42,7 +42,7 @@ def certify(
         )
     with open_project(where, base, progress, writes=True, executor=executor, host_ports=host_ports) as project:
         if not fresh:
-            project.harness.allow_reuse()
+            project.harness.allow_shortcuts()
         if out:
             return _certify_aside(project, refs.revision(project.git, rev or "HEAD"), goal, out)
         head = refs.revision(project.git, "HEAD")

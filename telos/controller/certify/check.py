@@ -33,7 +33,7 @@ def check(
         where, base, progress, writes=False, needs_policy=False, executor=executor, host_ports=host_ports
     ) as project:
         if not fresh:
-            project.harness.allow_reuse()
+            project.harness.allow_shortcuts()
         head = refs.revision(project.git, rev or "HEAD")
         if rev:
             verdict, _ = judge_work(*rehearsal(project), head, None)

@@ -51,7 +51,9 @@ def _try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Arti
     guessed = [path for path in authored if not is_test_side(path)]
     early = Background(partial(_on_old_code, change, jobs, guessed))
     try:
-        results = tested(project, change.judged, [*earlier, Run(History(), derived_plan(goal, work, ()), {}, work)])
+        results = tested(
+            project, change.judged, [*earlier, Run(History(), derived_plan(goal, work, ()), {}, work)], is_shown=True
+        )
     finally:
         early.wait()
     code = [path for path in authored if _is_code(path, results.sides)]

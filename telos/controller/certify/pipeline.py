@@ -31,6 +31,7 @@ from telos.proposal.review import authorize
 from telos.proposal.run import OpenRun
 from telos.verifier.change import Change
 from telos.verifier.project import Project, by_suite
+from telos.verifier.testing.reporting import StoppedEarly
 from telos.verifier.testing.suites import merged_cases
 from telos.verifier.verify import judge
 from telos.workspace.storage.keys import Keyring, redacted
@@ -71,7 +72,10 @@ def judge_work(
         return Verdict(merge_status=status_of(faults), findings=tuple(faults)), None
     goal = redacted(goal or _subjects(project, head))
     project.progress("tests", "running on the merge with the base", False)
-    results, failed_before = try_work(change, earlier, goal, work)
+    try:
+        results, failed_before = try_work(change, earlier, goal, work)
+    except StoppedEarly as stop:
+        return stop.verdict, None
     project.progress("tests", "done", True)
     if not reviewed:
         # Only the rules review this run. That is enough to raise its requests.

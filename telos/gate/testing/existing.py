@@ -38,7 +38,7 @@ def compare(
         return Comparison(unusable)
     sorting = _Sorting(runs, edits, retired, steered)
     broken = [
-        *failure_findings(Code.REGRESSION, "passes on the base, and not with this change", sorting.regressions),
+        *regression_findings(sorting.regressions),
         *failure_findings(Code.TEST_FAILED, "fails", sorting.failures),
     ]
     findings = [
@@ -49,6 +49,10 @@ def compare(
         *_skipped_by_the_code(runs, edits, people),
     ]
     return Comparison(findings, [*sorting.notes, *_unprotected(runs)])
+
+
+def regression_findings(failures: Mapping[str, str]) -> Iterator[Finding]:
+    return failure_findings(Code.REGRESSION, "passes on the base, and not with this change", failures)
 
 
 def _can_name_failures(runs: SuiteRuns, unusable: Finding) -> bool:

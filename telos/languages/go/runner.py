@@ -9,6 +9,7 @@ import msgspec
 
 from telos.gate.testing.outcomes import Case, Report
 from telos.languages import running
+from telos.languages.following import Step
 from telos.languages.protocol import Job
 from telos.languages.running import case
 from telos.workspace.sandbox.execute import Finished
@@ -260,6 +261,15 @@ def _events(sandbox: Sandbox, words: list[str], env: dict[str, str]) -> tuple[Fi
                 results.setdefault(event.package, []).append(latest[event.package, test])
         _record(latest[event.package, event.test], event)
     return replace(finished, output=case("failed", "".join(other)).output), results
+
+
+def step_of(line: bytes) -> Step | None:
+    event = _event(line)
+    if not event.test or "/" in event.test or event.action not in ("run", "pass", "fail", "skip"):
+        return None
+    if event.action == "run":
+        return Step("running", event.test)
+    return Step("case", event.test)
 
 
 def _event(line: bytes) -> _GoEvent:

@@ -2,9 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
 from telos.gate.testing.outcomes import Report
+from telos.languages.following import Follower, Standing
 from telos.languages.marks import place_marked, read_trace
 from telos.languages.protocol import Job
 from telos.languages.registry import runner_for, traits_of
@@ -29,6 +30,8 @@ OWN_PYTHON = "telos-python"
 @dataclass(frozen=True)
 class Local:
     sandboxes: Sandboxes
+    # Who is told how a followed job is getting on, by the label of its suite.
+    followers: dict[str, Callable[[Standing], None]] = field(default_factory=dict)
 
     def slots(self, tree: str) -> int:
         return CORES
@@ -43,6 +46,8 @@ class Local:
                 sandbox.shorten(job.seconds)
                 is_trusted = tree == self.sandboxes.trusted and not (job.hidden or job.marked or job.traced)
                 with _caches(sandbox, job.suite, is_trusted=is_trusted):
+                    if job.is_followed:
+                        return _followed(sandbox, job, self.followers.get(job.suite.label, lambda standing: None))
                     return _run_in(sandbox, job)
         except SetupFailed as error:
             # On the base it stays a fault, so that a change can mend it.
@@ -65,6 +70,15 @@ def _caches(sandbox: Sandbox, suite: Suite, *, is_trusted: bool) -> Iterator[Non
         for folder in traits.caches:
             stack.enter_context(sandbox.kept(folder, user, is_trusted=is_trusted, needs_writing=traits.writes_caches))
         yield
+
+
+def _followed(sandbox: Sandbox, job: Job, show: Callable[[Standing], None]) -> Report:
+    follower = Follower(sandbox, show)
+    sandbox.observer = follower.look
+    report = _run_in(sandbox, job)
+    if report.timed_out:
+        return replace(report, output=f"{report.output}\n{follower.last_seen()}".strip())
+    return report
 
 
 def _run_in(sandbox: Sandbox, job: Job) -> Report:

@@ -25,14 +25,20 @@ from telos.verifier.project import Project, by_suite
 from telos.workspace.git.objects import Changes, Item, Objects, item_of
 from telos.workspace.threads import Background, together
 
+from .reporting import reported
 from .skips import with_skips_traced
 from .suites import SuiteJobs, merged_cases
 from .unstarted import run_unstarted
 from .uses import Observed, Uses
 
 
-def tested(project: Project, tree: str, runs: Sequence[Run], base: str | None = None) -> Tested:
-    """`base` is the tree to compare with: the base's tip unless given. Only against that is anything pinned."""
+def tested(
+    project: Project, tree: str, runs: Sequence[Run], base: str | None = None, *, is_shown: bool = False
+) -> Tested:
+    """`base` is the tree to compare with: the base's tip unless given. Only against that is anything pinned.
+
+    If it `is_shown`, the project's progress is told how the suites are getting on.
+    """
     is_whole_change = base is None
     base = base or project.harness.trusted
     suites = project.suites(tree, (run.plan for run in runs))
@@ -43,8 +49,10 @@ def tested(project: Project, tree: str, runs: Sequence[Run], base: str | None = 
     concerned = [suite for index, suite in enumerate(suites) if index in routed or _concerns(suite, changes)]
     checks = Background(partial(run_checks, project.harness, tree, lender(suites), _check_commands(runs)))
     pinner = Pinner(project, uses, concerned * is_whole_change)
+    may_scout = not inherited and not any(run.plan.retires for run in runs)
     try:
-        results = together(SuiteJobs(project.harness, suite, uses, frozenset(inherited)).run for suite in concerned)
+        with reported(project, concerned * is_shown, uses, may_scout=may_scout):
+            results = together(SuiteJobs(project.harness, suite, uses, frozenset(inherited)).run for suite in concerned)
     finally:
         checks.wait()
         pinner.wait()

@@ -59,7 +59,9 @@ class SuiteJobs:
 
     def _run_all(self) -> SuiteRuns:
         describe = any(old and (is_test_side(p) or p in self.uses.data) for p, (old, _) in self.uses.changes.items())
-        job = Job(self.suite, self.scope, describe=describe, watched=self._watched(), traced=self._traced())
+        job = Job(
+            self.suite, self.scope, describe=describe, watched=self._watched(), traced=self._traced(), is_followed=True
+        )
         whole = Background(partial(self._run, job, self._tree))
         try:
             listing = self._listing()

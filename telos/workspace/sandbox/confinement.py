@@ -4,11 +4,14 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
+
+# It is called a few times a second while a command runs, with a function that signals all of its processes.
+Observer = Callable[[Callable[[int], None]], None]
 
 
 class Mount(NamedTuple):
@@ -38,6 +41,7 @@ class Confinement:
     memory_mb: int
     processes: int
     host_ports: frozenset[int] = frozenset()
+    observer: Observer | None = None
 
 
 class CannotStart(Exception):

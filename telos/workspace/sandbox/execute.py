@@ -1,14 +1,16 @@
 """Runs a command in the sandbox and holds it to its limits. There is no way to run one outside."""
 
 import os
+import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
@@ -17,6 +19,9 @@ from telos.workspace.storage.keys import redacted
 
 from . import bubblewrap, seatbelt
 from .confinement import Backend, CannotStart, Confinement
+
+if TYPE_CHECKING:
+    import psutil
 
 backend: Backend
 SYSTEM: tuple[str, ...]
@@ -90,6 +95,8 @@ def _watch(
         with suppress(psutil.Error, OSError):
             top = psutil.Process(pid)
             family = top.children(recursive=True)
+            if confinement.observer:
+                confinement.observer(partial(_send, family))
             if cancelled.is_set():
                 stopped.append("it was interrupted")
             elif time.monotonic() > deadline:
@@ -105,9 +112,15 @@ def _watch(
             # bubblewrap ends by itself once the processes inside it are gone.
             if not (backend.RELOCATES and family):
                 family.append(top)
-            for member in family:
-                with suppress(psutil.Error):
-                    member.kill()
+            _send(family, signal.SIGKILL)
+
+
+def _send(processes: list["psutil.Process"], number: int) -> None:
+    import psutil
+
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
 
 
 def _exceeds_memory(pids: list[int], limit: int) -> bool:

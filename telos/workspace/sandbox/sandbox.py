@@ -5,7 +5,7 @@ import shutil
 import stat
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from telos.merkle_dag.plan import Suite
 from telos.workspace.storage.cache import entry_name, in_use
 from telos.workspace.storage.home import cache_folder
 
-from .confinement import Confinement, Mount
+from .confinement import Confinement, Mount, Observer
 from .execute import Finished, backend, execute
 from .ports import own_ports
 from .setups import Installed, is_environment
@@ -49,6 +49,7 @@ class Sandbox:
     search: tuple[str, ...] = ()
     outside: list[Mount] = field(default_factory=list)
     inside: list[Mount] = field(default_factory=list)
+    observer: Observer | None = None
 
     def __post_init__(self) -> None:
         for name in ("tmp", "home", "exchange", "control"):
@@ -148,6 +149,16 @@ class Sandbox:
             return None
         return None
 
+    def tail(self, name: str, start: int) -> bytes:
+        """What a running command has added to a file of the exchange folder. It may have put anything there."""
+        with suppress(OSError):
+            descriptor = os.open(self.folder / "exchange" / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            try:
+                return os.pread(descriptor, limits.TEXT_BYTES, start)
+            finally:
+                os.close(descriptor)
+        return b""
+
     def run(
         self,
         command: list[str],
@@ -179,7 +190,7 @@ class Sandbox:
         folder = os.path.normpath(os.path.join(self.root, cwd))
         confinement = Confinement(
             mounts, self.private, folder, variables, network,
-            self.suite.timeout, self.limits.memory_mb, self.limits.processes, host_ports,
+            self.suite.timeout, self.limits.memory_mb, self.limits.processes, host_ports, self.observer,
         )  # fmt: skip
         return execute(command, confinement, self.folder / "control", stdin, self.cancelled)
 

@@ -138,6 +138,25 @@ def emit(event: str, **fields: Any) -> None:
     write(descriptor, (encode({"event": event, **LABEL, **fields}) + "\n").encode())
 
 
+def note_running(test: str) -> None:
+    """telos reads this to name the test that hangs, or that ends a trial's process."""
+    if JOB["followed"] or JOB["trials"]:
+        emit("running", id=test)
+
+
+def _answer_with_stack() -> None:
+    """telos sends the signal when a test has run for long."""
+    import faulthandler
+    import signal
+
+    stack = os.open(os.path.join(os.path.dirname(JOB["report"]), "stack"), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    faulthandler.register(signal.SIGURG, stack)
+
+
+if JOB["followed"]:
+    _answer_with_stack()
+
+
 def examples_of(doctest: Any) -> list[str]:
     """A checksum of each example of a doctest. Anything else has none."""
     texts = (f"{each.source}{each.want}{sorted(each.options.items())}" for each in getattr(doctest, "examples", ()))

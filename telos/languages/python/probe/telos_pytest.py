@@ -35,6 +35,7 @@ from telos_origin import (
     examples_of,
     file_of,
     note_importer,
+    note_running,
     origin,
     relative,
     share,
@@ -218,9 +219,10 @@ def pytest_cmdline_main(config: Any) -> Any:
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection(session: Any) -> None:
     Phase.is_configuring = False
-    if JOB["only"]:
-        paths = {os.path.join(JOB["root"], selector.partition("::")[0]) for selector in JOB["only"]}
-        session.config.args = sorted(path for path in paths if os.path.exists(path))
+    if not JOB["only"] or JOB["loads_all"]:
+        return
+    paths = {os.path.join(JOB["root"], selector.partition("::")[0]) for selector in JOB["only"]}
+    session.config.args = sorted(path for path in paths if os.path.exists(path))
 
 
 def _note_if_ignored(path: Any, outcome: Any) -> None:
@@ -267,7 +269,8 @@ def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
         emit("canary", outcome="failed")
         items.clear()
         return
-    emit("planned", names=[_id(item) for item in items])
+    if not JOB["stops_early"]:
+        emit("planned", names=[_id(item) for item in items])
     _bodies.update((item.nodeid, _body(item)) for item in items)
     modules = (item.getparent(python.Module) for item in reversed(items) if isinstance(item, python.Function))
     canary: Any = python.Function.from_parent(next(modules, None) or session, name=JOB["canary"], callobj=_canary)
@@ -279,12 +282,14 @@ def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtestloop(session: Any) -> Any:
     telos_trials.try_each(session.items, _id, _run_until_failure)
+    if JOB["stops_early"]:
+        _run_until_failure(session.items[:-1])
+        del session.items[:-1]
     yield
 
 
 def _run_until_failure(items: list[Any]) -> None:
     for item, following in zip(items, [*items[1:], None]):  # noqa: B905
-        emit("running", id=_id(item))
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         if _results.get(item.nodeid, ("",))[0] == "failed":
             return
@@ -314,6 +319,8 @@ def _marked_by_project(item: Any) -> str:
 def pytest_runtest_setup(item: Any) -> Any:
     Skips.by_project = ""
     telos_equality.begin(_path(item), _id(item))
+    if item.name != JOB["canary"]:
+        note_running(_id(item))
     if _results.pop(item.nodeid, None) and id(item) in _started:
         emit("again", id=_id(item))
     _started.add(id(item))

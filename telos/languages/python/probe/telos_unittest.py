@@ -19,7 +19,7 @@ from telos_guard import (
     trace_skips,
     watch_assertions,
 )
-from telos_origin import JOB, collected, emit, examples_of, file_of, relative, share, wanted
+from telos_origin import JOB, collected, emit, examples_of, file_of, note_running, relative, share, wanted
 from telos_reads import Phase, watch_reads
 from telos_sources import watch_imports
 
@@ -65,8 +65,7 @@ class Result(unittest.TextTestResult):
         Skips.by_project = ""
         telos_equality.begin(file_of(type(test)), _id(test))
         telos_trace.begin(_id(test))
-        if JOB["trials"]:
-            emit("running", id=_id(test))
+        note_running(_id(test))
         self.before = [len(entries) for entries in self._lists()]
         super().startTest(test)
 
