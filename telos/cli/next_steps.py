@@ -1,5 +1,6 @@
 """Works out the command that a verdict's `Next:` line suggests."""
 
+import shlex
 from argparse import Namespace
 
 from telos.gate.verdict import Verdict
@@ -23,9 +24,9 @@ def next_step(verdict: Verdict, again: str, when_ready: str = "") -> str:
 def same_command(args: Namespace) -> str:
     """The command that was run, with the options that say what to judge and where."""
     command = f"telos {args.command}"
-    for name in ("base", "rev", "out", "executor"):
+    for name in ("base", "rev", "out", "executor", "suite", "setup"):
         if value := getattr(args, name, None):
-            command += f" --{name} {value}"
+            command += f" --{name} {shlex.quote(value)}"
     return command + port_options(args)
 
 

@@ -64,7 +64,9 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
     for finding in findings[:_SHOWN]:
         yield _heading(finding)
         yield from _body(finding)
-        yield f"    remedy: {harmless(' '.join(finding.remedy.split()))}"
+        advice, *lines = finding.remedy.split("\n")
+        yield f"    remedy: {harmless(advice)}"
+        yield from (f"    | {harmless(line)}" for line in lines)
     if findings[_SHOWN:]:
         yield f"… and {count(len(findings) - _SHOWN, 'more finding')}; `--json` lists them all"
 

@@ -33,6 +33,8 @@ class Step(msgspec.Struct):
 @dataclass
 class Standing:
     seconds: float = 0
+    # The part of that time since the tests were loaded.
+    testing_seconds: float = 0
     done: int = 0
     # It is 0 where the runner does not say.
     planned: int = 0
@@ -54,7 +56,7 @@ class Follower:
         self._sandbox, self._show = sandbox, show
         self._read_step: Callable[[bytes], Step | None] = getattr(runner_for(sandbox.suite), "step_of", step_of)
         self.standing = Standing()
-        self._start = self._last_step = time.monotonic()
+        self._start = self._loaded = self._last_step = time.monotonic()
         self._read = {_EVENTS: 0, _STACK: 0}
         self._running: dict[str, float] = {}
 
@@ -64,7 +66,7 @@ class Follower:
         for step in filter(None, map(self._read_step, self._new_lines(_EVENTS))):
             self._take(step, now)
         standing = self.standing
-        standing.seconds = now - self._start
+        standing.seconds, standing.testing_seconds = now - self._start, now - self._loaded
         # Before its first test, a runner may hang while it loads them.
         test, since = next(iter(self._running.items()), ("the runner, outside any test", self._last_step))
         stack = b"\n".join(self._new_lines(_STACK)).decode(errors="replace")
@@ -87,6 +89,7 @@ class Follower:
         self._last_step = now
         if step.event == "planned":
             self.standing.planned = len(step.names)
+            self._loaded = now
         elif step.event == "running":
             self._running[step.id] = now
         else:

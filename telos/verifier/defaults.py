@@ -3,8 +3,13 @@
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.policy import Policy, Risk, RiskClass, SandboxSettings
 from telos.languages import detect
+from telos.languages.shell_lines import lines_of
 from telos.merkle_dag.paths import matcher
 from telos.workspace.git.objects import Files
 from telos.workspace.git.repository import names
@@ -31,6 +36,20 @@ def default_policy(files: Files, root: Path) -> Policy:
     if all(suite.setup for suite in suites):
         return Policy(1, {}, suites=suites)
     return Policy(1, {}, suites=suites, sandbox=SandboxSettings(_generated(files)))
+
+
+def with_own_suite(policy: Policy, files: Files, root: Path, command: str | None, setup: str | None) -> Policy:
+    """The policy with a suite that runs this shell line, or with this `setup` for its suites."""
+    suites = list(policy.suites) or detect.suites(files, root)
+    if command is not None:
+        if not any(lines_of(command, {})):
+            raise Invalid(
+                Code.USAGE, "--suite", ["it is empty, or has a quote that is not closed"], "give a shell line"
+            )
+        suites = [detect.suite_for(command, files, root)]
+    if setup is not None:
+        suites = [replace(suite, setup=setup) for suite in suites]
+    return replace(policy, suites=tuple(suites))
 
 
 def _generated(files: Files) -> tuple[str, ...]:

@@ -37,9 +37,12 @@ def silent(subject: str, state: str, is_last: bool) -> None:
 @contextmanager
 def open_project(
     where: Where, base: str | None, progress: Progress, *, writes: bool, needs_policy: bool = True,
-    executor: str | None = None, host_ports: Sequence[int] = (),
+    executor: str | None = None, host_ports: Sequence[int] = (), suite: str | None = None, setup: str | None = None,
 ) -> Iterator[Project]:  # fmt: skip
-    """Unless it `writes`, a project leaves nothing in the repository, not even git objects."""
+    """Unless it `writes`, a project leaves nothing in the repository, not even git objects.
+
+    `suite` and `setup` are shell lines that take the place of the policy's.
+    """
     git = Git.discover(Path(where))
     name, tip = refs.base_of(git, base)
     store = Store.of(git)
@@ -58,6 +61,10 @@ def open_project(
             from .defaults import default_policy
 
             policy = default_policy(objects.files(tree), git.root)
+        if suite is not None or setup is not None:
+            from .defaults import with_own_suite
+
+            policy = with_own_suite(policy, objects.files(tree), git.root, suite, setup)
         # A key past its last day signs nothing new.
         policy = policy.as_of(time.time())
         harness = Harness(objects, folder, policy.sandbox, tree, executor, host_ports)

@@ -224,3 +224,53 @@ def test_unreadable_manifests_declare_nothing(text):
         in installer(Files(texts | dict.fromkeys(("poetry.lock", "Pipfile", "Pipfile.lock"), text)), "").script
     )
     assert [declared(Files(texts), suite) for suite in found] == [set(), set(), set()]
+
+
+DJANGO = {"manage.py": "from django.core import management", "shop/tests.py": "def test_a(self): 0", "requirements.txt": ""}
+WORKFLOW = """\
+env: {MODE: quick, TOKEN: '${{ secrets.TOKEN }}'}
+jobs:
+  lint:
+    steps: [{run: ruff check tests}]
+  unit:
+    steps:
+      - run: sudo apt-get install lua
+      - run: luarocks install --local busted
+      - run: ./run_tests.sh --all
+"""
+
+
+@pytest.mark.parametrize(
+    ("texts", "command", "env"),
+    [
+        (DJANGO, ".venv/bin/python manage.py test", {}),
+        ({f"web/{path}": text for path, text in DJANGO.items() if ".py" in path}, "python3 web/manage.py test web", {}),
+        (DJANGO | {"pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE=s\npython_files=tests.py"}, ".venv/bin/python -m pytest", {}),
+        (
+            TEST | {"tox.ini": "[testenv]\r\nsetenv=\r\n A=1\r\n B={envdir}\r\ncommands=coverage run -m pytest --cov tests -m 'not net' {posargs:tests}"},
+            "python3 -m pytest -m not net tests",
+            {"A": "1"},
+        ),
+        (
+            {"checks/check_a.py": "", "noxfile.py": "def tests(s):\n s.run('python', '-m', 'unittest', 'discover', '-p', 'check_*', env={'A': '1'})"},
+            "python3 -m unittest discover -p check_*",
+            {"A": "1"},
+        ),
+        (
+            TEST | {"Makefile": "PY ?= python3\nexport A = 1\ntest: build\n\t@$(PY) -m django test --settings=s\n"},
+            "python3 -m django test --settings=s",
+            {"A": "1"},
+        ),
+        ({"Makefile": "test:\n\t./prove.sh\n"}, "make test", {}),
+        ({".github/workflows/ci.yml": WORKFLOW}, "./run_tests.sh --all", {"MODE": "quick"}),
+        ({".gitlab-ci.yml": "unit:\n  script: [bats spec | tee log]"}, "sh -ec bats spec | tee log", {}),
+    ],
+)  # fmt: skip
+def test_the_command_comes_from_what_the_project_starts_its_tests_with(texts, command, env):
+    [suite] = suites(texts)
+    assert (" ".join(suite.command), suite.env) == (command, env)
+
+
+def test_a_ci_jobs_installs_become_the_setup_and_a_linter_is_no_test():
+    assert suites({".github/workflows/ci.yml": WORKFLOW})[0].setup == "luarocks install --local busted"
+    assert suites({"Makefile": "check:\n\truff check\n", ".gitlab-ci.yml": "a: [", ".github/workflows/a.yml": "- 1"}) == []

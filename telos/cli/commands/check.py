@@ -12,6 +12,10 @@ from telos.cli.progress import shown_progress
 def add_arguments(parser: Parser) -> None:
     add_base(parser)
     parser.add_argument("--rev", metavar="REV", help="judge this commit instead of HEAD")
+    parser.add_argument(
+        "--suite", metavar="LINE", help="run the tests with this shell line, such as 'pytest tests/unit'"
+    )
+    parser.add_argument("--setup", metavar="LINE", help="install what the tests need with this shell line")
     add_fresh(parser)
     add_executor(parser)
     add_host_port(parser)
@@ -26,6 +30,8 @@ def run(args: Namespace) -> int:
             rev=args.rev,
             executor=args.executor,
             host_ports=args.host_ports,
+            suite=args.suite,
+            setup=args.setup,
             fresh=args.fresh,
             progress=progress,
         )

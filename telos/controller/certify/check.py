@@ -25,12 +25,25 @@ def check(
     rev: str | None = None,
     executor: str | None = None,
     host_ports: Sequence[int] = (),
+    suite: str | None = None,
+    setup: str | None = None,
     fresh: bool = False,
     progress: Progress = silent,
 ) -> Verdict:
-    """The judgment of `certify`, with no signing key and nothing written."""
+    """The judgment of `certify`, with no signing key and nothing written.
+
+    `suite` is a shell line that runs the tests, and `setup` one that installs what they need.
+    """
     with open_project(
-        where, base, progress, writes=False, needs_policy=False, executor=executor, host_ports=host_ports
+        where,
+        base,
+        progress,
+        writes=False,
+        needs_policy=False,
+        executor=executor,
+        host_ports=host_ports,
+        suite=suite,
+        setup=setup,
     ) as project:
         if not fresh:
             project.harness.allow_shortcuts()

@@ -18,6 +18,7 @@ from .amendments import Successors, amendment
 from .failures import failure_findings
 from .outcomes import BAD, WHOLE_RUN, Case, Outcome, Report, selectors_of
 from .outline import function_of, leaf_of
+from .suite_advice import lines_to_try
 from .suite_runs import SuiteRuns
 
 _NAMED = 5
@@ -213,12 +214,13 @@ def _unusable(runs: SuiteRuns) -> Iterator[Finding]:
     if change.works:
         return
     cause = f"the suite {runs.suite.label} cannot be judged: {change.fault or 'no test passed'}"
-    output = change.output[-limits.FAILURE_CHARS :]
+    failures = (case.output for case in change.cases.values() if case.output)
+    output = next(failures, change.output)[-limits.FAILURE_CHARS :]
     if any(report.works for report in (runs.listing, *runs.on_base)):
         message = f"{cause}, although it runs on the base"
         yield Finding(Code.REGRESSION, message, "mend what the output shows", output=output)
     else:
-        remedy = "run `telos doctor`; the suite may need a `setup`, or a `sandbox.mount`"
+        remedy = f"the suite may need another command, a `setup` or a `sandbox.mount`; {lines_to_try(runs.suite)}"
         yield Finding(Code.TESTS_UNAVAILABLE, f"{cause}, and the base is no better", remedy, output=output)
 
 

@@ -18,6 +18,7 @@ from .existing import compare
 from .outcomes import Case, selectors_of
 from .pinning import pinning_notes, tailored_findings, unloaded_findings, unpinned_findings
 from .proof import picked_cases, task_findings
+from .suite_advice import lines_to_try
 from .unstarted import unstarted_findings, unstarted_notes
 
 
@@ -54,7 +55,7 @@ def judge_tests(
 
 def _unable(tested: Tested, notes: list[str]) -> Iterator[Finding]:
     if not tested.suites and not tested.checks:
-        remedy = "add tests, or name them under [[suites]] in telos.toml"
+        remedy = f"add tests; or if there are some, {lines_to_try()}"
         yield Finding(Code.TESTS_UNAVAILABLE, "no tests were found", remedy)
     for label, added in tested.uninstalled.items():
         message = f"the change declares {', '.join(added)}, and the suite {label} has no `setup` to install that"

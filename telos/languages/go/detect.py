@@ -6,8 +6,11 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from telos.languages.manifests import under, within
 from telos.languages.projects import confined, folders_with
+from telos.languages.shell_lines import Line
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -36,6 +39,12 @@ def _suite(files: Files, folder: str) -> Suite | None:
     if declared(files, folder) and "vendor/modules.txt" not in paths:
         setup = "go mod download"
     return confined(Suite("go", ("go", "test", "./..."), setup=setup), folder)
+
+
+def named(line: Line, files: Files, root: Path) -> Suite | None:
+    if line.words[:2] != ["go", "test"]:
+        return None
+    return replace(_suite(files, "") or Suite("go", ("go",)), command=tuple(line.words), env=line.env)
 
 
 def _import_path(files: Files) -> str:

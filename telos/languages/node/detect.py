@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from telos.languages.manifests import at, read, strings, table, under, within
 from telos.languages.projects import confined, folders_with, outermost
 from telos.languages.running import without
+from telos.languages.shell_lines import Line
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -40,6 +41,18 @@ def suites(files: Files, root: Path) -> list[Suite]:
     if not found and _imports_node_test(files, ""):
         return [Suite("node", ("node", "--test"))]
     return found
+
+
+def named(line: Line, files: Files, root: Path) -> Suite | None:
+    scripts = {name: str(script) for name, script in table(read(files, "", "package.json"), "scripts").items()}
+    steps = list(_steps(shlex.join(line.words), scripts))
+    suite = _first_runner(steps, lambda name: f"node_modules/.bin/{name}")
+    if suite is None:
+        return None
+    suite = replace(suite, env=line.env | suite.env)
+    if declared(files, ""):
+        return replace(suite, setup=_install(files, ""))
+    return suite
 
 
 def _suites_in(files: Files, folders: list[str], top: str) -> list[Suite]:
@@ -207,7 +220,7 @@ def _install(files: Files, folder: str) -> str:
     paths = set(under(files, folder))
     pinned = str(at(read(files, folder, "package.json"), "packageManager") or "").partition("+")[0]
     if "pnpm-lock.yaml" in paths or pinned.startswith("pnpm@"):
-        return f"npx --yes {shlex.quote(_pnpm(files, folder, pinned))} install"
+        return f"npx --yes {shlex.quote(_pnpm(files, folder, pinned))} install --store-dir ~/.cache/pnpm/store"
     if "yarn.lock" in paths and "__metadata:" in files.text(within(folder, "yarn.lock")):
         version = "4"
         if pinned.startswith("yarn@"):

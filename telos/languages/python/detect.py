@@ -1,23 +1,29 @@
 """Suites for Python projects."""
 
+import posixpath
 import re
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from telos.languages.layout import is_test_file
 from telos.languages.manifests import under, within
 from telos.languages.projects import confined, folders_with, outermost
+from telos.languages.shell_lines import Line
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
 from . import install
+from .commands import launched, recognised
 from .dependencies import declared
 from .rules import is_requirements
 
-__all__ = ["declared", "suites"]
+__all__ = ["declared", "named", "suites"]
 
 _MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile")
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 _COLLECTED = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+_DJANGO_SCRIPT = re.compile(r"((?!example|demo|docs?/)[^/]+/)?(manage|run_?tests)\.py")
 _DEFINES_TESTS = re.compile(r"(?m)^\s*(async )?def test")
 
 
@@ -27,7 +33,7 @@ def suites(files: Files, root: Path) -> list[Suite]:
         projects = outermost([folder for folder in marked if install.setup(files, folder)])
         if found := [_suite(files, root, folder) for folder in projects if _tests(files, folder)]:
             return found
-    if _tests(files, ""):
+    if _tests(files, "") or (any(path.endswith(".py") for path in files.paths) and launched(files, "")):
         return [_suite(files, root, "")]
     return []
 
@@ -44,20 +50,59 @@ def _tests(files: Files, folder: str) -> list[str]:
 
 
 def _suite(files: Files, root: Path, folder: str) -> Suite:
+    by_launcher = launched(files, folder)
+    suite = by_launcher or Suite("pytest", ("-m", "pytest"))
+    is_plain_unittest = suite.command[:2] == ("-m", "unittest")
+    if is_plain_unittest and _tests(files, folder):
+        # pytest runs those tests too, and any that a later change writes for it.
+        suite = replace(suite, runner="pytest", command=("-m", "pytest"))
+    if suite.runner == "pytest" and not by_launcher and (django := _django(files, folder)):
+        suite = django
+    if suite.runner == "pytest":
+        suite = replace(suite, command=(*suite.command, *_collection_options(files, folder)))
+    return confined(_completed(suite, files, root, folder), folder)
+
+
+def named(line: Line, files: Files, root: Path) -> Suite | None:
+    if suite := recognised(line, files, "", keeps_options=True):
+        return _completed(suite, files, root, "")
+    return None
+
+
+def _completed(suite: Suite, files: Files, root: Path, folder: str) -> Suite:
+    """Gives a suite its interpreter and its setup."""
     setup = install.setup(files, folder)
-    command = (_interpreter(root / folder, setup), "-m", "pytest", *_collection_options(files, folder))
-    env = {}
+    env = suite.env
     if _is_src_layout(under(files, folder)) and not install.is_installable(files, folder):
-        env["PYTHONPATH"] = "src"
-    return confined(Suite("pytest", command, setup=setup, env=env), folder)
+        env = {"PYTHONPATH": "src"} | env
+    needed = {"pytest": "pytest", "unittest": "django"}[suite.runner]
+    return replace(suite, command=(_interpreter(root / folder, setup, needed), *suite.command), setup=setup, env=env)
 
 
-def _interpreter(project: Path, setup: str) -> str:
-    """The Python that `setup` installs, or else that of the user's own environment if it has pytest."""
+def _django(files: Files, folder: str) -> Suite | None:
+    """Django's own runner, for a project that does not use pytest."""
+    settings = "".join(files.text(within(folder, name)) for name in (*_SETTINGS, "conftest.py"))
+    has_plugin = any(name.startswith("pytest-django") for name in declared(files, folder))
+    if "DJANGO_SETTINGS_MODULE" in settings and ("pytest" in settings or has_plugin):
+        return None
+    scripts = [path for path in under(files, folder) if _DJANGO_SCRIPT.fullmatch(path)]
+    for script in sorted(scripts, key=lambda path: ("manage" in path, path.count("/"))):
+        text = files.text(within(folder, script))
+        if "django" not in text or "pytest" in text:
+            continue
+        if not script.endswith("manage.py"):
+            return Suite("unittest", (script,))
+        # Django looks for tests from the working folder, unless it is given another.
+        return Suite("unittest", (script, "test", *filter(None, [posixpath.dirname(script)])))
+    return None
+
+
+def _interpreter(project: Path, setup: str, needed: str) -> str:
+    """The Python that `setup` installs, or else that of the user's own environment if it has the `needed` package."""
     if setup:
         return ".venv/bin/python"
     for name in (".venv", "venv"):
-        if any((project / name).glob("lib/*/site-packages/pytest")):
+        if any((project / name).glob(f"lib/*/site-packages/{needed}")):
             return f"{name}/bin/python"
     return "python3"
 

@@ -60,7 +60,7 @@ def installer(files: Files, folder: str) -> Installer:
     else:
         steps += _by_pip_interface(files, folder, lists)
     script = _PRELUDE.read_text() + "".join(f"{step}\n" for step in steps)
-    return Installer(script, lists, programs=tuple(filter(posixpath.isabs, [python])))
+    return Installer(script, lists, programs=tuple(filter(posixpath.isabs, [python])), search=(".venv/bin",))
 
 
 def _is_managed_by_uv(files: Files, folder: str) -> bool:

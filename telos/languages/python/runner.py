@@ -99,9 +99,13 @@ def run(job: Job, sandbox: Sandbox) -> Report:
 def _command(job: Job, sandbox: Sandbox) -> list[str]:
     command = list(job.suite.command)
     runner = job.suite.runner
-    for index in range(len(command) - 1):
+    start = f"{sandbox.probe('python')}/telos_start.py"
+    for index, word in enumerate(command[1:], 1):
         if command[index : index + 2] == ["-m", runner]:
-            command[index : index + 2] = [f"{sandbox.probe('python')}/telos_start.py", runner]
+            command[index : index + 2] = [start, runner]
+            break
+        if runner == "unittest" and (word.endswith(".py") or command[index : index + 2] == ["-m", "django"]):
+            command[index:index] = [start, runner, "--through"]
             break
     if runner == "pytest":
         command += _PYTEST_OPTIONS

@@ -8,6 +8,7 @@ from telos.languages.manifests import at, read, strings, table, under, within
 from telos.workspace.git.objects import Files
 
 from .dependencies import setup_arguments
+from .noxfiles import nox_calls
 from .rules import is_requirements
 
 FOR_TESTS = re.compile(r"(unit[-_]?)?test(s|ing)?|pytest")
@@ -28,11 +29,13 @@ class Wanted:
 
 
 def wanted_for_tests(files: Files, folder: str) -> Wanted:
-    """What is named for tests, else what tox installs, else what is named for development."""
+    """What is named for tests, else what tox or nox installs, else what is named for development."""
     by_tox = _by_tox(files, folder)
     found = _named_for(files, folder, FOR_TESTS)
     if found == Wanted():
         found = Wanted([], by_tox.groups, by_tox.files, by_tox.lines)
+    if found == Wanted():
+        found = _by_nox(files, folder)
     if found == Wanted():
         found = _named_for(files, folder, FOR_WORK)
     found.extras = sorted({*found.extras, *by_tox.extras})
@@ -91,10 +94,31 @@ def _listed_by_tools(project: object, purpose: re.Pattern[str]) -> list[str]:
     return [line.replace("{root:uri}", "file://${PROJECT_ROOT}") for each in lists for line in strings(each)]
 
 
+def tox_settings(files: Files, folder: str) -> dict[str, object]:
+    """Those of tox's usual environment, from whichever file holds them."""
+    return (
+        table(read(files, folder, "tox.ini"), "testenv")
+        or table(read(files, folder, "setup.cfg"), "testenv")
+        or table(read(files, folder, "tox.toml"), "env_run_base")
+        or table(read(files, folder, "pyproject.toml"), "tool", "tox", "env_run_base")
+    )
+
+
+def _by_nox(files: Files, folder: str) -> Wanted:
+    """The packages that the sessions for tests spell out."""
+    found = Wanted()
+    for words, _ in nox_calls(files.text(within(folder, "noxfile.py")), "install"):
+        for previous, word in zip(["", *words], words, strict=False):
+            if previous == "-r":
+                found.files.append(word)
+            elif word[:1].isalpha() and not previous.startswith("-"):
+                found.lines.append(word)
+    return found
+
+
 def _by_tox(files: Files, folder: str) -> Wanted:
     project = read(files, folder, "pyproject.toml")
-    tox = table(read(files, folder, "tox.ini"), "testenv")
-    tox = tox or table(read(files, folder, "tox.toml"), "env_run_base") or table(project, "tool", "tox", "env_run_base")
+    tox = tox_settings(files, folder)
     found = Wanted(
         [name for name in _names(tox.get("extras")) if name in _extras(files, folder)],
         [name for name in _names(tox.get("dependency_groups")) if name in table(project, "dependency-groups")],

@@ -42,7 +42,7 @@ class _Reporter:
 
     def show(self, standing: Standing) -> None:
         self._tell(standing)
-        if self.scout and standing.seconds >= _SCOUT_AFTER_SECONDS:
+        if self.scout and (self._is_scouting or _will_take_long(standing)):
             if not self._is_scouting:
                 self._is_scouting = True
                 self.scout.start()
@@ -67,6 +67,13 @@ class _Reporter:
     def _note_regression(self, test: str, failure: str) -> None:
         self._regressions[test] = failure
         self._project.progress(self._suite.label, f"{test} passes on the base, and not with this change", True)
+
+
+def _will_take_long(standing: Standing) -> bool:
+    if not standing.planned:
+        return standing.seconds >= 2 * _SCOUT_AFTER_SECONDS
+    left = standing.testing_seconds * (standing.planned - standing.done) / max(1, standing.done)
+    return standing.seconds >= _SCOUT_AFTER_SECONDS and left >= 2 * _STOP_AFTER_SECONDS
 
 
 def _count(standing: Standing) -> str:

@@ -18,6 +18,8 @@ class Installer:
     lists: Mapping[str, str] = field(default_factory=dict)
     # The programs of this machine that it and the tests need.
     programs: tuple[str, ...] = ()
+    # The folders of programs that it makes, from the suite's folder. They lead the PATH.
+    search: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,13 @@ class Sandboxes:
                 sandbox.outside.append(Mount(slot.store, _BORROWED))
             if release := self.installing.release(tree, suite):
                 add_release(self.objects.git, copy, tree, release)
-            self.mounts.show_tools(sandbox, [*programs, *self.installing.recipe(tree, suite).programs])
+            recipe = self.installing.recipe(tree, suite)
+            self.mounts.show_tools(sandbox, [*programs, *recipe.programs])
+            made = (path for installer in recipe.installers.values() for path in installer.search)
+            sandbox.search = (
+                *(os.path.normpath(f"{sandbox.root}/{suite.cwd}/{path}") for path in made),
+                *sandbox.search,
+            )
             yield sandbox
         finally:
             stack.close()

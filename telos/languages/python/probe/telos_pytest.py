@@ -8,6 +8,8 @@ import re
 import sys
 import unittest
 from importlib.machinery import SourceFileLoader
+from fnmatch import fnmatch
+from pathlib import Path
 from typing import Any
 
 import pluggy
@@ -45,6 +47,7 @@ from telos_origin import (
 from telos_reads import Phase, watch_reads
 from telos_sources import question, watch_checks, watch_imports, watch_step, watched
 
+_MANY_FILES = 12
 _SKIPPING = ("skip", "skipif", "xfail")
 # The hooks through which a plug-in can decide whether a test runs, and what becomes of it.
 _DECIDING = (
@@ -145,6 +148,8 @@ _bodies: dict[str, Any] = {}
 _flagged: set[str] = set()
 _plugins: set[str] = set()
 _started: set[int] = set()
+# Where only some of very many files are wanted: those, and the folders that hold them.
+_sieve: set[str] = set()
 emit("started")
 
 
@@ -222,11 +227,25 @@ def pytest_collection(session: Any) -> None:
     if not JOB["only"] or JOB["loads_all"]:
         return
     paths = {os.path.join(JOB["root"], selector.partition("::")[0]) for selector in JOB["only"]}
-    session.config.args = sorted(path for path in paths if os.path.exists(path))
+    present = sorted(path for path in paths if os.path.exists(path))
+    session.config.args = present
+    if len(present) > _MANY_FILES and _can_sieve(session.config, present):
+        # For each file that it is given, pytest looks through that file's whole folder.
+        session.config.args = [os.path.commonpath(present)]
+        _sieve.update(str(above) for path in present for above in (path, *Path(path).parents))
+
+
+def _can_sieve(config: Any, paths: list[str]) -> bool:
+    """Whether pytest would collect each of these by itself, if nothing told it to ignore them."""
+    patterns = config.getini("python_files")
+    is_collected = (any(fnmatch(os.path.basename(path), pattern) for pattern in patterns) for path in paths)
+    return hasattr(pytest, "version_tuple") and all(is_collected)
 
 
 def _note_if_ignored(path: Any, outcome: Any) -> None:
-    if outcome.get_result():
+    if _sieve:
+        outcome.force_result(str(path) not in _sieve)
+    elif outcome.get_result():
         emit("collected", path=relative(str(path)) + "/" * os.path.isdir(str(path)))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import runpy
 import sys
 import unittest
 from typing import Any
@@ -120,9 +121,10 @@ class Result(unittest.TextTestResult):
 
 
 class ReportingRunner(unittest.TextTestRunner):
-    resultclass: Any = Result
+    resultclass: Any
 
     def run(self, test: Any) -> Any:
+        self.resultclass = Result
         found = _flat(test)
         for path in {file_of(type(member)) for member in found}:
             emit("collected", path=relative(path))
@@ -154,4 +156,20 @@ class ReportingRunner(unittest.TextTestRunner):
 
 def main() -> None:
     Phase.is_configuring = False
-    unittest.main(module=None, argv=["python -m unittest", *sys.argv[1:]], testRunner=ReportingRunner)
+    if sys.argv[1:2] == ["--through"]:
+        _run_through(sys.argv[2:])
+    else:
+        unittest.main(module=None, argv=["python -m unittest", *sys.argv[1:]], testRunner=ReportingRunner)
+
+
+def _run_through(words: list[str]) -> None:
+    """Runs a program such as Django's `manage.py`, which finds the tests itself and hands them to unittest's runner."""
+    for module in (unittest, unittest.runner):
+        setattr(module, "TextTestRunner", ReportingRunner)  # noqa: B010
+    if words[0] == "-m":
+        sys.argv = words[1:]
+        runpy.run_module(words[1], run_name="__main__", alter_sys=True)
+    else:
+        sys.argv = words
+        sys.path.insert(0, os.path.dirname(os.path.abspath(words[0])))
+        runpy.run_path(words[0], run_name="__main__")

@@ -1,0 +1,29 @@
+"""Reads what a noxfile's sessions for tests spell out. The file is never run for this."""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from telos.languages.shell_lines import Line
+
+_FOR_TESTS = re.compile(r"(run_|unit_?|py)?tests?|unit")
+
+
+def nox_calls(source: str, method: str) -> Iterator[Line]:
+    """The arguments of each call of that method of a session."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+        sessions = [function for function in functions if _FOR_TESTS.fullmatch(function.name)]
+        for node in (node for session in sessions for node in ast.walk(session)):
+            if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == method:
+                words = [str(argument.value) for argument in node.args if isinstance(argument, ast.Constant)]
+                yield Line(words, _variables(node))
+
+
+def _variables(call: ast.Call) -> dict[str, str]:
+    for keyword in call.keywords:
+        if keyword.arg == "env":
+            with suppress(ValueError, AttributeError):
+                return {str(name): str(value) for name, value in ast.literal_eval(keyword.value).items()}
+    return {}
