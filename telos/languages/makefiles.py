@@ -9,6 +9,7 @@ from .manifests import within
 _NAMES = ("GNUmakefile", "makefile", "Makefile")
 _TARGETS = ("test", "tests", "check")
 _VARIABLE = re.compile(r"(?m)^(export +)?(\w+) *[:?]*= *(.*?)\s*$")
+_NESTED_VARIABLES = 3
 _USE = re.compile(r"\$[({](\w+)[)}]")
 
 
@@ -24,10 +25,15 @@ def recipe_for_tests(files: Files, folder: str) -> tuple[str, str]:
     if not target or (target == "check" and "test" not in "".join(rules[target])):
         return "", ""
     recipes = [rules[name][1] for name in (*rules[target][0].split(), target) if name in rules]
-    variables = _VARIABLE.findall(text)
+    script = "\n".join(line.lstrip("\t@-+") for recipe in recipes for line in recipe.splitlines())
+    return target, _with_variables(script, text)
+
+
+def _with_variables(script: str, makefile: str) -> str:
+    variables = _VARIABLE.findall(makefile)
     exports = [f"export {name}='{value}'" for is_exported, name, value in variables if is_exported]
-    script = "\n".join([*exports, *(line.lstrip("\t@-+") for recipe in recipes for line in recipe.splitlines())])
+    script = "\n".join([*exports, script])
     values = {name: value for _, name, value in variables}
-    for _ in range(3):
+    for _ in range(_NESTED_VARIABLES):
         script = _USE.sub(lambda use: values.get(use[1], ""), script)
-    return target, script
+    return script

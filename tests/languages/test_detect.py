@@ -226,7 +226,11 @@ def test_unreadable_manifests_declare_nothing(text):
     assert [declared(Files(texts), suite) for suite in found] == [set(), set(), set()]
 
 
-DJANGO = {"manage.py": "from django.core import management", "shop/tests.py": "def test_a(self): 0", "requirements.txt": ""}
+DJANGO = {
+    "manage.py": "from django.core import management",
+    "shop/tests.py": "def test_a(self): 0",
+    "requirements.txt": "",
+}
 WORKFLOW = """\
 env: {MODE: quick, TOKEN: '${{ secrets.TOKEN }}'}
 jobs:
@@ -273,4 +277,6 @@ def test_the_command_comes_from_what_the_project_starts_its_tests_with(texts, co
 
 def test_a_ci_jobs_installs_become_the_setup_and_a_linter_is_no_test():
     assert suites({".github/workflows/ci.yml": WORKFLOW})[0].setup == "luarocks install --local busted"
-    assert suites({"Makefile": "check:\n\truff check\n", ".gitlab-ci.yml": "a: [", ".github/workflows/a.yml": "- 1"}) == []
+    assert (
+        suites({"Makefile": "check:\n\truff check\n", ".gitlab-ci.yml": "a: [", ".github/workflows/a.yml": "- 1"}) == []
+    )

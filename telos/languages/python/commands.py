@@ -52,8 +52,6 @@ def _by_tox(files: Files, folder: str) -> list[Line]:
     tox = tox_settings(files, folder)
     if tox.get("changedir") or tox.get("change_dir"):
         return []
-    settings = (line.partition("=") for line in strings(tox.get("setenv") or tox.get("set_env")) if ": " not in line)
-    env = {name.strip(): value.strip() for name, _, value in settings} | table(tox, "set_env")
     written = tox.get("commands")
     if isinstance(written, list):
         written = "\n".join(shlex.join(strings(words)) for words in written)
@@ -61,10 +59,15 @@ def _by_tox(files: Files, folder: str) -> list[Line]:
     for_every_run = (
         line for line in script.replace("\\\n", " ").splitlines() if not re.match(r"\s*[\w,!{}.-]+: ", line)
     )
-    plain = {
+    return list(lines_of("\n".join(for_every_run), _tox_variables(tox)))
+
+
+def _tox_variables(tox: dict[str, object]) -> dict[str, str]:
+    settings = (line.partition("=") for line in strings(tox.get("setenv") or tox.get("set_env")) if ": " not in line)
+    env = {name.strip(): value.strip() for name, _, value in settings} | table(tox, "set_env")
+    return {
         name: _from_the_root(value) for name, value in env.items() if isinstance(value, str) and name.isidentifier()
     }
-    return list(lines_of("\n".join(for_every_run), plain))
 
 
 def _from_the_root(text: str) -> str:
@@ -85,15 +88,21 @@ def recognised(line: Line, files: Files, folder: str, *, keeps_options: bool = F
         if not keeps_options:
             arguments = list(_collecting(arguments, files, folder))
         return Suite("pytest", ("-m", "pytest", *arguments), env=env)
-    arguments = list(filter(is_plain, arguments))
+    if start := _unittest_start(program, arguments, files, folder):
+        return Suite("unittest", (*start, *filter(is_plain, arguments)), env=env)
+    return None
+
+
+def _unittest_start(program: str, arguments: list[str], files: Files, folder: str) -> tuple[str, ...]:
+    """The words after the interpreter, if the program hands its tests to unittest."""
     if program == "unittest":
-        return Suite("unittest", ("-m", "unittest", *arguments), env=env)
+        return "-m", "unittest"
     if program in ("django", "django-admin") and "test" in arguments:
-        return Suite("unittest", ("-m", "django", *arguments), env=env)
+        return "-m", "django"
     starts_tests = "test" in arguments or "test" in posixpath.basename(program)
     if program.endswith(".py") and starts_tests and _is_a_runner(files.text(within(folder, program))):
-        return Suite("unittest", (posixpath.normpath(program), *arguments), env=env)
-    return None
+        return (posixpath.normpath(program),)
+    return ()
 
 
 def _is_a_runner(script: str) -> bool:

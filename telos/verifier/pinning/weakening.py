@@ -248,7 +248,7 @@ class _Comparison:
     def _alterations(self) -> list[_Fault]:
         faults = []
         for mark, runners in sorted(self._old.by_mark.items()):
-            tests = tuple(who for who in runners if who != NOBODY or not traits_of(self._runs.suite).traces_in_memory)
+            tests = tuple(who for who in runners if who != NOBODY or not traits_of(self._runs.suite).forks_trials)
             marked = self._marked(max(mark, 1))
             if mark > 0 and marked.alteration and tests == tuple(runners):
                 witness = f"{marked.path}:{marked.statement.line}, {marked.alteration.witness}"

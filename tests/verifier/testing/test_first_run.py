@@ -41,7 +41,9 @@ def test_with_no_tests_found_it_shows_lines_to_try_and_takes_a_suite_on_its_comm
 
 
 def test_a_long_suite_is_stopped_once_a_nearby_test_is_sure_to_be_broken(tmp_path):
-    project = Project.create(tmp_path, FILES | {"tests/test_a.py": "def test_long():\n    __import__('time').sleep(200)\n"})
+    project = Project.create(
+        tmp_path, FILES | {"tests/test_a.py": "def test_long():\n    __import__('time').sleep(200)\n"}
+    )
     project.branch(BROKEN)
     result = project.telos("check").blocked("REGRESSION")
     assert result["findings"][0]["test"] == "tests/test_calc.py::test_add" and "were stopped" in result["notes"][0]

@@ -7,8 +7,8 @@ import os
 import re
 import sys
 import unittest
-from importlib.machinery import SourceFileLoader
 from fnmatch import fnmatch
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
