@@ -22,8 +22,8 @@ def commits(repo: Path, count: int) -> list[tuple[str, str, str]]:
     return [(commit, parents.split()[0], subject) for commit, parents, subject in rows]
 
 
-def check(repo: Path, parent: str, commit: str) -> dict[str, Any]:
-    command = [str(TELOS), "check", "--base", parent, "--rev", commit, "--json"]
+def check(repo: Path, parent: str, commit: str, *options: str) -> dict[str, Any]:
+    command = [str(TELOS), "check", "--base", parent, "--rev", commit, "--json", *options]
     done = subprocess.run(command, cwd=repo, capture_output=True, text=True, check=False)
     try:
         return dict(json.loads(done.stdout))

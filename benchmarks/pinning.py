@@ -22,7 +22,7 @@ from telos.verifier.testing.uses import Uses
 from telos.workspace.git.objects import Objects
 from telos.workspace.git.repository import Git
 
-NEW_REQUESTS = re.compile(r"are weakened|written to the test|did not load")
+NEW_REQUESTS = re.compile(r"are weakened|written to the test|did not load|could not tell whether")
 FIX = re.compile(r"(?i)\bfix")
 
 
@@ -45,7 +45,9 @@ def history(options: argparse.Namespace) -> None:
     totals: Counter[str] = Counter()
     for commit, parent, subject in reversed(commits(options.repo, options.commits)):
         totals["commits"] += 1
-        if not changed_sources(options.repo, parent, commit):
+        edited = git(options.repo, "diff", "--name-only", "--diff-filter=MD", parent, commit).split("\n")
+        is_left_out = options.test_edits and not any(map(is_test_side, edited))
+        if is_left_out or not changed_sources(options.repo, parent, commit):
             continue
         verdict = kept_check(options.repo, parent, commit, options.keep / f"{commit}.json")
         lines = verdict.get("lines") or {"pinned": 0, "unpinned": []}
@@ -127,7 +129,7 @@ def cost(options: argparse.Namespace) -> None:
             git(options.repo, "clone", "-q", "--shared", "--no-checkout", ".", folder)
             git(Path(folder), "checkout", "-q", commit)
             suite = seconds_of(subprocess.run, options.suite, shell=True, cwd=folder, capture_output=True, check=True)
-        own = seconds_of(check, options.repo, parent, commit)
+        own = seconds_of(check, options.repo, parent, commit, "--fresh")
         ratios.append(own / (2 * suite + 2))
         print(f"{commit[:10]} {own / suite:.2f} of the command, {ratios[-1]:.2f} of the allowance", flush=True)
     print(f"median: {statistics.median(ratios):.2f} of twice the suite plus 2 s")
@@ -143,6 +145,7 @@ def main() -> None:
         "--keep", type=Path, default=Path("verdicts"), metavar="DIR", help="keep and reuse verdicts here"
     )
     parser.add_argument("--suite", metavar="COMMAND", help="for `cost`: the shell line to compare with")
+    parser.add_argument("--test-edits", action="store_true", help="for `history`: run only commits that edit old tests")
     options = parser.parse_args()
     options.keep.mkdir(parents=True, exist_ok=True)
     measures[options.measure](options)
