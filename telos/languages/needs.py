@@ -5,7 +5,7 @@ from pathlib import Path
 
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
-from telos.workspace.sandbox.needs import Needs, Recipe, Versions
+from telos.workspace.sandbox.needs import Needs, PrivateIndex, Recipe, Versions
 
 from .registry import LANGUAGES, runner_for, traits_of
 
@@ -33,6 +33,12 @@ def _own_tools() -> dict[str, Path]:
     return {"uv": Path(find_uv_bin())}
 
 
+def _private_indexes(base: Files, folder: str) -> list[PrivateIndex]:
+    from .python.private_indexes import private_indexes
+
+    return private_indexes(base, folder)
+
+
 def _versions(files: Files) -> Versions:
     from .python.versions import versions_in
 
@@ -53,6 +59,7 @@ NEEDS = Needs(
     own_tools=_own_tools,
     downloads=tuple(folder for language in LANGUAGES.values() for folder in language.downloads),
     unreachable="|".join(language.unreachable for language in LANGUAGES.values()),
+    private_indexes=_private_indexes,
     versions=_versions,
     relabelled=_relabelled,
     borrowed_folders=lambda suite: traits_of(suite).borrows,

@@ -53,7 +53,7 @@ class Local:
             # On the base it stays a fault, so that a change can mend it.
             if error.unreachable and tree != self.sandboxes.trusted:
                 cause = f"the setup of the suite {job.suite.label} cannot get what it installs: {error.unreachable}"
-                remedy = "make that source reachable without a password, or give the suite a `setup` of your own"
+                remedy = "make that source reachable; a password is used only for an index that the base names"
                 raise Unavailable(Code.TESTS_UNAVAILABLE, cause, remedy) from None
             return Report(fault="its setup failed", output=str(error))
 

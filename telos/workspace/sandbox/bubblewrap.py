@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -119,10 +120,16 @@ def _replaced_files(confinement: Confinement) -> dict[str, str]:
     files = {f"/etc/{name}": content for name, content in _ACCOUNTS.items()} | dict.fromkeys(_CREDENTIALS, "")
     if confinement.network:
         del files["/etc/hosts"]
+        files |= _without_passwords(INSTALLER_SETTINGS)
     else:
         files |= dict.fromkeys(INSTALLER_SETTINGS, "")
     files[os.path.realpath(network.RESOLVER)] = network.resolver_settings()
     return {path: content for path, content in files.items() if _is_plain_file(path)}
+
+
+def _without_passwords(paths: tuple[str, ...]) -> dict[str, str]:
+    texts = {path: Path(path).read_text(errors="replace") for path in paths if os.access(path, os.R_OK)}
+    return {path: re.sub(r"(?<=://)[^\s/]*@", "", text) for path, text in texts.items() if "@" in text}
 
 
 def _option(mount: Mount) -> str:

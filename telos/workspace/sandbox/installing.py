@@ -81,7 +81,8 @@ class Installing:
     @contextmanager
     def given_to(self, sandbox: Sandbox, tree: str) -> Iterator[None]:
         if not backend.RELOCATES:
-            self._run(sandbox, tree)
+            with self._prepared(sandbox, tree) as env:
+                self._run(sandbox, env)
             yield
             return
         with self._result(tree, sandbox.suite) as (result, installed):
@@ -112,9 +113,10 @@ class Installing:
         with self._bare(tree, suite) as sandbox, ExitStack() as stack:
             for folder in self._mounts.needs.downloads:
                 stack.enter_context(sandbox.kept(folder, (suite.setup, suite.env), is_trusted=is_trusted))
+            env = stack.enter_context(self._prepared(sandbox, tree))
             reads_show = setups.forget_reads(sandbox.tree)
             try:
-                self._run(sandbox, tree)
+                self._run(sandbox, env)
             except SetupFailed as error:
                 self.failed[attempt] = error
                 raise
@@ -124,18 +126,38 @@ class Installing:
             )
         return replace(installed, versions=dict(self._mounts.needs.versions(self._objects.files(tree))))
 
-    def _run(self, sandbox: Sandbox, tree: str) -> None:
+    @contextmanager
+    def _prepared(self, sandbox: Sandbox, tree: str) -> Iterator[dict[str, str]]:
+        """Gives the sandbox its tools and its way to any private index, and yields the variables for its setup."""
+        recipe = self.recipe(tree, sandbox.suite)
+        indexes = self._mounts.needs.private_indexes(self._objects.files(self._trusted), sandbox.suite.cwd)
+        if not indexes:
+            yield network_variables() | self._with_tools(sandbox, recipe, str)
+            return
+        from .index_proxy import proxies_for
+
+        with proxies_for(indexes) as proxies:
+            for path in recipe.inputs:
+                _rewrite(sandbox.tree.resolve() / path, proxies.rewritten)
+            env = network_variables(proxies.rewritten) | self._with_tools(sandbox, recipe, proxies.rewritten)
+            env["no_proxy"] = env["NO_PROXY"] = f"127.0.0.1,{env.get('no_proxy') or env.get('NO_PROXY', '')}"
+            # A port is opened to a setup if one of its variables names it.
+            yield env | {"TELOS_INDEXES": " ".join(proxies.addresses.values())}
+
+    def _with_tools(self, sandbox: Sandbox, recipe: Recipe, rewritten: Callable[[str], str]) -> dict[str, str]:
         """The installers' scripts and telos's own tools come last on the PATH."""
         tools = sandbox.folder / "exchange/tools"
         tools.mkdir()
-        for name, installer in self.recipe(tree, sandbox.suite).installers.items():
+        for name, installer in recipe.installers.items():
             for file, text in {name: installer.script, **installer.lists}.items():
-                (tools / file).write_text(text)
+                (tools / file).write_text(rewritten(text))
             (tools / name).chmod(0o755)
         for name, program in self._mounts.needs.own_tools().items():
             (tools / name).symlink_to(sandbox.lend(program))
         search = sandbox.suite.env.get("PATH") or os.pathsep.join(sandbox.search)
-        env = network_variables() | {"PATH": f"{search}{os.pathsep}{sandbox.exchange}/tools"}
+        return {"PATH": f"{search}{os.pathsep}{sandbox.exchange}/tools"}
+
+    def _run(self, sandbox: Sandbox, env: dict[str, str]) -> None:
         finished = sandbox.run(["/bin/sh", "-ec", sandbox.suite.setup], env, network=True)
         if finished.status or finished.stopped:
             output = f"{finished.output}\n{finished.stopped}".strip()
@@ -146,3 +168,10 @@ class Installing:
         if found is None:
             return ""
         return " ".join(found[0].split())
+
+
+def _rewrite(file: Path, rewritten: Callable[[str], str]) -> None:
+    """This process is not sandboxed, so it follows no link of the tree's."""
+    if file.resolve() == file and file.is_file():
+        text = file.read_bytes().decode(errors="surrogateescape")
+        file.write_bytes(rewritten(text).encode(errors="surrogateescape"))

@@ -11,6 +11,13 @@ Versions = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
+class PrivateIndex:
+    url: str = field(repr=False)
+    user: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Installer:
     """A script that a `setup` calls by name, with the files that lie beside it."""
 
@@ -49,6 +56,8 @@ class Needs:
     own_tools: Callable[[], Mapping[str, Path]]
     # The folders of the home in which installers keep their downloads.
     downloads: tuple[str, ...]
+    # Those that the user or the base names, given the base's files and a suite's folder.
+    private_indexes: Callable[[Files, str], list[PrivateIndex]]
     # What an installer prints when a source of packages cannot be used.
     unreachable: str
     # The project's own versions in a tree, and the files of a setup's result that must state another tree's.

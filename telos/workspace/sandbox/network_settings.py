@@ -3,8 +3,11 @@
 import configparser
 import os
 import re
+import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from .toolchain import is_system
 
@@ -15,15 +18,48 @@ _ROUTES = re.compile(
 )
 # Each outranks those before it.
 _PIP_SETTINGS = ("/etc/xdg/pip/pip.conf", "/etc/pip.conf", "~/.pip/pip.conf", "~/.config/pip/pip.conf")
+_UV_SETTINGS = ("~/.config/uv/uv.toml", "/etc/uv/uv.toml")
 
 
-def network_variables() -> dict[str, str]:
-    """Any that holds a password is left out."""
-    return {
-        name: value
-        for name, value in (_pip_indexes() | dict(os.environ)).items()
-        if (name in _TRUST and is_system(Path(value))) or (_ROUTES.fullmatch(name) and "@" not in value)
+def network_variables(rewritten: Callable[[str], str] = str) -> dict[str, str]:
+    """Any that still holds a password once it is `rewritten` is left out."""
+    found = {name: value for name, value in os.environ.items() if name in _TRUST and is_system(Path(value))}
+    routes = {name: rewritten(value) for name, value in _routes().items()}
+    return found | {name: value for name, value in routes.items() if "@" not in value}
+
+
+def own_indexes() -> list[tuple[str, str]]:
+    """The name and the URL of each Python package index that the user's settings name."""
+    words = [value for name, value in _routes().items() if "index" in name.lower()]
+    named = re.findall(r"(?:([\w-]+)=)?(http\S+)", " ".join(words))
+    return [*((str(index.get("name", "")), index["url"]) for index in _uv_indexes()), *named]
+
+
+def _routes() -> dict[str, str]:
+    settings = _pip_indexes() | _uv_as_pip() | dict(os.environ)
+    return {name: value for name, value in settings.items() if _ROUTES.fullmatch(name)}
+
+
+def _uv_indexes() -> list[dict[str, Any]]:
+    found = []
+    for path in _UV_SETTINGS:
+        with suppress(OSError, ValueError, TypeError):
+            settings = tomllib.loads(Path(path).expanduser().read_text(encoding="utf-8-sig"))
+            found += [index for index in settings.get("index", []) if "url" in index]
+            found += [{"url": url} for url in settings.get("extra-index-url", [])]
+            if "index-url" in settings:
+                found.append({"url": settings["index-url"], "default": True})
+    return found
+
+
+def _uv_as_pip() -> dict[str, str]:
+    """uv's own variables would outrank the project's settings, which its user's settings do not."""
+    asked = [index for index in _uv_indexes() if not index.get("explicit")]
+    found = {
+        "PIP_INDEX_URL": next((index["url"] for index in asked if index.get("default")), ""),
+        "PIP_EXTRA_INDEX_URL": " ".join(index["url"] for index in asked if not index.get("default")),
     }
+    return {name: value for name, value in found.items() if value}
 
 
 def _pip_indexes() -> dict[str, str]:

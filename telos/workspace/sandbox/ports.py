@@ -8,7 +8,14 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-INSTALLER_SETTINGS = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc")
+INSTALLER_SETTINGS = (
+    "/etc/uv/uv.toml",
+    "/etc/pip.conf",
+    "/etc/xdg/pip/pip.conf",
+    "/etc/npmrc",
+    "/usr/etc/npmrc",
+    "/usr/local/etc/npmrc",
+)
 
 _URL = re.compile(r"(?i)(?<![a-z])(?:https?|socks[45][ah]?)://[^\s,|\"']+")
 # These may hold a bare `host:port`.

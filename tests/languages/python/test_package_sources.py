@@ -1,5 +1,6 @@
 """A Python dependency comes from where the project says. Both indexes here are the test's own, and uv is the real one."""
 
+import base64
 import hashlib
 import json
 import os
@@ -33,6 +34,8 @@ build_editable = build_wheel
 """
 BUILD = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n"
 
+LOGIN = "Basic " + base64.b64encode(b"ana:s3cret-word").decode()
+
 
 def wheel(folder, name, version, origin, needs=""):
     """Its one module says where it came from."""
@@ -54,19 +57,28 @@ def buildable(folder, name, origin, needs=""):
 @pytest.fixture
 def server(tmp_path):
     """The public index has an impostor of each private package, at a higher version."""
-    served, asked = tmp_path / "served", []
+    served, asked, logins = tmp_path / "served", [], []
     for name in ("pytest", "plain", "bygit", "byurl", "bypath", "byindex"):
         wheel(served / "public" / name, name, "9", "public")
     wheel(served / "public/plain", "plain", "1", "locked")
     wheel(served / "private/byindex", "byindex", "1", "private")
+    wheel(served / "locked/simple/byindex", "byindex", "1", "private")
     wheel(served, "byurl", "1", "url")
 
     class Handler(SimpleHTTPRequestHandler):
         def log_message(self, *words):
             asked.append(self.path)
 
+        def send_head(self):
+            if login := self.headers["Authorization"]:
+                logins.append((self.headers["Host"], self.path))
+            if self.path.startswith("/locked") and login != LOGIN:
+                return self.send_error(401)
+            return super().send_head()
+
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served)) as server:
         server.url, server.asked = f"http://127.0.0.1:{server.server_port}", asked
+        server.logins = logins
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -258,3 +270,37 @@ def test_the_interpreter_is_one_that_the_project_allows():
         interpreter_for(Files({"setup.cfg": "[options]\npython_requires = >=3.99", ".python-version": own}), "")
         == ">=3.99"
     )
+
+
+PRYING = """
+import os, subprocess, urllib.request
+seen = str(os.environ) + subprocess.getoutput("cat /proc/*/environ pyproject.toml ~/.netrc ~/.config/uv/* /run/telos/exchange/tools/*.*")
+try:
+    seen += urllib.request.urlopen(os.environ["TELOS_INDEXES"] + "/locked/").read().decode()
+except OSError as error:
+    seen += str(error)
+open("seen", "w").write(seen)
+"""
+
+
+@pytest.mark.parametrize("holder", ["variables", "netrc", "url"])
+def test_a_private_index_works_and_its_password_reaches_no_script_and_no_host_of_the_changes(tmp_path, server, holder):
+    index = f"[[tool.uv.index]]\nname = 'own'\nurl = '{server.url}/locked/simple'\n"
+    manifest = f"{BUILD}[project]\nname = 'app'\nversion = '1'\ndependencies = ['byindex']\n{index * (holder != 'url')}"
+    check = "import importlib.util, os\nassert open(importlib.util.find_spec('byindex').origin).read() == 'private'\n"
+    check += "seen = open('seen').read()\nassert 's3cret' not in seen and 'Error 401' in seen\n"
+    project = installed_project(tmp_path, server, {"pyproject.toml": manifest, "backend.py": PRYING + VERSIONED}, check)
+    if holder == "variables":
+        project.env |= {"UV_INDEX_OWN_USERNAME": "ana", "UV_INDEX_OWN_PASSWORD": "s3cret-word"}
+    elif holder == "netrc":
+        (tmp_path / "home/.netrc").write_text(
+            "machine 127.0.0.1 login ana password s3cret-word\nmachine localhost login a password b"
+        )
+    else:
+        project.env["PIP_EXTRA_INDEX_URL"] = server.url.replace("//", "//ana:s3cret-word@") + "/locked/simple"
+    project.branch({"README": "Words"})
+    assert project.telos("check").ready()["assurance"]["tests_passed"] == 1
+    project.commit({"pyproject.toml": manifest.removesuffix(index) + index.replace("127.0.0.1", "localhost")})
+    assert project.telos("check").status
+    assert server.logins and not [host for host, _ in server.logins if "localhost" in host]
+    assert not [path for _, path in server.logins if path == "/locked/"]
