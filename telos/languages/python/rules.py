@@ -126,7 +126,7 @@ LANGUAGE = Language(
     ),
     downloads=(".cache/uv", ".cache/pip"),
     unreachable=(
-        r"Failed to (fetch|download `)|Git operation failed|could not be queried|returned a 40[13]|references an undeclared index"
-        r"|No interpreter found for|No download found for"
+        r"Failed to (fetch|download `)|Git operation failed|could not be queried|returned a 40[13]"
+        r"|references an undeclared index|No interpreter found for|No download found for"
     ),
 )

@@ -1,7 +1,7 @@
 """Lets a `setup` read a private package index without ever holding its password.
 
-The setup is given an address on this machine in the place of the index's. telos passes on the requests that only read, and
-adds the password to those for the index or a package.
+The setup is given an address on this machine in the place of the index's. telos passes on the requests that only
+read, and adds the password to those for the index or a package.
 """
 
 import base64
