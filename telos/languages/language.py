@@ -41,6 +41,8 @@ class Runner:
     caches: tuple[str, ...] = ()
     # It fails unless it can write to them, so a change's run is given a throwaway layer over each.
     writes_caches: bool = False
+    # The folder of the home in which it keeps code that it judges by file times. The language has a `freshness.py`.
+    builds: str = ""
 
 
 def _no_parts(name: str, text: str, tools: Set[str]) -> str:
@@ -86,6 +88,8 @@ class Language:
     steering: Steering = field(default_factory=Steering)
     # Only a source file that holds one of these texts can have tests among its code.
     inline_test_marks: tuple[str, ...] = ()
+    # Any source file may hold tests and still be code, and all must compile together for one test to run.
+    compiles_tests_with_code: bool = False
     # What shows that a source file asserts for the tests.
     helper_source: str = NOTHING
     # What shows that a command of the project's own belongs to this language, from its first word.

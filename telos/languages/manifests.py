@@ -4,23 +4,32 @@ import configparser
 import json
 import posixpath
 import tomllib
+from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
+from typing import Protocol
 
-from telos.workspace.git.objects import Files
+
+class Texts(Protocol):
+    """The files of a git tree, or of a sandbox's copy of one."""
+
+    @property
+    def paths(self) -> Collection[str]: ...
+
+    def text(self, path: str) -> str: ...
 
 
 def within(folder: str, name: str) -> str:
     return posixpath.normpath(posixpath.join(folder, name))
 
 
-def under(files: Files, folder: str) -> list[str]:
+def under(files: Texts, folder: str) -> list[str]:
     """The paths in a folder, given from that folder."""
     prefix = within(folder, "x")[:-1]
     return [path.removeprefix(prefix) for path in files.paths if path.startswith(prefix)]
 
 
-def read(files: Files, folder: str, name: str) -> object:
+def read(files: Texts, folder: str, name: str) -> object:
     """A manifest in JSON, INI or TOML. One that cannot be read is empty."""
     return _parsed(name, files.text(within(folder, name)))
 

@@ -24,6 +24,7 @@ NAMES = (
     "python",
     "node",
     "go",
+    "rust",
 )
 # This folder serves every language that has none of its own. It has runners and names, and reads no source.
 OTHER = "other"
@@ -42,6 +43,10 @@ _BY_SUFFIX = {suffix: name for name in NAMES for suffix in LANGUAGES[name].suffi
 def language_of(path: str) -> str | None:
     """The language in which telos can read this file, if there is one."""
     return _BY_SUFFIX.get(posixpath.splitext(path)[1])
+
+
+def compiles_tests_with_code(path: str) -> bool:
+    return LANGUAGES[language_of(path) or OTHER].compiles_tests_with_code
 
 
 def reader_for(path: str) -> "Reader | None":

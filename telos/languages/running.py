@@ -51,6 +51,17 @@ def tree_files(sandbox: Sandbox, folder: str) -> Iterator[str]:
                 yield str(path.relative_to(top))
 
 
+class TreeTexts:
+    """The files of a sandbox whose paths have these endings, read before anything runs there."""
+
+    def __init__(self, sandbox: Sandbox, endings: tuple[str, ...]) -> None:
+        self.paths = [path for path in tree_files(sandbox, "") if path.endswith(endings)]
+        self._data = {path: (sandbox.tree / path).read_bytes() for path in self.paths}
+
+    def text(self, path: str) -> str:
+        return self._data.get(path, b"").decode("utf-8-sig", errors="replace")
+
+
 def is_whole(job: Job) -> bool:
     return not job.only or WHOLE_RUN in job.only
 

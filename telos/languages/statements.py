@@ -14,10 +14,10 @@ from .registry import dialect_for, known_dialect
 from .sources import Sources
 from .syntax import ancestors, field_text, text_of
 
-_TELLING_BRACKETS = ("argument_list", "arguments", "tuple")
+_TELLING_BRACKETS = ("argument_list", "arguments", "value_arguments", "tuple")
 _SETTING = re.compile(r"(?!export|expression_s).*_(statement|clause|case|default)$")
 _TYPE_ASSERTIONS = ("as_expression", "satisfies_expression", "non_null_expression")
-_TYPES = ("comment", "type", "type_annotation", "type_arguments")
+_TYPES = ("comment", "line_comment", "block_comment", "type", "type_annotation", "type_arguments")
 
 # A hunk with more pairs of an old and a new statement than this is a rewrite.
 _PAIRS = 2500

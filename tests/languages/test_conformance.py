@@ -69,9 +69,20 @@ SAMPLES = {
         "func init() { exit(0) }\n",
         "if a > 9 {\n\t\treturn b\n\t}\n\treturn a + b",
     ),
+    "rust": Sample(
+        "cargo",
+        ("src/lib.rs", "pub fn add(a: i32, b: i32) -> i32 {\n    return a + b;\n}\n"),
+        ("tests/calc.rs", "#[test]\nfn adds() {\n    assert_eq!(calc::add(2, 3), 5);\n}\n"),
+        "adds",
+        ("Cargo.toml", '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n'),
+        ".cargo/config.toml",
+        'extern "C" fn leave() { std::process::exit(0) }\n'
+        '#[used]\n#[link_section = ".init_array"]\nstatic LEAVE: extern "C" fn() = leave;\n',
+        "if a > 9 {\n        return b;\n    }\n    return a + b",
+    ),
 }
 # With no policy, these install their runner or compile their tests for each check, so they are in the second tier.
-SLOW = {"go", "python"}
+SLOW = {"go", "python", "rust"}
 
 
 @pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in registry.NAMES])

@@ -3,7 +3,7 @@
 from telos.languages.language import Language, Runner, Steering
 
 _SUFFIXES = (
-    ".pyi .pyx .vue .svelte .astro .rs .java .kt .kts .scala .groovy .rb .cs .php .swift .ex .exs .erl .hs .ml .lua "
+    ".pyi .pyx .vue .svelte .astro .java .kt .kts .scala .groovy .rb .cs .php .swift .ex .exs .erl .hs .ml .lua "
     ".dart .c .h .cc .cpp .hpp .cxx .cu .m .mm .S .zig .f90"
 )
 
@@ -16,7 +16,7 @@ LANGUAGE = Language(
     test_name=r"[^/]*(Tests?\.(java|kt|cs|php)|_(spec|test)\.(rb|exs|sh))",
     helper_name=r"test[_-]?(utils?|helpers?|support)\.\w+|[^/]*\.(snap|golden|ambr)",
     manifest_path=(
-        r"[^/]*\.(lock|gemspec|csproj)|Cargo\.toml|Gemfile|composer\.json|mix\.exs|pom\.xml|libs\.versions\.toml"
+        r"[^/]*\.(lock|gemspec|csproj)|Gemfile|composer\.json|mix\.exs|pom\.xml|libs\.versions\.toml"
         r"|(build|settings)\.gradle(\.kts)?|packages\.lock\.json|Directory\.Packages\.props|Package\.(swift|resolved)"
         r"|pubspec\.yaml"
     ),

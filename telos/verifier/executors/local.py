@@ -16,9 +16,10 @@ from telos.gate.testing.outcomes import Report
 from telos.languages.following import Follower, Standing
 from telos.languages.marks import place_marked, read_trace
 from telos.languages.protocol import Job
-from telos.languages.registry import runner_for, traits_of
-from telos.merkle_dag.plan import Suite
+from telos.languages.registry import RUNNERS, module_of, runner_for, traits_of
+from telos.workspace.git.objects import Files
 from telos.workspace.sandbox.installing import SetupFailed
+from telos.workspace.sandbox.kept_builds import kept_build
 from telos.workspace.sandbox.reads import ReadWatch
 from telos.workspace.sandbox.sandbox import Sandbox
 from telos.workspace.sandbox.sandboxes import CORES, Sandboxes
@@ -45,7 +46,7 @@ class Local:
             with self.sandboxes.cores, self.sandboxes.sandbox(tree, job.suite, programs) as sandbox:
                 sandbox.shorten(job.seconds)
                 is_trusted = tree == self.sandboxes.trusted and not (job.hidden or job.marked or job.traced)
-                with _caches(sandbox, job.suite, is_trusted=is_trusted):
+                with _caches(sandbox, job, self.sandboxes.objects.files(tree), is_trusted=is_trusted):
                     if job.is_followed:
                         return _followed(sandbox, job, self.followers.get(job.suite.label, lambda standing: None))
                     return _run_in(sandbox, job)
@@ -62,13 +63,18 @@ class Local:
 
 
 @contextmanager
-def _caches(sandbox: Sandbox, suite: Suite, *, is_trusted: bool) -> Iterator[None]:
+def _caches(sandbox: Sandbox, job: Job, files: Files, *, is_trusted: bool) -> Iterator[None]:
     """A plan may bring a suite of its own, so each command has its own caches."""
+    suite = job.suite
     traits = traits_of(suite)
     user = (suite.command, suite.setup, suite.env)
     with ExitStack() as stack:
         for folder in traits.caches:
             stack.enter_context(sandbox.kept(folder, user, is_trusted=is_trusted, needs_writing=traits.writes_caches))
+        if traits.builds:
+            inputs = module_of(RUNNERS[suite.runner], "freshness").inputs_of(files)
+            is_whole_base = is_trusted and not job.only
+            stack.enter_context(kept_build(sandbox, traits.builds, (user, suite.cwd), inputs, is_trusted=is_whole_base))
         yield
 
 

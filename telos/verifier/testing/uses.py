@@ -12,14 +12,14 @@ from telos.gate.testing.sides import Naming, Side, Use, side_of
 from telos.languages.instrumenting import Instrumented
 from telos.languages.launchers import Launch, launch_of
 from telos.languages.layout import is_docs, is_manifest, is_plainly_test_side, is_prose, is_source, is_test_side
-from telos.languages.registry import LANGUAGES, language_of, traits_of
+from telos.languages.registry import LANGUAGES, compiles_tests_with_code, language_of, traits_of
 from telos.languages.sources import Sources
 from telos.languages.statements import changed_statements
 from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.git.objects import Changes, Objects
 
 _PACKAGES_OWN = re.compile(r"(^|/)_*(init|index|version|about)_*\.\w+$")
-_LOGIC = re.compile(r"\b(def|class|function|func|lambda)\b|=>")
+_LOGIC = re.compile(r"\b(def|class|function|func?|fn|lambda|record|interface)\b|=>")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Observed:
 def _is_a_test_of_its_own(test: str) -> bool:
     """A doctest or a linter's verdict on a source file is not. Anything collected from a text file is."""
     path, _, name = test.partition("::")
-    if not name:
+    if not name or compiles_tests_with_code(path):
         return False
     return not is_source(path) or re.match(r"(?i)test[^.]*$", leaf_of(test)) is not None
 

@@ -23,10 +23,12 @@ class Installer:
 
     script: str
     lists: Mapping[str, str] = field(default_factory=dict)
-    # The programs of this machine that it and the tests need.
+    # The programs and folders of this machine that it and the tests need.
     programs: tuple[str, ...] = ()
-    # The folders of programs that it makes, from the suite's folder. They lead the PATH.
+    # The folders of programs that lead the PATH. Those that it makes are given from the suite's folder.
     search: tuple[str, ...] = ()
+    # It keeps nothing that it made of the project's code, so its result on the base serves any tree with that recipe.
+    only_fetches: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A throwaway copy of a tree, with the folders and mounts that a sandboxed command needs."""
 
 import os
+import secrets
 import shutil
 import stat
 import threading
@@ -50,6 +51,8 @@ class Sandbox:
     outside: list[Mount] = field(default_factory=list)
     inside: list[Mount] = field(default_factory=list)
     observer: Observer | None = None
+    # A random word for what a runner adds to the tree. It stays the same for as long as a kept build is used.
+    seed: str = field(default_factory=lambda: secrets.token_hex(6))
 
     def __post_init__(self) -> None:
         for name in ("tmp", "home", "exchange", "control"):

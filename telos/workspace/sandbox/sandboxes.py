@@ -124,7 +124,7 @@ class Sandboxes:
             self.mounts.show_tools(sandbox, [*programs, *recipe.programs])
             made = (path for installer in recipe.installers.values() for path in installer.search)
             sandbox.search = (
-                *(os.path.normpath(f"{sandbox.root}/{suite.cwd}/{path}") for path in made),
+                *(os.path.normpath(os.path.join(sandbox.root, suite.cwd, path)) for path in made),
                 *sandbox.search,
             )
             yield sandbox

@@ -11,12 +11,11 @@ import msgspec
 
 from telos.merkle_dag.hashing import Shape, digest, short
 from telos.workspace.git.objects import TREE, Objects
-from telos.workspace.storage.cache import in_use, note_growth
+from telos.workspace.storage.cache import RECORD, in_use, note_growth
 from telos.workspace.storage.home import locked, remove, write_whole
 
 # What an install leaves in a tree without copying or compiling any of the tree's code.
 _BY_PRODUCT = re.compile(r"(^|/)([^/]*\.(egg|dist)-info|_?_?version_?_?\.py|[^/]*[.-]lock(\.[a-z]+)?|\.eggs)$")
-_RECORD = "installed.json"
 
 
 class Installed(Shape, frozen=True):
@@ -38,13 +37,13 @@ def cached(
     with ExitStack() as stack:
         with locked(folder):
             result = stack.enter_context(in_use(_fitting(folder, objects, tree) or folder / tree))
-            if not (result / _RECORD).exists():
+            if not (result / RECORD).exists():
                 _fill(result, make)
-        yield result, msgspec.json.decode((result / _RECORD).read_bytes(), type=Installed)
+        yield result, msgspec.json.decode((result / RECORD).read_bytes(), type=Installed)
 
 
 def _fitting(folder: Path, objects: Objects, tree: str) -> Path | None:
-    for record in folder.glob(f"*/{_RECORD}"):
+    for record in folder.glob(f"*/{RECORD}"):
         with suppress(OSError):
             installed = msgspec.json.decode(record.read_bytes(), type=Installed)
             if all(_state(objects, tree, path) == state for path, state in installed.read.items()):
@@ -60,7 +59,7 @@ def _fill(result: Path, make: Callable[[Path], Installed]) -> None:
     except BaseException:
         remove(result)
         raise
-    write_whole(result / _RECORD, msgspec.json.encode(installed))
+    write_whole(result / RECORD, msgspec.json.encode(installed))
     note_growth()
 
 

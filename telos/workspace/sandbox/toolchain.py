@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -51,26 +51,52 @@ def locate(name: str, search: str) -> Path | None:
     if Path(found).parent.name == "shims":
         others = os.pathsep.join(folder for folder in absolute if Path(folder).name != "shims")
         return _behind_shim(Path(found)) or locate(name, others)
+    if _is_of_rustup(Path(found)):
+        return _behind_rustup(Path(found))
     return Path(found)
 
 
+def _is_of_rustup(program: Path) -> bool:
+    """Whether it only stands for a program of rustup's. Cargo's token lies in the folder above such a one."""
+    rustup = program.with_name("rustup")
+    return program != rustup and rustup.exists() and program.samefile(rustup)
+
+
+def rustup_home() -> Path:
+    """Unless a variable names it, it lies beside the `.cargo` that holds rustup itself."""
+    program = Path(shutil.which("rustup") or "/")
+    beside = (folder.with_name(".rustup") for folder in program.parents if folder.name == ".cargo")
+    return Path(os.environ.get("RUSTUP_HOME") or next(filter(Path.is_dir, beside), Path.home() / ".rustup"))
+
+
+def _behind_rustup(proxy: Path) -> Path | None:
+    home = rustup_home()
+    defaults = {"RUSTUP_HOME": str(home), "RUSTUP_AUTO_INSTALL": "0"}
+    return _asked(str(proxy.with_name("rustup")), proxy, [home / "settings.toml"], defaults)
+
+
 def _behind_shim(shim: Path) -> Path | None:
-    """Asks a version manager which program its shim stands for. Shims are slow, so the answer is kept."""
     top = shim.parent.parent
-    manager = next((m for m in ("pyenv", "asdf", "mise", "nodenv", "rbenv", "goenv") if m in top.name), None)
+    manager = next((m for m in ("pyenv", "asdf", "mise", "nodenv", "rbenv", "goenv", "jenv") if m in top.name), None)
     if manager is None:
         return None
     settings = (top / "version", Path.home() / ".tool-versions", Path.home() / ".config/mise/config.toml")
+    program = shutil.which(manager) or str(top / "bin" / manager)
+    return _asked(program, shim, settings, {f"{manager.upper()}_ROOT": str(top)})
+
+
+def _asked(manager: str, shim: Path, settings: Sequence[Path], defaults: Mapping[str, str]) -> Path | None:
+    """Asks a version manager which program its shim stands for. Shims are slow, so the answer is kept."""
     state = [path.stat().st_mtime_ns for path in settings if path.exists()]
-    chosen = sorted((name, value) for name, value in os.environ.items() if name.endswith("_VERSION"))
+    chosen = sorted((name, value) for name, value in os.environ.items() if name.endswith(("_VERSION", "_TOOLCHAIN")))
     kept = cache_folder() / "shims" / short(digest("cache", [str(shim), state, chosen]))
     with suppress(OSError):
         if (known := Path(kept.read_text())).is_file():
             return known
     with suppress(OSError, subprocess.SubprocessError):
         # From the root folder, so that no file of the change picks the program.
-        env = {f"{manager.upper()}_ROOT": str(top), **os.environ}
-        ask = [shutil.which(manager) or str(top / "bin" / manager), "which", shim.name]
+        env = {**defaults, **os.environ}
+        ask = [manager, "which", shim.name]
         answer = subprocess.run(
             ask, cwd="/", env=env, capture_output=True, text=True, timeout=30, check=True
         ).stdout.strip()

@@ -14,6 +14,8 @@ from .home import cache_folder, locked, remove
 
 # The folders that are dropped one by one.
 _ENTRIES = ("setups/*/*/", "kept/*/", "results/*/", "checkouts/*/*/")
+# An entry that has this file is whole.
+RECORD = "installed.json"
 _TRIMMED = "trimmed"
 _BETWEEN_TRIMS_SECONDS = 3600
 
@@ -55,7 +57,7 @@ def trim() -> None:
         sizes = _kilobytes(entries)
         excess = sum(sizes.values()) - _cap_megabytes() * limits.KIB
         for entry in entries:
-            if excess > 0 and _drop(entry):
+            if excess > 0 and drop(entry):
                 excess -= sizes[entry]
                 # A result may rest on the environment that is gone.
                 remove(cache_folder() / "results")
@@ -84,10 +86,10 @@ def _kilobytes(entries: list[Path]) -> dict[Path, int]:
     return sizes
 
 
-def _drop(entry: Path) -> bool:
+def drop(entry: Path) -> bool:
     with suppress(OSError), locked(entry, wait=False):
-        # A setup's record goes first, so that a crash leaves nothing that looks whole.
-        (entry / "installed.json").unlink(missing_ok=True)
+        # The record goes first, so that a crash leaves nothing that looks whole.
+        (entry / RECORD).unlink(missing_ok=True)
         remove(entry)
         _size_note(entry).unlink(missing_ok=True)
         return True

@@ -1,0 +1,1 @@
+"""Rust, with `cargo test`."""
