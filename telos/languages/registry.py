@@ -25,6 +25,7 @@ NAMES = (
     "node",
     "go",
     "rust",
+    "ruby",
 )
 # This folder serves every language that has none of its own. It has runners and names, and reads no source.
 OTHER = "other"

@@ -104,6 +104,13 @@ def faulted(finished: Finished, fault: str) -> Report:
     return Report(fault=finished.stopped or fault, output=finished.output, timed_out=finished.timed_out)
 
 
+def unloaded(job: Job, finished: Finished, fault: str) -> Report:
+    """For tests that did not build or load. If only some files were wanted, they fail, which can be proof."""
+    if finished.stopped or is_whole(job):
+        return faulted(finished, fault)
+    return Report({file_of(selector): case("failed", finished.output) for selector in job.only})
+
+
 def conclude(job: Job, finished: Finished, found: Iterable[tuple[str, Case]]) -> Report:
     """The report of a run. Tests that share an id are numbered in the order found."""
     if finished.stopped:

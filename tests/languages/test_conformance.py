@@ -80,9 +80,23 @@ SAMPLES = {
         '#[used]\n#[link_section = ".init_array"]\nstatic LEAVE: extern "C" fn() = leave;\n',
         "if a > 9 {\n        return b;\n    }\n    return a + b",
     ),
+    "ruby": Sample(
+        "ruby",
+        ("lib/calc.rb", "def add(a, b)\n  return a + b\nend\n"),
+        (
+            "test/calc_test.rb",
+            'require "minitest/autorun"\nrequire "calc"\n\n'
+            "class CalcTest < Minitest::Test\n  def test_add\n    assert_equal 5, add(2, 3)\n  end\nend\n",
+        ),
+        "CalcTest::test_add",
+        (".ruby-version", ""),
+        ".rspec",
+        "exit!(0)\n",
+        "return b if a > 9\n  return a + b",
+    ),
 }
 # With no policy, these install their runner or compile their tests for each check, so they are in the second tier.
-SLOW = {"go", "python", "rust"}
+SLOW = {"go", "python", "ruby", "rust"}
 
 
 @pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in registry.NAMES])

@@ -41,7 +41,7 @@ def _what_installs(name: str, text: str) -> str:
 
 LANGUAGE = Language(
     suffixes=(".rs",),
-    runners={"cargo": Runner("runner", builds=TARGET)},
+    runners={"cargo": Runner("runner", is_slow_to_start=True, builds=TARGET)},
     test_name=r"(?:(?<=/tests/)|(?<=^tests/))[^/]*\.rs|([^/]*_)?tests?\.rs",
     manifest_path=r"Cargo\.(toml|lock)|rust-toolchain(\.toml)?|\.cargo/config(\.toml)?",
     steering=Steering(

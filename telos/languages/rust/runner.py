@@ -71,7 +71,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     messages, text = _separated(sandbox.get("events") or b"")
     finished = replace(finished, output=case("failed", finished.output + text).output)
     if finished.stopped or not any(message.success for message in messages):
-        return _unbuilt(job, finished)
+        return running.unloaded(job, finished, "it does not build")
     report = _report(job, finished, list(libtest.sections(text)), _roots(messages, sandbox), canaries, files, prefix)
     folders = tuple(within(member, "x")[:-1] for member in members)
     # A feature or a platform leaves out whatever file of a member has no case.
@@ -171,13 +171,6 @@ def _separated(output: bytes) -> tuple[list[_Message], str]:
         if messages[-1].reason == "build-finished":
             break
     return messages, b"".join([*rest, *lines]).decode(errors="replace")
-
-
-def _unbuilt(job: Job, finished: Finished) -> Report:
-    """Where only some files are wanted, they fail, so that a new test which needs the new code counts as proof."""
-    if finished.stopped or running.is_whole(job) or "could not compile" not in finished.output:
-        return running.faulted(finished, "it does not build")
-    return Report({file_of(selector): case("failed", finished.output) for selector in job.only})
 
 
 def _roots(messages: list[_Message], sandbox: Sandbox) -> dict[str, str]:

@@ -37,7 +37,8 @@ class _Reporter:
         self.scout = None
         # A dependency that the change adds and that nothing installs is no fault of the change.
         lacks_a_dependency = not suite.setup and any(map(is_manifest, uses.changes))
-        if may_scout and not lacks_a_dependency and not traits_of(suite).is_opaque:
+        traits = traits_of(suite)
+        if may_scout and not (lacks_a_dependency or traits.is_opaque or traits.is_slow_to_start):
             self.scout = Scout(project.harness, suite, uses, self._note_regression)
 
     def show(self, standing: Standing) -> None:

@@ -1,0 +1,1 @@
+"""Ruby, with RSpec and minitest."""
