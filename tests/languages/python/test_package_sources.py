@@ -301,6 +301,6 @@ def test_a_private_index_works_and_its_password_reaches_no_script_and_no_host_of
     project.branch({"README": "Words"})
     assert project.telos("check").ready()["assurance"]["tests_passed"] == 1
     project.commit({"pyproject.toml": manifest.removesuffix(index) + index.replace("127.0.0.1", "localhost")})
-    assert project.telos("check").status
+    project.telos("check", "--host-port", server.server_port).unknown("TESTS_UNAVAILABLE")
     assert server.logins and not [host for host, _ in server.logins if "localhost" in host]
     assert not [path for _, path in server.logins if path == "/locked/"]
