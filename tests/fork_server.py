@@ -21,7 +21,7 @@ SECONDS = 300
 # What the server imports. A command imports the rest itself, such as a vendor's library.
 _PACKAGES = ("telos.cli.commands", "telos.languages")
 _LEFT_OUT = ("mcp", "probe")
-_MODULES = ("telos.cli.main", "jsonschema", "nacl.signing", "networkx", "pathspec", "psutil", "tomli_w", "tree_sitter")
+_MODULES = ("telos.cli.main", "jsonschema", "nacl.signing", "pathspec", "psutil", "tomli_w", "tree_sitter")
 
 
 def run(command, cwd, env):

@@ -56,16 +56,16 @@ def _summary(verdict: Verdict) -> Iterator[str]:
     yield f"## telos: {verdict.merge_status or 'no change was judged'}"
     yield f"<p>{html.escape(one_line(sentence(verdict)))}</p>"
     for finding in verdict.findings[:_FINDINGS]:
-        yield _verbatim("\n".join(finding_lines([finding])))
+        yield verbatim("\n".join(finding_lines([finding])))
     if rest := verdict.findings[_FINDINGS:]:
         yield f"… and {count(len(rest), 'more finding')}; `--json` lists them all."
     if reading_list := "\n".join(reading_lines(verdict.lines)):
-        yield _verbatim(reading_list)
+        yield verbatim(reading_list)
     if verdict.notes:
-        yield _verbatim("\n".join(f"note: {one_line(note)}" for note in verdict.notes))
+        yield verbatim("\n".join(f"note: {one_line(note)}" for note in verdict.notes))
 
 
-def _verbatim(text: str) -> str:
+def verbatim(text: str) -> str:
     """Markdown reads nothing inside `pre`, blank lines included, until a closing tag, which escaping rules out."""
     return f"<pre>{html.escape(_cut(harmless(text)))}</pre>"
 

@@ -27,6 +27,8 @@ def same_command(args: Namespace) -> str:
     for name in ("base", "rev", "out", "executor", "suite", "setup"):
         if value := getattr(args, name, None):
             command += f" --{name} {shlex.quote(value)}"
+    if getattr(args, "worktree", False):
+        command += " --worktree"
     return command + port_options(args)
 
 

@@ -61,14 +61,32 @@ def _note_lines(notes: Sequence[str]) -> Iterator[str]:
 
 def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
     findings = list(findings)
-    for finding in findings[:_SHOWN]:
+    shown = findings[:_SHOWN]
+    for index, finding in enumerate(shown):
         yield _heading(finding)
         yield from _body(finding)
-        advice, *lines = finding.remedy.split("\n")
-        yield f"    remedy: {harmless(advice)}"
-        yield from (f"    | {harmless(line)}" for line in lines)
+        # Findings with one remedy share it, and it follows the last of them.
+        if _general_remedy(finding) not in map(_general_remedy, shown[index + 1 :]):
+            yield from _remedy_lines([other for other in shown if _general_remedy(other) == _general_remedy(finding)])
     if findings[_SHOWN:]:
         yield f"… and {count(len(findings) - _SHOWN, 'more finding')}; `--json` lists them all"
+
+
+def _general_remedy(finding: Finding) -> list[str]:
+    """Its remedy, in the pieces that lie around the request's own hash."""
+    if finding.request:
+        return finding.remedy.split(short(finding.request))
+    return [finding.remedy]
+
+
+def _remedy_lines(alike: list[Finding]) -> Iterator[str]:
+    requests = " ".join(short(finding.request or "") for finding in alike)
+    advice, *lines = requests.join(_general_remedy(alike[0])).split("\n")
+    label = "remedy"
+    if len(alike) > 1:
+        label = f"remedy for {len(alike)} of these"
+    yield f"    {label}: {harmless(advice)}"
+    yield from (f"    | {harmless(line)}" for line in lines)
 
 
 def _heading(finding: Finding) -> str:

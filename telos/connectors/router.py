@@ -6,17 +6,23 @@ from types import ModuleType
 
 from msgspec.structs import replace
 
+from telos.gate.policy import Seat
 from telos.merkle_dag import limits
+from telos.workspace.extras import install_line, is_installed
 
 from . import command, faults
 from .protocol import Line, NoAnswer, Question, Reply
 from .vendors import VENDORS, Backend, endpoint, missing_key
 from .wire import wire_schema
 
-__all__ = ["ask", "missing_key"]
+__all__ = ["ask", "missing_key", "require_extra"]
 
 # The SDKs import parts of themselves on first use, in cycles that two threads could enter from opposite ends.
 _LOADING = threading.Lock()
+_EXTRAS = {
+    "anthropic": "anthropic", "openai": "openai", "xai": "openai", "openai-compatible": "openai", "gemini": "gemini",
+    "mcp": "mcp",
+}  # fmt: skip
 _BACKENDS: dict[tuple[str, str, str], Backend] = {}
 
 
@@ -41,6 +47,7 @@ def _route(line: Line, question: Question) -> Reply:
     seat = line.seat
     if seat.provider == "command":
         return command.ask(line, question)
+    require_extra(seat)
     if seat.provider == "mcp":
         if not seat.tool:
             raise NoAnswer("it is routed to no tool", f"set `tool` in [seats.{line.name}]", None)
@@ -58,6 +65,13 @@ def _route(line: Line, question: Question) -> Reply:
 
     with explained(line):
         return _backend(address)(seat, question)
+
+
+def require_extra(seat: Seat) -> None:
+    """Raises `NoAnswer` unless the SDK that the seat needs is installed."""
+    extra = _EXTRAS.get(seat.provider or "")
+    if extra and not is_installed(extra):
+        raise NoAnswer(f"telos's extra `{extra}` is not installed", f"run `{install_line(extra)}`", None)
 
 
 def _backend(address: tuple[str, str, str]) -> Backend:

@@ -82,8 +82,8 @@ def settings(journal: Journal) -> dict[str, str | None]:
 
 
 def clone_answers(project: Project) -> list[Answer]:
-    """The answers that people gave in this clone, and that the base does not have yet."""
-    return [answer for answer, _ in own_answers(project).values()]
+    """The answers that people gave in this clone, and that the base does not have yet, and any reviews."""
+    return [*(answer for answer, _ in own_answers(project).values()), *project.reviews]
 
 
 def attach(project: Project, journal: Journal, keys: Keyring) -> OpenRun:

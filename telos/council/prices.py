@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from telos.connectors.protocol import Line
+from telos.connectors.router import require_extra
 from telos.connectors.vendors import VENDORS, endpoint
 from telos.gate.errors import Unavailable
 from telos.gate.policy import FILE, Budget, Price
@@ -31,6 +32,8 @@ def tariff(budget: Budget, line: Line) -> Tariff:
         url = seat.base_url
     if not url or _is_loopback(url):
         return partial(_stated, Price())
+    # The list of prices comes with the seat's SDK.
+    require_extra(seat)
     listed = partial(_listed, seat.model, _LISTED_AS.get(seat.provider or ""), url)
     try:
         listed(1, 1)

@@ -24,6 +24,7 @@ RiskClass = Literal[
 RISK_CLASSES: tuple[RiskClass, ...] = get_args(RiskClass)
 Action = Literal["plan", "review", "build"]
 Day = Annotated[str, Meta(pattern=r"^(\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01]))?$")]
+Login = Annotated[str, Meta(pattern=r"^\w[\w.-]*$")]
 Dollars = Annotated[float, Meta(ge=0)]
 Port = Annotated[int, Meta(ge=1, le=65_535)]
 Minutes = Annotated[int, Meta(ge=1, le=7 * 24 * 60)]
@@ -40,15 +41,28 @@ def is_current(until: str, at: float) -> bool:
 
 
 class Signer(Shape, frozen=True):
-    key: Annotated[str, Meta(pattern=r"^(ed25519:[0-9a-f]{64}|(ssh-|ecdsa-|sk-)\S+ [A-Za-z0-9+/=]+( .*)?)$")]
-    role: Role
+    """It has a `role`, and a `key`, an account on a code host, or both."""
+
+    key: Annotated[str, Meta(pattern=r"^(ed25519:[0-9a-f]{64}|(ssh-|ecdsa-|sk-)\S+ [A-Za-z0-9+/=]+( .*)?)$")] = ""
+    role: Role | None = None
     # The last day on which it signs. What it signed until then still replays.
     until: Day = ""
+    github: Login = ""
+    gitlab: Login = ""
 
     @property
     def identity(self) -> str:
         """The key without its comment."""
         return " ".join(self.key.split()[:2])
+
+    @property
+    def accounts(self) -> list[str]:
+        return [account(host, login) for host, login in (("github", self.github), ("gitlab", self.gitlab)) if login]
+
+
+def account(host: str, login: str) -> str:
+    """What stands in an answer in the place of a key, where the answer is a review on a code host."""
+    return f"{host}:{login.lower()}"
 
 
 class Seat(Shape, frozen=True):
@@ -183,7 +197,12 @@ class Policy(Shape, frozen=True):
 
     def keys(self, *roles: Role) -> dict[str, str]:
         """The signers' names by their keys."""
-        return {signer.identity: name for name, signer in self.signers.items() if signer.role in roles}
+        return {signer.identity: name for name, signer in self.signers.items() if signer.role in roles and signer.key}
+
+    def accounts(self, *roles: Role) -> dict[str, str]:
+        """The signers' names by their accounts on code hosts."""
+        able = ((name, signer) for name, signer in self.signers.items() if signer.role in roles)
+        return {each: name for name, signer in able for each in signer.accounts}
 
     def trusts(self, *keys: str, roles: tuple[Role, ...] = ("controller",)) -> bool:
         """Whether every one of the keys belongs to a signer with one of the roles."""
@@ -230,8 +249,7 @@ def _day_problems(policy: Policy) -> Iterator[str]:
 
 def _problems(policy: Policy) -> Iterator[str]:
     for name, signer in policy.signers.items():
-        if (signer.role == "controller") != signer.key.startswith("ed25519:"):
-            yield f"signers.{name}: a controller has an `ed25519:` key, and a person an SSH public key"
+        yield from (f"signers.{name}: {problem}" for problem in _signer_problems(signer))
     for name in (*policy.reviewers, *policy.teams.values()):
         seat = policy.seat(name)
         if seat is None:
@@ -251,6 +269,16 @@ def _problems(policy: Policy) -> Iterator[str]:
         *(g.paths for g in policy.grants),
     ):
         yield from pattern_problems(patterns)
+
+
+def _signer_problems(signer: Signer) -> Iterator[str]:
+    is_controller = signer.role == "controller"
+    if signer.role is None:
+        yield "it needs a `role`"
+    elif not signer.key and not signer.accounts:
+        yield "it needs a `key`, or a login under `github` or `gitlab`"
+    elif is_controller != signer.key.startswith("ed25519:") or (is_controller and signer.accounts):
+        yield "a controller has an `ed25519:` key, and a person an SSH public key or a login"
 
 
 def _seat_problems(seat: Seat) -> Iterator[str]:

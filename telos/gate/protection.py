@@ -25,6 +25,8 @@ class Steers:
     reason: str = ""
     before: str = ""
     after: str = ""
+    # Such a file could steer the tests or CI, and this change of it does not.
+    is_harmless: bool = False
 
 
 def protected_reason(policy: Policy, path: str, steering_reason: str = "") -> str:
@@ -44,6 +46,8 @@ def protection_findings(people: People, edits: Mapping[str, Edit], steering: Map
         if not edit.is_change:
             continue
         steers = steering.get(path, Steers())
+        if steers.is_harmless and not matcher(people.policy.paths.protected)(path):
+            continue
         if reason := protected_reason(people.policy, path, steers.reason):
             request = Request("protected", path, *edit.lines())
         elif steers.before != steers.after:

@@ -18,6 +18,7 @@ Kind = Literal[
     "code",
 ]  # fmt: skip
 _FOR_REVIEWERS = ("tests", "proof", "stalemate", "text", "merge", "question", "code")
+_SHOWN_AS_A_DIFF = ("tests", "protected", "proof")
 _WHO = {"owner": "an owner", "reviewer": "a reviewer or an owner"}
 _SHOWN_CHARS = 40_000
 
@@ -65,7 +66,7 @@ class People:
     needed: int = 1
 
     def latest(self, request: Request) -> dict[str, Answer]:
-        keys = self.policy.keys("owner", request.role)
+        keys = self.policy.keys("owner", request.role) | self.policy.accounts("owner", request.role)
         identity = request.hash
         own = [answer for answer in self.answers if answer.request == identity and answer.key in keys]
         self.answered.update(answer.request for answer in own)
@@ -103,15 +104,20 @@ class People:
         command = f"`telos approve {short(request.hash)} --reason TEXT`"
         if self.policy.keys("owner", request.role):
             return f"{_WHO[request.role]} runs {command}"
+        if self.policy.accounts("owner", request.role):
+            return f"{_WHO[request.role]} approves the pull request"
         return (
-            "the policy names no owner: run `telos signer add NAME ~/.ssh/id_ed25519.pub --role owner` "
+            "the policy names no owner, so only an approving review of a pull request answers it. To answer here, "
+            "run `telos signer add NAME ~/.ssh/id_ed25519.pub --role owner` "
             f"(or `telos init --owner` with that file), commit {FILE} straight to the base, then run {command}"
         )
 
 
 def _shown(request: Request, failure: str) -> str:
     parts = {"before": request.before, "after": request.after, "failure": failure}
-    if request.before and not request.after:
+    if request.kind in _SHOWN_AS_A_DIFF:
+        parts = _as_a_diff(request) | {"failure": failure}
+    elif request.before and not request.after:
         parts["after"] = "(nothing)"
     shown = "\n".join(f"--- {title}\n{text.rstrip()}" for title, text in parts.items() if text)
     shown = masked(shown)
@@ -119,6 +125,27 @@ def _shown(request: Request, failure: str) -> str:
     if rest <= 0:
         return shown
     return f"{shown[:_SHOWN_CHARS]}\n[{rest:,} more characters: read them with `git diff`]"
+
+
+def _as_a_diff(request: Request) -> dict[str, str]:
+    """Every line of the request, marked as kept, removed or added. One about tests starts with their ids."""
+    from difflib import SequenceMatcher
+
+    tests, before = "", request.before
+    if request.kind == "tests":
+        tests, _, before = request.before.partition("\n\n")
+    old, new = before.splitlines(keepends=True), request.after.splitlines(keepends=True)
+    rows = []
+    for kind, old_start, old_end, start, end in SequenceMatcher(None, _ended(old), _ended(new)).get_opcodes():
+        if kind == "equal":
+            rows += [f" {line}" for line in new[start:end]]
+        else:
+            rows += [*(f"-{line}" for line in old[old_start:old_end]), *(f"+{line}" for line in new[start:end])]
+    return {"tests": tests, "change": "".join(_ended(rows))}
+
+
+def _ended(lines: list[str]) -> list[str]:
+    return [line.removesuffix("\n") + "\n" for line in lines]
 
 
 def screen_findings(people: People, found: Mapping[str, Sequence[Mark]]) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from telos.workspace.git.objects import Files
 
 from .manifests import at, strings, table, tables
 
-_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _RUNS_TESTS = re.compile(r"(?i)(?<![a-z])(\w*tests?|r?spec|make check|bats|prove|tox|nox|jest|mocha)(?![a-z])")
 _INSTALLS = re.compile(r"\b(install|sync|ci|download|fetch|restore|deps\.get)\b")
 # These need the host itself, or check something other than the tests.
@@ -37,7 +37,7 @@ def parsed(text: str) -> object:
 
 def steps_that_test(files: Files) -> Iterator[CiStep]:
     """The first of each job, with those of the workflows that are named for tests first."""
-    workflows = sorted(filter(_WORKFLOW.fullmatch, files.paths), key=lambda path: not re.search("test|ci", path[18:]))
+    workflows = sorted(filter(WORKFLOW.fullmatch, files.paths), key=lambda path: not re.search("test|ci", path[18:]))
     for path in workflows:
         workflow = parsed(files.text(path))
         for job in table(workflow, "jobs").values():
@@ -67,6 +67,11 @@ def _texts(variables: dict[str, object]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if isinstance(value, str) and "$" not in value}
 
 
+def runs_tests(script: str) -> bool:
+    lines = (line.strip() for line in script.splitlines() if not _INSTALLS.search(line))
+    return any(_RUNS_TESTS.search(line) and not _NO_TEST.search(line) for line in lines)
+
+
 def _in_job(steps: Iterator[CiStep]) -> Iterator[CiStep]:
     setup = []
     for step in steps:
@@ -75,6 +80,6 @@ def _in_job(steps: Iterator[CiStep]) -> Iterator[CiStep]:
         installing = [line for line in usable if _INSTALLS.search(line)]
         rest = [line for line in usable if line not in installing]
         setup += installing
-        if any(_RUNS_TESTS.search(line) and not _NO_TEST.search(line) for line in rest):
+        if runs_tests("\n".join(rest)):
             yield CiStep("\n".join(rest), step.env, step.folder.removeprefix("./").rstrip("/."), setup)
             return

@@ -1,7 +1,9 @@
 """Turns a plan as written into a plan with edges and hashes, or lists all that is wrong with it."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 import msgspec
 
@@ -27,20 +29,19 @@ def compile_plan(source: PlanSource, files: Mapping[str, Entry]) -> Plan:
 
 def _order(edges: Mapping[str, set[str]]) -> list[str]:
     """The tasks in order: parents come first, and ties are broken by id."""
-    if not any(edges.values()):
-        # Most small plans have no edge, and importing the graph library would take longer than compiling them.
-        return sorted(edges)
-    import networkx
-
-    graph: networkx.DiGraph[str] = networkx.DiGraph()
-    graph.add_nodes_from(edges)
-    graph.add_edges_from((parent, task) for task, parents in edges.items() for parent in parents)
+    sorter = TopologicalSorter(edges)
     try:
-        return list(networkx.lexicographical_topological_sort(graph))
-    except networkx.NetworkXUnfeasible:
-        knots = (sorted(group) for group in networkx.strongly_connected_components(graph))
-        cycles = [group for group in knots if len(group) > 1 or graph.has_edge(group[0], group[0])]
-        raise Malformed(*(f"a cycle: the tasks {', '.join(group)} wait on each other" for group in cycles)) from None
+        sorter.prepare()
+    except CycleError as error:
+        raise Malformed(f"a cycle: the tasks {', '.join(sorted(set(error.args[1])))} wait on each other") from None
+    order = []
+    ready: list[str] = []
+    while sorter.is_active():
+        for task in sorter.get_ready():
+            heapq.heappush(ready, task)
+        order.append(heapq.heappop(ready))
+        sorter.done(order[-1])
+    return order
 
 
 def _with_hashes(task: Task, obligations: Sequence[Obligation]) -> Task:

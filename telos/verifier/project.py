@@ -2,13 +2,15 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from telos.gate.codes import Code
 from telos.gate.errors import Refused, Unavailable
+from telos.gate.facts import Tested
 from telos.gate.policy import FILE, Policy
+from telos.gate.requests import Answer
 from telos.gate.testing.pinning import Pinning
 from telos.gate.testing.suite_runs import Weakening
 from telos.languages.registry import runner_for, traits_of
@@ -43,6 +45,10 @@ class Project:
     clock: Callable[[], float] = time.time
     # A build judges the same tree twice, and alters it only once.
     pinnings: dict[str, tuple[Pinning, list[Weakening]]] = field(default_factory=dict)
+    # What the tests gave, by all that decides it, for a command that judges one change more than once.
+    tried: dict[str, tuple[Tested, list[str]]] = field(default_factory=dict)
+    # The answers that the reviews of a pull request give.
+    reviews: Sequence[Answer] = ()
     _base_files: Path | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _detected: dict[str, list[Suite]] = field(default_factory=dict)

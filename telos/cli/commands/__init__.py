@@ -12,6 +12,7 @@ from telos.cli.options import Parser
 # `telos --help` lists the commands in this order.
 SUMMARIES = {
     "check": "judge this branch, with no set-up, no key and nothing written",
+    "hook": "send an agent back when it tries to finish with a blocked change",
     "demo": "build an example with scripted seats, then see a cheat blocked",
     "init": "make this machine's keys and write telos.toml",
     "doctor": "check the keys, the seats, the sandbox and the tests",

@@ -11,7 +11,11 @@ from telos.cli.progress import shown_progress
 
 def add_arguments(parser: Parser) -> None:
     add_base(parser)
-    parser.add_argument("--rev", metavar="REV", help="judge this commit instead of HEAD")
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--rev", metavar="REV", help="judge this commit instead of HEAD")
+    what.add_argument("--worktree", action="store_true", help="judge the uncommitted and untracked files too")
+    summary = "in CI: judge the pull request, take its reviews as answers, and keep a comment on it"
+    parser.add_argument("--pull-request", action="store_true", help=summary)
     parser.add_argument(
         "--suite", metavar="LINE", help="run the tests with this shell line, such as 'pytest tests/unit'"
     )
@@ -24,6 +28,11 @@ def add_arguments(parser: Parser) -> None:
 def run(args: Namespace) -> int:
     from telos.controller.certify.check import check
 
+    host = None
+    if args.pull_request:
+        from telos.connectors.hosts import host_of_this_job
+
+        host = host_of_this_job()
     with shown_progress() as progress:
         verdict = check(
             base=args.base,
@@ -32,9 +41,15 @@ def run(args: Namespace) -> int:
             host_ports=args.host_ports,
             suite=args.suite,
             setup=args.setup,
+            worktree=args.worktree,
+            host=host,
             fresh=args.fresh,
             progress=progress,
         )
     announce(verdict)
+    if host:
+        from telos.cli.comment import commented
+
+        return conclude(commented(host, verdict), args.json)
     ready = "`telos certify` signs this as evidence for CI (after `telos init`, once)"
     return conclude(verdict, args.json, next_step=next_step(verdict, same_command(args), ready))

@@ -300,6 +300,10 @@ def _judged(rerun: _Rerun, event: Judged, ledger: bytes, *, is_last: bool) -> st
         status = status_of(findings)
     if status == event.status and recorded <= {finding.code for finding in findings}:
         return ""
+    no_longer_found = recorded - {finding.code for finding in findings}
+    if rerun.is_older and is_last and no_longer_found == {Code.APPROVAL_REQUIRED} and status != "unknown":
+        run.notes.append("it waited for a person whom today's rules do not ask")
+        return ""
     causes = "".join(f"; {finding.message}" for finding in findings[:3])
     return f"it says {event.status or 'authorized'}, and it comes out {status or 'authorized'}{causes}"
 

@@ -10,6 +10,8 @@ import msgspec
 import tomlkit
 
 from telos.connectors.router import missing_key
+from telos.gate.codes import Code
+from telos.gate.errors import Invalid
 from telos.gate.policy import FILE, USUAL_SEATS, Signer
 from telos.merkle_dag.hashing import public_key
 from telos.verifier.defaults import default_policy, risk_rules
@@ -28,9 +30,24 @@ from .workflows import write_workflow
 _ADVISORY = ("grok", "gemini")
 
 
-def init(where: Where = ".", owner: Where | None = None, ci: Literal["github", "gitlab"] | None = None) -> list[str]:
-    """Makes whatever keys are missing, and writes a policy unless there is one. Returns what it did."""
+def init(
+    where: Where = ".",
+    owner: Where | None = None,
+    ci: Literal["github", "gitlab"] | None = None,
+    *,
+    keyless: bool = False,
+) -> list[str]:
+    """Makes whatever keys are missing, and writes a policy unless there is one. Returns what it did.
+
+    If it is `keyless`, it writes nothing but the workflow.
+    """
     git = Git.discover(Path(where))
+    if keyless:
+        if owner or not ci:
+            raise Invalid(
+                Code.USAGE, "--keyless", ["it needs --ci, and takes no --owner"], "give `--ci github` or `--ci gitlab`"
+            )
+        return write_workflow(git.root, ci, keyless=True)
     notes = _set_up_keys_and_policy(git, owner)
     if ci:
         notes += write_workflow(git.root, ci)

@@ -3,13 +3,15 @@
 import json
 import re
 import textwrap
-from contextlib import suppress
-from importlib import metadata, resources
+from collections.abc import Iterator
+from importlib import resources
 from pathlib import Path
 from typing import Literal
 
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
+
+from .own_source import own_source
 
 _FILES = {"github": ".github/workflows/telos.yml", "gitlab": ".gitlab/telos.yml"}
 _PIPELINE = ".gitlab-ci.yml"
@@ -17,44 +19,44 @@ _RULES = {
     "github": "require this workflow in a ruleset; or require its check, and code owners' review of .github/",
     "gitlab": "require pipelines to succeed, and have GitLab read the CI/CD configuration from the default branch",
 }
-# The groups leave out any login. Characters that YAML, a shell or a CI service would interpret do not match.
-_REMOTE = re.compile(r"(?:(https://)(?:[^/]*@)?|(ssh://(?:[\w.-]+@)?))([\w.:-]+/[\w.~%+/-]+@[0-9a-f]{40})", re.ASCII)
 
 
-def write_workflow(root: Path, service: Literal["github", "gitlab"]) -> list[str]:
+def write_workflow(root: Path, service: Literal["github", "gitlab"], *, keyless: bool = False) -> list[str]:
     """Returns what it did and what is left to do. A file that exists stays as it is."""
     name = _FILES[service]
-    source = _source()
-    if _create(root, name, _workflow(service, source)):
-        notes = [f"wrote {name}", _about(source)]
+    source, about_source = own_source()
+    if _create(root, name, _workflow(service, source, keyless=keyless)):
+        notes = [f"wrote {name}", about_source]
     else:
         notes = [f"{name} is there already and was left as it is; delete it to have it written anew"]
     if service == "github":
-        notes.append("a public repository must allow the event pull_request_target in its Actions policy")
-    elif _create(root, _PIPELINE, _template("gitlab-include.yml")):
-        notes.append(f"wrote {_PIPELINE}, which includes it")
+        notes += _github_notes(root, keyless=keyless)
     else:
-        notes.append(f"{_PIPELINE} was left as it is; it needs `- local: {name}` under `include:`")
+        notes += _gitlab_notes(root, keyless=keyless)
     return [*notes, f"so that a change cannot choose its own check, {_RULES[service]} (see telos's docs/ci.md)"]
 
 
-def _source() -> str | None:
-    """URL@COMMIT, if this telos was installed from a git repository that another machine can reach."""
-    with suppress(metadata.PackageNotFoundError, ValueError, KeyError):
-        origin = json.loads(metadata.distribution("telos-gate").read_text("direct_url.json") or "{}")
-        match = _REMOTE.fullmatch(f"{origin['url']}@{origin['vcs_info']['commit_id']}")
-        if match and origin["vcs_info"]["vcs"] == "git" and "subdirectory" not in origin:
-            return "".join(filter(None, match.groups()))
-    return None
+def _github_notes(root: Path, *, keyless: bool) -> Iterator[str]:
+    for part in ("review", "again"):
+        name = f".github/workflows/telos-{part}.yml"
+        if keyless and _create(root, name, _template(f"github-{part}.yml")):
+            yield f"wrote {name}, so that a review runs the check again"
+    yield "a public repository must allow the event pull_request_target in its Actions policy"
 
 
-def _about(source: str | None) -> str:
-    if source:
-        return f"it installs telos from {source}, which the runner must be able to fetch"
-    return "it fails until you set the CI variable TELOS_SOURCE to URL@COMMIT, a git repository of telos that you trust"
+def _gitlab_notes(root: Path, *, keyless: bool) -> Iterator[str]:
+    if _create(root, _PIPELINE, _template("gitlab-include.yml")):
+        yield f"wrote {_PIPELINE}, which includes it"
+    else:
+        yield (
+            f"{_PIPELINE} was left as it is; it needs `- local: {_FILES['gitlab']}` under `include:`, "
+            "and a rule of its own for `merge_request_event`"
+        )
+    if keyless:
+        yield "put an access token with the role Reporter and the scope `api` in the masked variable TELOS_GITLAB_TOKEN"
 
 
-def _workflow(service: str, source: str | None) -> str:
+def _workflow(service: str, source: str, *, keyless: bool) -> str:
     if source:
         value = json.dumps(source)
     elif service == "github":
@@ -63,6 +65,10 @@ def _workflow(service: str, source: str | None) -> str:
         # On GitLab, a project's variable outranks the job's own.
         value = '""'
     text = _template(f"{service}.yml").replace("<source>", value)
+    if keyless:
+        text = text.replace("<keyless>", "").replace("<command>", "check --pull-request")
+    else:
+        text = re.sub(r" *<keyless>.*\n", "", text).replace("<command>", "verify")
     return re.sub(r"( +)<fetch>\n", lambda match: textwrap.indent(_template("fetch-telos.sh"), match[1]), text)
 
 

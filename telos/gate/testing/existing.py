@@ -64,6 +64,16 @@ def _can_name_failures(runs: SuiteRuns, unusable: Finding) -> bool:
     return unusable.blocks or (has_failure and not runs.listing.cases)
 
 
+def _has_only_moved(runs: SuiteRuns, test: str) -> bool:
+    path = file_of(test)
+    if path not in runs.moved:
+        return False
+    case = runs.change.cases.get(runs.moved[path] + test.removeprefix(path))
+    if case is None or case.is_loose:
+        return False
+    return case.outcome == "passed" or case.outcome == runs.existing.get(test) == "marked"
+
+
 class _Sorting:
     """Sorts each test into those that the change breaks, those that it amends, and those that hold."""
 
@@ -84,6 +94,8 @@ class _Sorting:
         for test in runs.existing | doubts:
             if retired and selectors_of(test).intersection(retired):
                 self._amend(test, "the plan retires it")
+            elif _has_only_moved(runs, test):
+                continue
             elif test in doubts:
                 self._sort_doubted(test)
             elif runs.as_it_was(test) == "passed":

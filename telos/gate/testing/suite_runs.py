@@ -38,6 +38,8 @@ class SuiteRuns:
     inherited: frozenset[str] = frozenset()
     # The test files that a command opened in its old form, and no longer does.
     dropped: tuple[str, ...] = ()
+    # Where each file of the tests now is, if they did nothing but follow a package that moved.
+    moved: Mapping[str, str] = field(default_factory=dict)
     weakening: Weakening = field(default_factory=Weakening)
     on_base: list[Report] = field(default_factory=list)
     retries: list[Report] = field(default_factory=list)

@@ -1,9 +1,8 @@
 """Where test jobs run: small modules behind one protocol."""
 
-from importlib.util import find_spec
-
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
+from telos.workspace.extras import install_line, is_installed
 from telos.workspace.sandbox.sandboxes import Sandboxes
 
 from .local import Local
@@ -17,10 +16,8 @@ def executor_for(address: str | None, sandboxes: Sandboxes) -> Executor:
     from .addresses import checked_address
 
     address = checked_address(address)
-    if find_spec("distributed") is None:
-        raise Invalid(
-            Code.USAGE, "--executor", ["Dask is not installed"], "install telos with its extra: telos-gate[dask]"
-        )
+    if not is_installed("dask"):
+        raise Invalid(Code.USAGE, "--executor", ["the extra `dask` is not installed"], f"run `{install_line('dask')}`")
     from .cluster import Cluster
 
     return Cluster(address, sandboxes)

@@ -1,5 +1,6 @@
 """Runs all that the gate needs run on the judged tree: the suites, the tasks' tests and their checks."""
 
+import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
@@ -13,7 +14,7 @@ from telos.gate.testing.sides import Side
 from telos.gate.testing.steps import binding_tests
 from telos.gate.testing.suite_runs import SuiteRuns
 from telos.languages.detect import declared
-from telos.languages.layout import is_manifest, is_test_side
+from telos.languages.layout import is_manifest, is_test_file, is_test_side
 from telos.languages.outlines import outlined
 from telos.languages.protocol import Job
 from telos.languages.steering import SteeringFiles
@@ -25,6 +26,7 @@ from telos.verifier.project import Project, by_suite
 from telos.workspace.git.objects import Changes, Item, Objects, item_of
 from telos.workspace.threads import Background, together
 
+from .moves import moved_tests
 from .reporting import reported
 from .skips import with_skips_traced
 from .suites import SuiteJobs, merged_cases
@@ -63,10 +65,13 @@ def tested(
     more, unstarted = run_unstarted(project, uses, code, suites, results, own_reports)
     results += more
     _trace_new_skips(results, uses, code)
+    moved = moved_tests(uses)
+    for result in results:
+        result.moved = moved
     pinning = Pinning()
     if is_whole_change:
         pinning = pinner.pinning(results, uncollected, code)
-    edits, steering = _edits(project, uses, suites, results)
+    edits, steering = _edits(project, uses, suites, results, moved)
     return Tested(
         suites,
         results,
@@ -163,7 +168,7 @@ def _confirmed(project: Project, uses: Uses, sides: dict[str, Side]) -> dict[str
 
 
 def _edits(
-    project: Project, uses: Uses, suites: list[Suite], results: list[SuiteRuns]
+    project: Project, uses: Uses, suites: list[Suite], results: list[SuiteRuns], moved: Mapping[str, str]
 ) -> tuple[dict[str, Edit], dict[str, Steers]]:
     """The text of each path that the gate may need, and how those that may need an owner steer the tests."""
     steering = _steering_files(project, uses, suites, _on_change(results))
@@ -183,7 +188,35 @@ def _edits(
             edits[path] = outlined(path, edits[path])
         if may_need_an_owner:
             steers[path] = steering.of(path, edits[path])
+            if _is_harmless(path, edits[path], uses, moved):
+                steers[path] = Steers(is_harmless=True)
     return edits, steers
+
+
+def _is_harmless(path: str, edit: Edit, uses: Uses, moved: Mapping[str, str]) -> bool:
+    """Whether a change to a file that could steer CI or the tests does not."""
+    if path.startswith(".github/"):
+        from telos.languages.workflows import is_harmless
+
+        return is_harmless(path, edit, uses.before.files)
+    if posixpath.basename(path) != "conftest.py":
+        return False
+    from telos.languages.python.fixtures import only_gains_fixtures
+
+    return _moves_with_its_tests(path, uses, moved) or only_gains_fixtures(edit, uses.before, uses.after)
+
+
+def _moves_with_its_tests(path: str, uses: Uses, moved: Mapping[str, str]) -> bool:
+    """It must come to rule the very tests that it ruled."""
+    for old, new in moved.items():
+        if path in (old, new):
+            ruled = {moved.get(test, test) for test in _tests_under(uses.before.paths, old)}
+            return ruled == _tests_under(uses.after.paths, new)
+    return False
+
+
+def _tests_under(paths: Iterable[str], conftest: str) -> set[str]:
+    return {path for path in paths if path.startswith(conftest.removesuffix("conftest.py")) and is_test_file(path)}
 
 
 def _steering_files(project: Project, uses: Uses, suites: list[Suite], reports: list[Report]) -> SteeringFiles:

@@ -13,7 +13,6 @@ import sys
 from pathlib import Path
 
 import jsonschema  # noqa: F401 - imported once, before the forks
-import networkx  # noqa: F401
 
 import telos
 from telos.controller.history.status import status

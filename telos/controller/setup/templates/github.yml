@@ -16,6 +16,7 @@ jobs:
     runs-on: ubuntu-24.04
     permissions:
       contents: read
+      <keyless>pull-requests: write
     steps:
       - name: Fetch telos
         shell: bash
@@ -25,3 +26,4 @@ jobs:
           <fetch>
       # The action is the copy fetched above, not a folder of this repository.
       - uses: ./telos-source # zizmor: ignore[self-repository]
+        <keyless>with: {keyless: "true"}

@@ -25,4 +25,4 @@ telos:
       TRUSTED="$TELOS_BRANCHES" SERVER="$CI_SERVER_URL" LOGIN="gitlab-ci-token:$CI_JOB_TOKEN"
       telos-source/scripts/ci/fetch telos-base
     - cd telos-base
-    - ../telos-venv/bin/telos verify --base "origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME" --rev refs/change
+    - ../telos-venv/bin/telos <command> --base "origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME" --rev refs/change
