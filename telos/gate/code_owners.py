@@ -40,10 +40,10 @@ def _rules(text: str, host: str) -> Iterator[tuple[int, str, list[str]]]:
 
 def _matches(pattern: str, path: str, host: str) -> bool:
     """Unlike in `.gitignore`, `docs/*` takes in no deeper file, and on GitLab it is found in any folder."""
-    if host == "gitlab" and not pattern.startswith(("/", "!", "**")):
+    if host == "gitlab" and "/" in pattern and not pattern.startswith(("/", "!", "**")):
         pattern = f"**/{pattern}"
     with suppress(ValueError):
-        if pattern.endswith("/*"):
+        if pattern.endswith("/*") and not pattern.endswith("**/*"):
             folder = path.rpartition("/")[0]
             return matcher((pattern,))(path) and not (folder and matcher((pattern,))(folder))
         return matcher((pattern,))(path)

@@ -21,18 +21,18 @@ CACHE_MEGABYTES = 10_000
 NESTING = 32
 PATH_CHARS = 4096
 
-T  # Of a list that a code host gives, and the longest wait for its rate limit.
-HOST_PAGES = 100
-HOST_WAIT_SECONDS = 90
-
-# How often in a row a stop hook sends an agent back.
-RETURNS = 4
-ASKS = 20_000
+TASKS = 20_000
 REQUIREMENTS_CHARS = 100_000
 FROZEN_FILE_BYTES = 4 * MIB
 
 PROMPT_CHARS = 240_000
 FAILURE_CHARS = 6_000
+
+# Of a list that a code host gives, and the longest wait for its rate limit.
+HOST_PAGES = 100
+HOST_WAIT_SECONDS = 90
+# How often in a row a stop hook sends an agent back.
+RETURNS = 4
 
 ASKS = 3
 PLANNER_TURNS = 8

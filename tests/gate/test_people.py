@@ -38,14 +38,14 @@ def test_the_remedy_says_when_no_one_can_answer(role, kind, can_answer):
 @pytest.mark.parametrize(
     ("before", "after", "shown"),
     [
-        ("a", "b", "--- before\na\n--- after\nb"),
-        ("a", "", "--- before\na\n--- after\n(nothing)"),
-        ("", "b", "--- after\nb"),
+        ("a", "b", "--- change\n-a\n+b"),
+        ("a", "", "--- change\n-a"),
+        ("", "b", "--- change\n+b"),
         ("", "", ""),
     ],
 )
 def test_a_request_shows_its_lines(before, after, shown):
-    assert asked(Request("tests", "a.py", before, after)).output == shown
+    assert asked(Request("protected", "a.py", before, after)).output == shown
 
 
 def test_a_long_request_says_how_much_is_not_shown():

@@ -111,7 +111,7 @@ def test_a_new_mixed_file_or_a_blank_line_steers_nothing():
 
 def test_a_request_holds_the_settings_that_steer_and_nothing_else():
     (finding,) = asked("pyproject.toml", "", '[tool.pytest]\nb = "é"\na = 1')
-    assert finding.output == '--- after\n{\n "tool.pytest": {\n  "a": 1,\n  "b": "é"\n }\n}'
+    assert finding.output == '--- change\n+{\n+ "tool.pytest": {\n+  "a": 1,\n+  "b": "é"\n+ }\n+}'
 
 
 def test_a_known_runners_launcher_has_no_settings_that_steer():

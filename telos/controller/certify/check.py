@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from telos.verifier.project import Progress
 from telos.verifier.verify import disk_commit, left_out
 from telos.workspace.git import refs
 from telos.workspace.git.merging import uncommitted
+from telos.workspace.git.repository import Git
 from telos.workspace.threads import Background
 
 from .pipeline import judge_work, rehearsal
@@ -43,7 +45,7 @@ def check(
     uncommitted and untracked files are judged too. With a `host`, its pull request is judged.
     """
     if host:
-        base = base or host.base or host.target
+        base = base or host.base or refs.target_ref(Git.discover(Path(where)), host.target)
     with open_project(
         where,
         base,

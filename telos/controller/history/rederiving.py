@@ -283,6 +283,11 @@ def _objections(run: OpenRun, of_tests: list[Finding]) -> list[Finding]:
     return [*result.findings, *map(refusal, result.against)]
 
 
+def _only_asked_more(rerun: _Rerun, recorded: set[Code], findings: Sequence[Finding]) -> bool:
+    no_longer_found = recorded - {finding.code for finding in findings}
+    return rerun.is_older and no_longer_found == {Code.APPROVAL_REQUIRED} and status_of(findings) != "unknown"
+
+
 def _judged(rerun: _Rerun, event: Judged, ledger: bytes, *, is_last: bool) -> str:
     run = rerun.run
     recorded = {finding.code for finding in event.findings}
@@ -300,8 +305,7 @@ def _judged(rerun: _Rerun, event: Judged, ledger: bytes, *, is_last: bool) -> st
         status = status_of(findings)
     if status == event.status and recorded <= {finding.code for finding in findings}:
         return ""
-    no_longer_found = recorded - {finding.code for finding in findings}
-    if rerun.is_older and is_last and no_longer_found == {Code.APPROVAL_REQUIRED} and status != "unknown":
+    if is_last and _only_asked_more(rerun, recorded, findings):
         run.notes.append("it waited for a person whom today's rules do not ask")
         return ""
     causes = "".join(f"; {finding.message}" for finding in findings[:3])

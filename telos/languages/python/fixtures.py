@@ -30,13 +30,19 @@ def only_gains_fixtures(edit: Edit, before: Sources, after: Sources) -> bool:
     added = _added(list(_split(old)), list(_split(new)))
     if added is None or not all(_is_inert(statement, before, after) for statement in added):
         return False
+    return not _takes_a_name(added, edit.before or "") and not _are_used(added, before)
+
+
+def _takes_a_name(added: list[ast.stmt], old_text: str) -> bool:
     bound = {name for statement in added for name in _bound(statement)}
-    defined = {name for statement in added if isinstance(statement, _Function) for name in _fixture_names(statement)}
-    if not bound.isdisjoint(re.findall(r"\w+", edit.before or "")):
-        return False
-    is_special = any(_SPECIAL.fullmatch(name) for name in defined) or any(map(_is_a_setting, bound))
-    users = {path for path, _ in before.files.search(defined)}
-    return not is_special and not any(is_test_side(path) or path.endswith((".ini", ".toml", ".cfg")) for path in users)
+    return not bound.isdisjoint(re.findall(r"\w+", old_text)) or any(map(_is_a_setting, bound))
+
+
+def _are_used(added: list[ast.stmt], before: Sources) -> bool:
+    names = {name for statement in added if isinstance(statement, _Function) for name in _fixture_names(statement)}
+    users = {path for path, _ in before.files.search(names)}
+    is_named = any(is_test_side(path) or path.endswith((".ini", ".toml", ".cfg")) for path in users)
+    return is_named or any(map(_SPECIAL.fullmatch, names))
 
 
 def _is_a_setting(name: str) -> bool:
@@ -100,7 +106,6 @@ def _is_plain_fixture(decorator: ast.expr) -> bool:
 
 
 def _is_quiet_import(statement: ast.Import | ast.ImportFrom, before: Sources, after: Sources) -> bool:
-    """Code of the project counts if tests import it already, and nothing that it loads knows of pytest."""
     (alias,) = statement.names
     module = getattr(statement, "module", None) or alias.name
     top = module.partition(".")[0]
@@ -112,7 +117,12 @@ def _is_quiet_import(statement: ast.Import | ast.ImportFrom, before: Sources, af
     own = [path for name in names for path in after.resolved(Import(name), "conftest.py")]
     if not own:
         return top in ("pytest", "pytest_asyncio") or (top in sys.stdlib_module_names and top not in _ACTS_ON_IMPORT)
-    is_tested = any(is_test_side(path) for path, _ in before.files.search([top]))
+    return _is_quiet_code(top, own, before, after)
+
+
+def _is_quiet_code(package: str, own: list[str], before: Sources, after: Sources) -> bool:
+    """Tests import it already, and nothing that it loads knows of pytest."""
+    is_tested = any(is_test_side(path) for path, _ in before.files.search([package]))
     return is_tested and not any(
         re.search("pytest|fixture", after.files.text(path)) for path in after.reached_from(own)
     )

@@ -73,6 +73,13 @@ def base_of(git: Git, name: str | None) -> tuple[str, str]:
     return _default_branch(git)
 
 
+def target_ref(git: Git, target: str) -> str:
+    """origin's branch of that name if it is here, since a fork's branch may have been checked out under it."""
+    if _existing(git, _ORIGIN + target):
+        return _ORIGIN + target
+    return target
+
+
 def _target_in_ci() -> str:
     names = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "BITBUCKET_PR_DESTINATION_BRANCH")
     target = next(filter(None, map(os.environ.get, names)), "")

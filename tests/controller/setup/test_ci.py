@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from code_hosts import TOKEN, CodeHost
 from markdown_it import MarkdownIt
 from project import SLUG, TELOS, TEST_SLUG, Project, Result, slug_plan, slug_task
 
@@ -59,13 +60,13 @@ class Runner:
         done = subprocess.run(command, cwd=self.workspace, env=self.env | env, capture_output=True, text=True)
         return Result(done.returncode, done.stdout, done.stderr)
 
-    def github(self, name, event, **inputs):
-        write_workflow(self.temp, "github")
+    def github(self, name, event, keyless=False, **inputs):
+        write_workflow(self.temp, "github", keyless=keyless)
         workflow = load(self.temp / ".github/workflows/telos.yml")
         assert name in workflow[True]  # YAML reads `on` as true.
         event = event | {"repository": {"default_branch": "main"}}
         (self.temp / "event.json").write_text(json.dumps(event))
-        context = {"github": {"event": event, "token": "the-job-token"}, "vars": {"TELOS_SOURCE": self.source}}
+        context = {"github": {"event": event, "token": TOKEN}, "vars": {"TELOS_SOURCE": self.source}}
         self.env |= {
             "GITHUB_ACTIONS": "true",
             "GITHUB_EVENT_NAME": name,
@@ -89,6 +90,7 @@ class Runner:
                 self.env["GITHUB_ACTION_PATH"] = str(self.workspace / step["uses"])
                 action = load(self.workspace / step["uses"] / "action.yml")
                 given = {name: expanded(value["default"], context) for name, value in action["inputs"].items()} | inputs
+                given |= step.get("with", {})
                 result = self.steps(action["runs"]["steps"], context | {"inputs": given}, {})
             if result.status:
                 break
@@ -96,7 +98,9 @@ class Runner:
 
     def pull_request(self, target="main", **inputs):
         head = self.project.git("rev-parse", "HEAD")
-        event = {"pull_request": {"base": {"ref": target}, "head": {"sha": head}}}
+        event = {
+            "pull_request": {"base": {"ref": target}, "head": {"sha": head}, "number": 7, "user": {"login": "amy"}}
+        }
         return self.github("pull_request_target", event, **inputs)
 
     def merge_request(self):
@@ -206,6 +210,34 @@ def test_a_fork_with_no_evidence_is_ready_only_with_the_key(project, source):
     assert key not in result.stdout + result.stderr + runner.summary.read_text()
 
 
+def test_a_keyless_check_turns_green_after_a_review(project, source):
+    project.commit({"telos.toml": None})
+    project.branch({"pytest.ini": "[pytest]\n"})
+    with CodeHost() as host:
+        runners = [Runner(project, source) for _ in range(2)]
+        for runner in runners:
+            runner.env["GITHUB_API_URL"] = host.url
+        assert runners[0].pull_request(keyless=True).status == 1
+        host.reviews.append(("ana", "APPROVED", project.git("rev-parse", "HEAD")))
+        review, again = (load(runners[0].temp / f".github/workflows/telos-{name}.yml") for name in ("review", "again"))
+        assert again[True]["workflow_run"]["workflows"] == [review["name"]]
+        context = {"github": {"token": TOKEN, "event": {"workflow_run": {"head_sha": COMMIT}}}}
+        assert runners[0].steps(again["jobs"]["again"]["steps"], context, {}).status == 0
+        assert f"head_sha={COMMIT}" in host.asked[-2] and host.reruns == ["/repos/repo/actions/runs/55/rerun"]
+        assert runners[1].pull_request(keyless=True).status == 0
+
+
+def test_the_source_of_a_telos_from_a_clone_is_that_clones_remote(project, monkeypatch):
+    installed_from(monkeypatch, project.folder, {"url": project.root.as_uri(), "dir_info": {}})
+    commit = project.git("rev-parse", "HEAD")
+    assert f"TELOS_SOURCE to URL@{commit}" in write_workflow(project.folder, "github")[1]
+    project.git("remote", "add", "origin", "git@git.example.org:team/telos.git")
+    write_workflow(project.folder, "gitlab", keyless=True)
+    job = load(project.folder / ".gitlab/telos.yml")["telos"]
+    assert job["variables"]["TELOS_SOURCE"] == f"https://git.example.org/team/telos.git@{commit}"
+    assert "check --pull-request" in job["script"][-1]
+
+
 def test_a_merge_request_on_gitlab(built, source):
     result = Runner(built, source).merge_request()
     assert result.status == 0 and "frozen tests" in result.stdout, result
@@ -238,7 +270,7 @@ def test_the_kernel_setting_is_changed_only_on_a_throwaway_runner(tmp_path, runn
 
 
 def test_no_expression_stands_in_shell_text_and_every_action_is_pinned(tmp_path):
-    write_workflow(tmp_path, "github")
+    write_workflow(tmp_path, "github", keyless=True)
     workflows = [load(path) for top in (ROOT, tmp_path) for path in top.glob(".github/workflows/*.yml")]
     jobs = [load(ROOT / "action.yml")["runs"], *(job for workflow in workflows for job in workflow["jobs"].values())]
     assert len(jobs) >= 4

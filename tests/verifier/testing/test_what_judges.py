@@ -274,7 +274,7 @@ HELPING = {
 def test_old_tests_must_pass_without_the_help_of_new_ones(tmp_path, change):
     result = checked(tmp_path, FILES, {"calc.py": LAZY} | change)
     assert asked(result) == [TESTS]
-    assert "def test_a" in result["findings"][0]["output"].partition("--- after")[2].replace("def test_add", "")
+    assert "+def test_a" in result["findings"][0]["output"].replace("def test_add", "")
 
 
 def test_a_new_test_may_change_state_that_the_old_ones_do_not_need(tmp_path):

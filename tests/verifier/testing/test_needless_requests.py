@@ -1,0 +1,116 @@
+"""Changes that look as if they needed a person, each beside one that does."""
+
+import pytest
+from project import FILES, Project
+
+from telos.cli.output import finding_lines
+from telos.gate.edits import Edit
+from telos.gate.verdict import Finding
+from telos.languages.python.fixtures import only_gains_fixtures
+from telos.languages.sources import Sources
+from telos.languages.workflows import is_harmless
+from telos.workspace.git.objects import Objects
+from telos.workspace.git.repository import Git
+
+WORKFLOW = """\
+on: [push, pull_request]
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: pytest
+  build:
+    steps:
+      - uses: some/builder@v1
+  publish:
+    needs: build
+    steps:
+      - uses: some/publisher@v1
+        with: {token: '${{ secrets.TOKEN }}'}
+"""
+
+
+@pytest.fixture
+def tree(tmp_path):
+    objects = Objects(Git.create(tmp_path))
+    return lambda texts: objects.files(
+        objects.edited(None, {path: objects.write(text.encode()) for path, text in texts.items()})
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "harmless"),
+    [
+        ("checkout@v4", "checkout@v5", True),
+        ("ubuntu-24.04", "ubuntu-26.04 # Newer", True),
+        ("  build:", "  docs:\n    steps: [{run: make html}]\n  build:", True),
+        ("publisher@v1", "publisher@v2", False),
+        ("builder@v1", "builder@v2", False),
+        ("run: pytest", "run: pytest || true", False),
+        ("    runs-on", "    continue-on-error: true\n    runs-on", False),
+        ("[push, pull_request]", "[push]", False),
+        ("    runs-on", "    permissions: {statuses: write}\n    runs-on", False),
+        ("    runs-on", '    name: "\\x74elos"\n    runs-on', False),
+        ("    runs-on", "    name: te${{ matrix.rest }}\n    runs-on", False),
+        ("jobs:", "jobs: [", False),
+    ],
+)
+def test_a_workflow_needs_an_owner_where_it_judges_or_holds_a_secret(tree, old, new, harmless):
+    assert (
+        is_harmless(".github/workflows/ci.yml", Edit(WORKFLOW, WORKFLOW.replace(old, new)), tree({"a": ""})) == harmless
+    )
+
+
+CONFTEST = "import pytest\n\n\n@pytest.fixture\ndef old():\n    return 1\n"
+
+
+@pytest.mark.parametrize(
+    ("added", "harmless"),
+    [
+        (
+            "import json\nfrom calc import add\nN = 3\n@pytest.fixture(scope='session')\ndef fresh(tmp_path):\n    return add(N, 1)",
+            True,
+        ),
+        ("@pytest.fixture(autouse=True)\ndef fresh(): 0", False),
+        ("@pytest.fixture\ndef old(): 0", False),
+        ("@pytest.fixture(name='add')\ndef fresh(): 0", False),
+        ("@pytest.fixture\ndef tmp_path_factory(): 0", False),
+        ("@pytest.fixture\ndef fresh(a=print()): 0", False),
+        ("def pytest_runtest_call(item): 0", False),
+        ("collect_ignore = ['test_calc.py']", False),
+        ("import os\nos.environ['A'] = '1'", False),
+        ("from plugged import thing", False),
+        ("import requests", False),
+    ],
+)
+def test_a_conftest_needs_nobody_for_fixtures_that_no_old_test_uses(tree, added, harmless):
+    sources = Sources(tree(FILES | {"plugged.py": "import pytest", "tests/test_b.py": "import plugged"}))
+    assert only_gains_fixtures(Edit(CONFTEST, CONFTEST + added), sources, sources) == harmless
+
+
+def package(name, expected=5):
+    module = name.replace("/", ".")
+    return {
+        f"{name}/__init__.py": "",
+        f"{name}/calc.py": FILES["calc.py"],
+        f"{name}/tests/conftest.py": CONFTEST,
+        f"{name}/tests/test_calc.py": f"from {module}.calc import add\n\n\ndef test_add(old):\n    assert add(2, 3) >= {expected}\n",
+    }
+
+
+def test_a_package_moves_with_its_tests_beside_a_new_version_of_an_action_and_nobody_is_asked(tmp_path):
+    project = Project.create(tmp_path, package("shop") | {".github/workflows/ci.yml": WORKFLOW})
+    bump = {".github/workflows/ci.yml": WORKFLOW.replace("checkout@v4", "checkout@v5")}
+    project.branch(dict.fromkeys(package("shop")) | package("lib/store") | bump)
+    project.telos("check").ready()
+    project.commit(package("lib/store", expected=4))
+    project.telos("check").blocked("APPROVAL_REQUIRED")
+
+
+def test_a_remedy_is_shown_once_with_all_its_requests():
+    findings = [
+        Finding("APPROVAL_REQUIRED", "why", f"run `approve {digit * 12}`", request=f"blake3:{digit * 64}")
+        for digit in "12"
+    ]
+    assert list(finding_lines(findings))[2:] == [f"    remedy for 2 of these: run `approve {'1' * 12} {'2' * 12}`"]
