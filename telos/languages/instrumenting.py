@@ -6,6 +6,8 @@ from functools import cached_property
 
 from tree_sitter import Node
 
+from telos.workspace.git.objects import Files
+
 from .alterations import Alteration, alteration_of, wrapped
 from .dialect import Dialect, Role, Statement, Wrap
 from .registry import known_dialect
@@ -45,7 +47,7 @@ class Instrumented:
         """The files that can be instrumented. One that was not read exactly is left alone."""
         sources = self._sources
         parsed = (path for path in self.by_path if not sources.root(path).has_error)
-        return [path for path in parsed if "\ufffd" not in sources.files.text(path)]
+        return [path for path in parsed if _is_read_exactly(sources.files, path)]
 
     @cached_property
     def traced(self) -> dict[str, str]:
@@ -80,6 +82,12 @@ class Instrumented:
         if separators := known_dialect(path).separators:
             wraps = [*wraps, *separators(self._sources.root(path))]
         return with_wraps(self._sources.files.text(path), wraps)
+
+
+def _is_read_exactly(files: Files, path: str) -> bool:
+    """Bytes that are not UTF-8 are read as the replacement character, which a file may also hold itself."""
+    replacements = files.text(path).count("\ufffd")
+    return not replacements or replacements == (files.data(path) or b"").count("\ufffd".encode())
 
 
 def _handed_on(dialect: Dialect, statement: Statement) -> list[Node]:

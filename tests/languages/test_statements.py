@@ -45,6 +45,13 @@ def test_layout_docs_types_logging_imports_and_moves_change_no_statement(after):
     assert heads({"a.py": F}, after) == []
 
 
+@pytest.mark.parametrize(("data", "paths"), [("\ufffd".encode(), ["a.py"]), (b"\xff", [])])
+def test_a_replacement_character_is_instrumented_only_if_the_file_really_holds_it(data, paths):
+    sources, statements = changed({}, {"a.py": "x = '\ufffd'\n"})
+    sources.files.data = lambda path: b"x = '" + data + b"'\n"
+    assert Instrumented(sources, statements).paths == paths
+
+
 def test_an_edit_and_a_move_out_of_a_loop_are_changes():
     assert heads({"a.py": F}, {"a.py": F.replace("return a", "return a[1:]")}) == ["return a[1:]"]
     assert heads({"a.py": F}, {"a.py": F.replace("        use", "        pass\n    use")}) == ["use('x', x)"]
