@@ -14,24 +14,24 @@ _NOT_A_PROJECT = re.compile(
 )
 
 
-def folders_with(paths: Iterable[str], is_mark: Callable[[str], bool]) -> list[str]:
-    """The first- and second-level folders that hold a file with such a name."""
+def folders_with(paths: Iterable[str], is_mark: Callable[[str], bool], depth: int = 2) -> list[str]:
+    """The folders that hold a file with such a name, down to that depth."""
     return sorted(
         {
             posixpath.dirname(path)
             for path in paths
-            if 1 <= path.count("/") <= 2 and is_mark(posixpath.basename(path)) and not _NOT_A_PROJECT.search(path)
+            if 1 <= path.count("/") <= depth and is_mark(posixpath.basename(path)) and not _NOT_A_PROJECT.search(path)
         }
     )
 
 
 def outermost(folders: list[str]) -> list[str]:
-    return [folder for folder in folders if posixpath.dirname(folder) not in folders]
+    return [folder for folder in folders if not any(folder.startswith(f"{other}/") for other in folders)]
 
 
-def confined(suite: Suite, folder: str) -> Suite:
-    """The suite, made to run in `folder` and only for changes there. A suite at the root stays as it is."""
+def confined(suite: Suite, folder: str, used: Iterable[str] = ()) -> Suite:
+    """The suite, made to run in `folder` and only for changes there or in the `used` folders, unless it is the root."""
     if not folder:
         return suite
-    pattern = re.sub(r"([\[\]*?\\]|^[!#])", r"\\\1", folder) + "/**"
-    return replace(suite, cwd=folder, paths=(pattern,))
+    patterns = (re.sub(r"([\[\]*?\\]|^[!#])", r"\\\1", each) + "/**" for each in (folder, *used))
+    return replace(suite, cwd=folder, paths=tuple(patterns))

@@ -139,7 +139,15 @@ def test_setup_installs_what_the_project_declares(texts, expected):
             "node_modules/.bin/mocha test/ --no-bail --reporter xunit --reporter-option output={report}",
             {},
         ),
-        (package("xo && ava"), "command", "npm test", {}),
+        (package("ava && tsd"), "command", "npm test", {}),
+        (package("xo && ava", scripts={"posttest": "npx npm@10 audit"}), "command", "npm exec --call ava", {}),
+        (package("xo || ava && tap"), "command", "npm test", {}),
+        (
+            package("pnpm run /^test:/", scripts={"test:unit": "bnt", "test:lint": "x"}),
+            "command",
+            "npm exec --call npm run test:unit",
+            {},
+        ),
         (package("", "vitest"), "vitest", "node_modules/.bin/vitest run", {}),
         (package('echo "Error: no test specified" && exit 1'), "node", "node --test", {}),
         ("{ not json", "node", "node --test", {}),
@@ -166,6 +174,34 @@ def test_workspaces_are_installed_from_the_root():
     )
     assert (suite.cwd, suite.command, suite.paths) == ("packages/a", ("../../node_modules/.bin/jest",), ())
     assert suite.setup.startswith("cd ../.. && npm install")
+
+
+@pytest.mark.parametrize(("entry", "is_built"), [("dist/b.js", True), ("b.js", False)])
+def test_a_workspace_that_is_imported_as_built_is_built_first(entry, is_built):
+    texts = {"package.json": package(workspaces=["*"]), "a/package.json": package("jest", "b"), "a/a.test.js": ""}
+    texts |= {"b/package.json": package(name="b", main=entry, scripts={"build": "tsc"}), "b/b.js": "0"}
+    [suite] = suites(texts)
+    assert ("cd ../b && npm run build" in " ".join(suite.command)) == is_built
+
+
+def test_python_packages_under_a_root_that_is_none_run_for_changes_to_what_they_install():
+    texts = {"requirements-dev.txt": "pylint", "libs/io/b/requirements-dev.txt": "-e ../../a"}
+    for folder in ("libs/a", "libs/io/b"):
+        texts |= {f"{folder}/setup.py": "setup()", f"{folder}/test_x.py": ""}
+    assert [suite.paths for suite in suites(texts)] == [("libs/a/**",), ("libs/io/b/**", "libs/a/**")]
+    assert [suite.cwd for suite in suites(texts | TEST)] == [""]
+
+
+def test_what_else_tox_installs_is_tried_too_unless_there_is_a_lock():
+    texts = {
+        "pyproject.toml": "[project.optional-dependencies]\ntest=['a']\ncrypto=['c']",
+        "tox.ini": "[testenv]\nextras=crypto: crypto\ndeps=\n b\n pytz: pytz\n dj4: django<5\n !old: d\n ./e",
+    }
+    made = installer(Files(texts), "")
+    assert made.lists["optional.txt"].split() == ["b", "pytz", "d"]
+    assert made.script.endswith("-e '.[test,crypto]' || true\n")
+    locked = texts | {"pdm.lock": "[[package]]\nname='a'\nversion='1'"}
+    assert "optional.txt" not in installer(Files(locked), "").lists
 
 
 def test_projects_in_subfolders_get_a_suite_each():

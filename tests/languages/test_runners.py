@@ -19,6 +19,7 @@ from telos.merkle_dag.plan import Suite
 from telos.verifier.harness import Harness
 from telos.workspace.git.objects import Item, Objects
 from telos.workspace.git.repository import Git
+from telos.workspace.sandbox.sandbox import Sandbox
 
 needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="node is not installed")
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
@@ -229,6 +230,25 @@ def test_script_that_fails_as_expected_has_not_passed(script):
         pytest.skip("this Node has no expectFailure")
     found = outcomes(script({"test/a.test.js": "\n".join([ADDS, *forms])}))
     assert found == {"test/a.test.js::adds": "passed", "test/a.test.js::a": "marked", "test/a.test.js::b": "marked"}
+
+
+@needs_node
+def test_script_says_which_test_is_running(script, monkeypatch):
+    get, events = Sandbox.get, []
+    monkeypatch.setattr(Sandbox, "get", lambda self, name: events.append(get(self, "events")) or get(self, name))
+    script({"test/a.test.js": ADDS})
+    steps = [json.loads(line) for line in events[-1].splitlines()]
+    assert steps == [{"event": event, "id": "test/a.test.js::adds"} for event in ("running", "case")]
+
+
+def test_a_unittest_runner_with_its_own_report_is_still_heard(run):
+    program = (
+        "import unittest\nclass Xml(unittest.TextTestRunner):\n def run(self, test):\n  test(unittest.TestResult())\n"
+        "Xml().run(unittest.defaultTestLoader.discover('.'))"
+    )
+    test = "import unittest\nclass T(unittest.TestCase):\n def test_a(self): self.fail()"
+    report = run(Suite("unittest", ("python3", "runtests.py")), {"runtests.py": program, "test_a.py": test})
+    assert outcomes(report) == {"test_a.py::T::test_a": "failed"}
 
 
 @needs_node

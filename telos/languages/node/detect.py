@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -17,13 +17,12 @@ from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
 from .running import owns
+from .scripts import scripts_of, steps_of, whole_test_command
 
 _KINDS = ("dependencies", "devDependencies", "optionalDependencies")
 _WRAPPERS = ("cross-env", "env", "npx", "c8", "nyc")
 _PROGRAMS = ("vitest", "jest", "mocha", "_mocha", "node", "tsx")
 _BUILDS = re.compile(r"(tsc|tsup|tsdown|unbuild|rollup|babel|esbuild)\b(?!.*--noEmit)")
-# How deep a script that runs another script is followed.
-_SCRIPT_DEPTH = 5
 
 
 def suites(files: Files, root: Path) -> list[Suite]:
@@ -44,8 +43,8 @@ def suites(files: Files, root: Path) -> list[Suite]:
 
 
 def named(line: Line, files: Files, root: Path) -> Suite | None:
-    scripts = {name: str(script) for name, script in table(read(files, "", "package.json"), "scripts").items()}
-    steps = list(_steps(shlex.join(line.words), scripts))
+    scripts = scripts_of(read(files, "", "package.json"))
+    steps = list(steps_of(shlex.join(line.words), scripts))
     suite = _first_runner(steps, lambda name: f"node_modules/.bin/{name}")
     if suite is None:
         return None
@@ -88,8 +87,8 @@ def _suite(files: Files, folder: str, top: str) -> Suite | None:
     if not any(map(owns, under(files, folder))):
         return None
     package = read(files, folder, "package.json")
-    scripts = {name: script for name, script in table(package, "scripts").items() if isinstance(script, str)}
-    needs = {name for kind in _KINDS for name in table(package, kind)}
+    scripts = scripts_of(package)
+    needs = _needs(package)
     up = posixpath.relpath(top or ".", folder or ".")
 
     def program(name: str) -> str:
@@ -106,8 +105,48 @@ def _suite(files: Files, folder: str, top: str) -> Suite | None:
     suite = confined(suite, folder)
     if folder != top:
         # A workspace's tests can be broken from any other workspace.
-        return replace(suite, paths=())
+        return replace(suite, paths=(), command=_after(_sibling_builds(files, folder), suite.command))
     return suite
+
+
+def _needs(package: object) -> set[str]:
+    return {name for kind in _KINDS for name in table(package, kind)}
+
+
+def _sibling_builds(files: Files, folder: str) -> list[str]:
+    """The builds of the workspaces that this one imports by files which the tree lacks, each after what it needs.
+
+    One that fails stops nothing, since the tests may reach that workspace's source in another way.
+    """
+    packages = {member: read(files, member, "package.json") for member in _members(files)}
+    by_name = {str(at(package, "name")): member for member, package in packages.items()}
+    seen = {folder}
+    builds = []
+
+    def add(member: str) -> None:
+        for name in sorted(_needs(packages[member]) & by_name.keys()):
+            sibling = by_name[name]
+            if sibling in seen:
+                continue
+            seen.add(sibling)
+            add(sibling)
+            if _is_imported_as_built(files, sibling):
+                builds.append(f"(cd {shlex.quote(posixpath.relpath(sibling, folder))} && npm run build || true)")
+
+    add(folder)
+    return builds
+
+
+def _is_imported_as_built(files: Files, folder: str) -> bool:
+    package = read(files, folder, "package.json")
+    entries = re.findall(r"[\w./-]+\.[cm]?js\b", str([at(package, "main"), at(package, "exports")]))
+    return "build" in scripts_of(package) and any(not files.text(within(folder, entry)) for entry in entries)
+
+
+def _after(builds: list[str], command: tuple[str, ...]) -> tuple[str, ...]:
+    if builds:
+        return ("sh", "-c", " && ".join([*builds, 'exec "$@"']), "sh", *command)
+    return command
 
 
 def _from_scripts(files: Files, folder: str, scripts: dict[str, str], program: Callable[[str], str]) -> Suite | None:
@@ -115,12 +154,12 @@ def _from_scripts(files: Files, folder: str, scripts: dict[str, str], program: C
     script = scripts.get("test", "")
     if "no test specified" in script:
         script = ""
-    steps = list(_steps(f"{scripts.get('pretest', '')} && {script}", scripts))
+    steps = list(steps_of(f"{scripts.get('pretest', '')} && {script}", scripts))
     suite = _first_runner(steps, program)
     if suite and (suite.runner != "node" or _imports_node_test(files, folder)):
         return suite
     if script:
-        return Suite("command", ("npm", "test"))
+        return Suite("command", whole_test_command(scripts))
     return None
 
 
@@ -132,10 +171,7 @@ def _first_runner(steps: list[list[str]], program: Callable[[str], str]) -> Suit
             name, *arguments = suite.command
             if name != "node":
                 name = program(name)
-            command = (name, *arguments)
-            if builds:
-                command = ("sh", "-c", " && ".join([*builds, 'exec "$@"']), "sh", *command)
-            return replace(suite, command=command)
+            return replace(suite, command=_after(builds, (name, *arguments)))
         if _BUILDS.match(" ".join(step)):
             builds.append(shlex.join([program(step[0]), *step[1:]]))
     return None
@@ -157,32 +193,6 @@ def _setup(files: Files, top: str, up: str) -> str:
     if up == ".":
         return _install(files, top)
     return f"cd {up} && {_install(files, top)}"
-
-
-def _steps(script: str, scripts: dict[str, str], depth: int = 0) -> Iterator[list[str]]:
-    """The commands of a script, with those of the scripts that it runs."""
-    for step in re.split(r"&&|;", script):
-        try:
-            words = shlex.split(step)
-        except ValueError:
-            continue
-        if not words:
-            continue
-        if words[0] not in ("npm", "pnpm", "yarn", "run-s", "npm-run-all"):
-            yield words
-        elif depth < _SCRIPT_DEPTH:
-            for called in _scripts_called(words, scripts):
-                yield from _steps(called, scripts, depth + 1)
-
-
-def _scripts_called(words: list[str], scripts: dict[str, str]) -> list[str]:
-    """The text of each script that a package manager's command runs."""
-    rest = [word for word in words[1:] if word not in ("run", "run-script", "exec", "-s", "--silent", "--")]
-    if words[0] in ("run-s", "npm-run-all"):
-        return [text for pattern in rest for name, text in scripts.items() if fnmatchcase(name, pattern)]
-    if rest and rest[0] in scripts:
-        return [f"{scripts[rest[0]]} {shlex.join(rest[1:])}"]
-    return [shlex.join(rest)]
 
 
 def _recognised(words: list[str]) -> Suite | None:

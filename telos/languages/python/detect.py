@@ -21,6 +21,7 @@ from .rules import is_requirements
 __all__ = ["declared", "named", "suites"]
 
 _MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile")
+_PROJECT_DEPTH = 3
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 _COLLECTED = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _DJANGO_SCRIPT = re.compile(r"((?!example|demo|docs?/)[^/]+/)?(manage|run_?tests)\.py")
@@ -28,14 +29,38 @@ _DEFINES_TESTS = re.compile(r"(?m)^\s*(async )?def test")
 
 
 def suites(files: Files, root: Path) -> list[Suite]:
-    if not install.setup(files, "") or not _tests(files, ""):
-        marked = folders_with(files.paths, lambda name: name in _MARKS or is_requirements(name))
+    if not install.setup(files, "") or not _tests(files, "") or _only_holds_packages(files):
+        marked = folders_with(files.paths, lambda name: name in _MARKS or is_requirements(name), _PROJECT_DEPTH)
         projects = outermost([folder for folder in marked if install.setup(files, folder)])
         if found := [_suite(files, root, folder) for folder in projects if _tests(files, folder)]:
             return found
     if _tests(files, "") or (any(path.endswith(".py") for path in files.paths) and launched(files, "")):
         return [_suite(files, root, "")]
     return []
+
+
+def _only_holds_packages(files: Files) -> bool:
+    """Whether the root is no package or workspace, and every test belongs to a package below it."""
+    if install.is_installable(files, "") or install.is_managed_by_uv(files, ""):
+        return False
+    packages = tuple(f"{folder}/" for folder in _marked_folders(files) if install.is_installable(files, folder))
+    return all(path.startswith(packages) for path in _tests(files, ""))
+
+
+def _marked_folders(files: Files) -> set[str]:
+    return {posixpath.dirname(path) for path in files.paths if posixpath.basename(path) in _MARKS} - {""}
+
+
+def _siblings_used(files: Files, folder: str) -> list[str]:
+    """The other folders of the repository that the project installs by their path, at any remove."""
+    marked = _marked_folders(files)
+    found = [folder]
+    for each in found:
+        manifests = [path for path in under(files, each) if path in _MARKS or is_requirements(path)]
+        text = "\n".join(files.text(within(each, path)) for path in manifests)
+        named_folders = {within(each, path).rstrip("/") for path in re.findall(r"\.\./[\w./-]+", text)}
+        found += sorted(named_folders.intersection(marked).difference(found))
+    return found[1:]
 
 
 def _tests(files: Files, folder: str) -> list[str]:
@@ -60,7 +85,7 @@ def _suite(files: Files, root: Path, folder: str) -> Suite:
         suite = django
     if suite.runner == "pytest":
         suite = replace(suite, command=(*suite.command, *_collection_options(files, folder)))
-    return confined(_completed(suite, files, root, folder), folder)
+    return confined(_completed(suite, files, root, folder), folder, _siblings_used(files, folder))
 
 
 def named(line: Line, files: Files, root: Path) -> Suite | None:

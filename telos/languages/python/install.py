@@ -17,7 +17,7 @@ from .interpreter import interpreter_for
 from .locks import pins_of
 from .other_managers import Translation, translated
 from .rules import INSTALLER
-from .wanted import FOR_TESTS, Wanted, named, wanted_for_tests
+from .wanted import FOR_TESTS, Wanted, also_in_tox, named, wanted_for_tests
 
 _PRELUDE = Path(__file__).with_name("uv_prelude.sh")
 # The prelude sets this to the folder that holds the script's own files.
@@ -41,7 +41,7 @@ def setup(files: Files, folder: str) -> str:
     """Empty for a project that declares nothing."""
     is_declared = (
         is_installable(files, folder)
-        or _is_managed_by_uv(files, folder)
+        or is_managed_by_uv(files, folder)
         or at(read(files, folder, "pyproject.toml"), "project")
         or wanted_for_tests(files, folder) != Wanted()
         or translated(files, folder, ()) != Translation()
@@ -55,7 +55,7 @@ def installer(files: Files, folder: str) -> Installer:
     python = interpreter_for(files, folder)
     lists: dict[str, str] = {}
     steps = [*_own_uv(files, folder), f"uv venv --quiet --no-project --python {shlex.quote(python)} .venv"]
-    if _is_managed_by_uv(files, folder):
+    if is_managed_by_uv(files, folder):
         steps += _by_sync(files, folder, lists)
     else:
         steps += _by_pip_interface(files, folder, lists)
@@ -63,7 +63,7 @@ def installer(files: Files, folder: str) -> Installer:
     return Installer(script, lists, programs=tuple(filter(posixpath.isabs, [python])), search=(".venv/bin",))
 
 
-def _is_managed_by_uv(files: Files, folder: str) -> bool:
+def is_managed_by_uv(files: Files, folder: str) -> bool:
     has_lock = bool(files.text(within(folder, "uv.lock")))
     return has_lock or at(read(files, folder, "pyproject.toml"), "tool", "uv", "workspace") is not None
 
@@ -124,7 +124,22 @@ def _by_pip_interface(files: Files, folder: str, lists: dict[str, str]) -> list[
     in_turn = [f"{install} {part}" for part in parts]
     if project:
         in_turn.append(" || ".join(f"{install} {each}" for each in (project, *without_building)))
-    return [*steps, f"{together} || {{", *in_turn, "}"]
+    steps += [f"{together} || {{", *in_turn, "}"]
+    if optional := _optional(files, folder, wanted, lists):
+        steps.append(f"{install} {' '.join(optional)} || true")
+    return steps
+
+
+def _optional(files: Files, folder: str, wanted: Wanted, lists: dict[str, str]) -> list[str]:
+    """The arguments for packages that the tests can do without. A lock file has the last word on what is installed."""
+    if pins_of(files, folder).constraints or files.text(within(folder, "pylock.toml")):
+        return []
+    more = also_in_tox(files, folder, wanted)
+    if more == Wanted():
+        return []
+    # The project is named again, so that no released copy takes its place.
+    project, *_ = _for_project(files, folder, [*wanted.extras, *more.extras])
+    return [*_listed("-r", "optional.txt", more.lines, lists), project]
 
 
 def _for_project(files: Files, folder: str, extras: Sequence[str]) -> list[str]:

@@ -16,6 +16,9 @@ FOR_WORK = re.compile(r"dev(el(op(ment)?)?)?")
 _FOR_RUNNING = re.compile("|base|main|common|prod(uction)?")
 # A line for only some of tox's environments, or one with a substitution.
 _NOT_FOR_EVERY_RUN = re.compile(r": |[{]")
+_FROM_AN_INDEX = re.compile(r"\w[^/@{]*")
+# A line for the environments that try an optional package, such as `pytz: pytz`, or for all but some.
+_FOR_A_FEATURE = re.compile(r"(?i)([\w.]+): +(?=\1(?![\w.-]))|!\w+: +")
 
 
 @dataclass
@@ -42,6 +45,21 @@ def wanted_for_tests(files: Files, folder: str) -> Wanted:
     found.files[:0] = _requirements_files(files, folder, _FOR_RUNNING)
     found.lines += strings(setup_arguments(files.text(within(folder, "setup.py"))).get("tests_require"))
     return found
+
+
+def also_in_tox(files: Files, folder: str, wanted: Wanted) -> Wanted:
+    """What tox installs beyond that. Without it, some tests are skipped or do not load."""
+    tox = tox_settings(files, folder)
+    lines = [*_by_tox(files, folder).lines, *_for_features(strings(tox.get("deps")))]
+    extras = [name for name in _for_features(strings(tox.get("extras"))) if name in _extras(files, folder)]
+    return Wanted(
+        extras=[name for name in extras if name not in wanted.extras],
+        lines=[line for line in lines if line not in (*wanted.lines, "pytest") and _FROM_AN_INDEX.fullmatch(line)],
+    )
+
+
+def _for_features(lines: Iterable[str]) -> list[str]:
+    return [line[match.end() :] for line in lines if (match := _FOR_A_FEATURE.match(line))]
 
 
 def named(names: Iterable[str], purpose: re.Pattern[str]) -> list[str]:

@@ -1,6 +1,7 @@
 "use strict";
 
 const fs = require("node:fs");
+const note = require("./progress.cjs");
 
 const { TELOS_REPORT: destination, TELOS_CANARY: canary } = process.env;
 delete process.env.TELOS_REPORT;
@@ -15,6 +16,14 @@ function state(test) {
 }
 
 module.exports = class Reporter {
+  onTestCaseStart(file, test) {
+    note("running", file.path, test.fullName);
+  }
+
+  onTestCaseResult(file, test) {
+    note("case", file.path, test.fullName);
+  }
+
   onRunComplete(contexts, results) {
     const entries = [];
     for (const result of results.testResults) {

@@ -3,6 +3,9 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const util = require("node:util");
+const note = require("./progress.cjs");
+
+const STEPS = { "test:dequeue": "running", "test:pass": "case", "test:fail": "case" };
 
 function failure({ details }) {
   const cause = details.error?.cause ?? details.error;
@@ -15,6 +18,7 @@ module.exports = async function* report(events) {
   const names = [];
   let running = "";
   for await (const { type, data } of events) {
+    if (STEPS[type] && path.resolve(data.name) !== data.file) note(STEPS[type], data.file, data.name);
     if (type === "test:stdout" || type === "test:stderr") {
       const file = path.resolve(data.file);
       running = type === "test:stdout" ? file : running;

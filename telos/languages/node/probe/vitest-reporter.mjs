@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import note from "./progress.cjs";
 
 const { TELOS_REPORT: destination, TELOS_CANARY: canary } = process.env;
 delete process.env.TELOS_REPORT;
@@ -27,6 +28,14 @@ export default class Reporter {
   // Marks would count towards a threshold of coverage, so `trace-preload.cjs` is told to hand none over.
   onInit(vitest) {
     globalThis[Symbol.for("telos.coverage")] = vitest.config.coverage?.enabled;
+  }
+
+  onTestCaseReady(test) {
+    note("running", test.module.moduleId, test.fullName);
+  }
+
+  onTestCaseResult(test) {
+    note("case", test.module.moduleId, test.fullName);
   }
 
   // Vitest 4 has only this hook, and versions before 3 have only the next.

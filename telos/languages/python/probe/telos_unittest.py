@@ -123,6 +123,13 @@ class Result(unittest.TextTestResult):
 class ReportingRunner(unittest.TextTestRunner):
     resultclass: Any
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A runner that writes its own report, as xmlrunner does, may never hand the tests on to this one."""
+        super().__init_subclass__(**options)
+        own = getattr(vars(cls).get("run"), "__code__", None)
+        if own and "run" not in own.co_names:
+            delattr(cls, "run")
+
     def run(self, test: Any) -> Any:
         self.resultclass = Result
         found = _flat(test)
