@@ -1,7 +1,10 @@
 """Measures the first `telos check`, with no policy: its verdicts on public projects, and its speed."""
 
+import argparse
 import json
+import re
 import resource
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -10,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from history import outcome
+from uv import find_uv_bin
 from workbench import TELOS, Repository
 
 LISTED = Path(__file__).with_suffix(".txt")
