@@ -85,7 +85,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         selected = list(packages.values())
     # A failing canary would hide the exit status, and TestMain's checks for leaks. So it skips while the tests run,
     # where it has only to be present, and then fails in a run of its own.
-    finished, results = _events(sandbox, _command(job, canary, selected), {canary: "1"})
+    finished, results = _events(sandbox, _command(job, canary, selected, vet=not job.marked), {canary: "1"})
     if finished.stopped or not results:
         return running.faulted(finished, running.NO_REPORT)
     # Vet's complaint keeps a package's tests from running, and a newer Go complains of old code. The complaint stays
@@ -98,7 +98,8 @@ def run(job: Job, sandbox: Sandbox) -> Report:
             return running.faulted(again, again.stopped)
         results |= ran
     results = {name: own for name, own in results.items() if name in packages}
-    if forgery := _forgery(job, sandbox, canary, packages, results):
+    # A run with marks only shows which statements run, and passes no test for the verdict.
+    if not job.marked and (forgery := _forgery(job, sandbox, canary, packages, results)):
         return forgery
     return _report(job, finished, canary, packages, results, unbuilt)
 
@@ -229,6 +230,8 @@ def _command(
         options.append(f"-run=^{canary}$")
     elif pattern:
         options.append(f"-run=^{canary}$|{pattern[1]}")
+    elif not running.is_whole(job):
+        options.append(f"-run=^({'|'.join([canary, *_wanted_tests(job, packages or [])])})$")
     words = running.without(job.suite.command, ("-json", "-failfast"), replaced)
     start = len(words)
     if "test" in words:
@@ -242,6 +245,12 @@ def _command(
     ]
     folders = [os.path.join(".", os.path.relpath(package.folder, job.suite.cwd or ".")) for package in packages]
     return [*words[:start], *options, *folders, *kept]
+
+
+def _wanted_tests(job: Job, packages: list[_Package]) -> list[str]:
+    """A test may count on those before it, so it runs with its whole file, or with `loads_all` its package."""
+    tests = (pair for package in packages for pair in package.files.items())
+    return sorted({name for name, path in tests if job.loads_all or running.is_wanted(job, path)})
 
 
 def _events(sandbox: Sandbox, words: list[str], env: dict[str, str]) -> tuple[Finished, _Results]:
