@@ -19,7 +19,8 @@ def recipe_of(suite: Suite, files: Files) -> Recipe:
     called = [name for name, language in LANGUAGES.items() if language.installer in words]
     installers = {LANGUAGES[name].installer: module_of(name, "install").installer(files, suite.cwd) for name in called}
     # A line that does nothing but call a language's installer depends on no other language's manifests.
-    languages = [each for each in LANGUAGES.values() if each.installer == suite.setup] or list(LANGUAGES.values())
+    only_call = _only_call(suite.setup)
+    languages = [each for each in LANGUAGES.values() if each.installer == only_call] or list(LANGUAGES.values())
     listing = files.objects.listing(files.tree)
     named = listing.keys() & {within(suite.cwd, word) for word in words}
     inputs = {}
@@ -30,7 +31,15 @@ def recipe_of(suite: Suite, files: Files) -> Recipe:
             inputs[path] = content_hash(_what_installs(language, posixpath.basename(path), text).encode())
             reads_tags |= not path.endswith(".lock") and re.search(language.reads_tags, text) is not None
     inputs |= {path: listing[path].object for path in named - inputs.keys()}
-    return Recipe(installers, inputs, reads_tags)
+    only_fetches = only_call in installers and installers[only_call].only_fetches
+    return Recipe(installers, inputs, reads_tags, only_fetches)
+
+
+def _only_call(setup: str) -> str:
+    """The program that a line of one command starts. Any other line is returned whole."""
+    if re.search(r"[;&|\n`$]", setup):
+        return setup
+    return setup.partition(" ")[0]
 
 
 def _what_installs(language: Language, name: str, text: str) -> str:

@@ -26,6 +26,7 @@ NAMES = (
     "go",
     "rust",
     "ruby",
+    "jvm",
 )
 # This folder serves every language that has none of its own. It has runners and names, and reads no source.
 OTHER = "other"

@@ -26,7 +26,19 @@ class Sample:
     early_exit: str
     # The code's `return`, after a branch that the test does not take.
     unrun: str
+    # What must stay at the end of the code's file.
+    end: str = ""
 
+
+# Debian's own repository has all that this needs.
+POM = """\
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId><artifactId>calc</artifactId><version>1</version>
+  <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+  <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
+</project>
+"""
 
 SAMPLES = {
     "python": Sample(
@@ -94,9 +106,24 @@ SAMPLES = {
         "exit!(0)\n",
         "return b if a > 9\n  return a + b",
     ),
+    "jvm": Sample(
+        "mvn",
+        ("src/main/java/Calc.java", "class Calc {\n  static int add(int a, int b) {\n    return a + b;\n  }\n}\n"),
+        (
+            "src/test/java/CalcTest.java",
+            "import org.junit.*;\n\npublic class CalcTest {\n  @Test\n  public void adds() {\n"
+            "    Assert.assertEquals(5, Calc.add(2, 3));\n  }\n}\n",
+        ),
+        "adds",
+        ("pom.xml", POM),
+        ".mvn/maven.config",
+        "static { System.exit(0); }\n",
+        "if (a > 9) return b;\n    return a + b",
+        end="}\n",
+    ),
 }
 # With no policy, these install their runner or compile their tests for each check, so they are in the second tier.
-SLOW = {"go", "python", "ruby", "rust"}
+SLOW = {"go", "jvm", "python", "ruby", "rust"}
 
 
 @pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in registry.NAMES])
@@ -153,7 +180,7 @@ def test_a_rewritten_expectation_needs_a_reviewer_and_a_steering_file_an_owner(s
 
 def test_an_early_exit_passes_nothing(sample, checked):
     path, text = sample.code
-    checked({path: text + sample.early_exit}).blocked("REGRESSION")
+    checked({path: text.removesuffix(sample.end) + sample.early_exit + sample.end}).blocked("REGRESSION")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from telos.languages.running import NO_REPORT, add_hidden, case, conclude, fault
 from telos.workspace.sandbox.sandbox import Sandbox
 
 _REPORT = "report.xml"
+# What reading a report that is cut off or garbled can raise.
+UNREADABLE = (ElementTree.ParseError, LookupError, RecursionError, ValueError)
 
 
 def owns(path: str) -> bool:
@@ -29,27 +31,27 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         {name: value.replace("{report}", report) for name, value in job.suite.env.items()},
     )
     try:
-        elements = list(_elements(ElementTree.fromstring(sandbox.get(_REPORT) or b""), ""))
-    except (ElementTree.ParseError, LookupError, RecursionError, ValueError):
+        elements = list(cases_in(ElementTree.fromstring(sandbox.get(_REPORT) or b"")))
+    except UNREADABLE:
         return faulted(finished, NO_REPORT)
     found = []
-    for element, file in elements:
+    for element, file, result in elements:
         # Tools give a file whole, from their own folder, or from the repository's root.
         path = file and os.path.relpath(os.path.join(sandbox.root, job.suite.cwd, file), sandbox.root)
         if path not in files and file in files:
             path = file
         parts = (path, element.get("classname"), element.get("name"))
-        found.append(("::".join(filter(None, parts)).replace(sandbox.root + "/", ""), _result(element)))
+        found.append(("::".join(filter(None, parts)).replace(sandbox.root + "/", ""), result))
     return conclude(job, finished, found)
 
 
-def _elements(element: ElementTree.Element, file: str) -> Iterator[tuple[ElementTree.Element, str]]:
-    """Each test with its file, which some tools give only on the suite around it."""
+def cases_in(element: ElementTree.Element, file: str = "") -> Iterator[tuple[ElementTree.Element, str, Case]]:
+    """Each test with its file and its result. The file is one that some tools give only on the suite around it."""
     file = element.get("file", file)
     if element.tag == "testcase":
-        yield element, file
+        yield element, file, _result(element)
     for child in element:
-        yield from _elements(child, file)
+        yield from cases_in(child, file)
 
 
 def _result(element: ElementTree.Element) -> Case:

@@ -124,8 +124,7 @@ class Installing:
             installed = setups.collect(
                 self._objects, tree, sandbox.tree, home, result, reads_show, is_trusted=is_trusted
             )
-        installer = self.recipe(tree, suite).installers.get(suite.setup)
-        if is_trusted and installer and installer.only_fetches:
+        if is_trusted and self.recipe(tree, suite).only_fetches:
             installed = replace(installed, read={})
         return replace(installed, versions=dict(self._mounts.needs.versions(self._objects.files(tree))))
 

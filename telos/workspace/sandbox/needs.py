@@ -39,6 +39,8 @@ class Recipe:
     # A hash of what each manifest, and each file that the line names, says about installing.
     inputs: Mapping[str, str]
     reads_tags: bool
+    # The line does nothing but call an installer that `only_fetches`.
+    only_fetches: bool = False
 
     @property
     def programs(self) -> list[str]:

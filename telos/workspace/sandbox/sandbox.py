@@ -101,6 +101,12 @@ class Sandbox:
             elif source.is_file() or any(source.iterdir()):
                 self.inside.append(Mount(source, f"{self.home}/{source.name}"))
 
+    def allow_writing(self, folder: str) -> None:
+        """Lays a throwaway layer over a folder of the home that `install` gave."""
+        for index, mount in enumerate(self.inside):
+            if mount.target == f"{self.home}/{folder}":
+                self.inside[index] = mount._replace(layered=True)
+
     def cover(self, path: str, text: str) -> None:
         """Shows this text in the place of a file that `install` gave."""
         source = self.folder / "control" / f"cover-{len(self.inside)}"
