@@ -3,35 +3,41 @@
 import re
 from pathlib import Path
 
-from telos.languages.manifests import at, read, under, within
-from telos.languages.projects import confined, folders_with, outermost
+from telos.languages.manifests import at, read
+from telos.languages.projects import confined, folders_with
 from telos.languages.shell_lines import Line
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
-from .packages import MANIFEST, members, requirements
+from .packages import MANIFEST, all_folders, members, package_around, requirements
 from .rules import INSTALLER
 
 _A_TEST = re.compile(r"#\[(\w+::)*\w*test\w*[\](]|//[/!]\s*```")
 
 
 def suites(files: Files, root: Path) -> list[Suite]:
-    folders = [""]
-    if MANIFEST not in files.paths:
-        folders = outermost(folders_with(files.paths, MANIFEST.__eq__))
+    """`cargo test` leaves out a package that is not a member of the workspace, so that has a suite of its own."""
+    candidates = folders_with(files.paths, MANIFEST.__eq__)
+    if MANIFEST in files.paths:
+        candidates.insert(0, "")
+    folders = []
+    covered: set[str] = set()
+    for folder in candidates:
+        if folder not in covered:
+            folders.append(folder)
+            covered.update(members(files, folder))
     return [confined(_suite(files, folder), folder) for folder in folders if _has_tests(files, folder)]
 
 
 def _has_tests(files: Files, folder: str) -> bool:
-    sources = (within(folder, path) for path in under(files, folder) if path.endswith(".rs"))
+    own, folders = members(files, folder), all_folders(files)
+    sources = (path for path in files.paths if path.endswith(".rs") and (package_around(path, folders) or ".") in own)
     return any(_A_TEST.search(files.text(path)) for path in sources)
 
 
 def _suite(files: Files, folder: str) -> Suite:
-    """A workspace that names its default members may have others that do not build here."""
-    workspace = at(read(files, folder, MANIFEST), "workspace")
     command = ["cargo", "test"]
-    if workspace is not None and not at(workspace, "default-members"):
+    if at(read(files, folder, MANIFEST), "workspace") is not None:
         command.append("--workspace")
     return Suite("cargo", tuple(command), setup=INSTALLER)
 

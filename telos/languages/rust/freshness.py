@@ -2,14 +2,13 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Container
 
 from telos.languages.manifests import at, read
 from telos.workspace.git.objects import Files
 from telos.workspace.sandbox.kept_builds import Inputs, SourceGroup
 from telos.workspace.storage.cache import entry_name
 
-from .packages import MANIFEST
+from .packages import MANIFEST, all_folders, package_around
 
 _VENDORED = ".cargo-checksum.json"
 
@@ -17,11 +16,11 @@ _VENDORED = ".cargo-checksum.json"
 def inputs_of(files: Files) -> Inputs:
     """A macro may read any data without telling Cargo, and a build script any file at all."""
     listing = files.objects.listing(files.tree)
-    packages = {posixpath.dirname(path) for path in listing if posixpath.basename(path) == MANIFEST}
+    packages = all_folders(files)
     sources: dict[str, list[str]] = defaultdict(list)
     unwatched, data = {}, {}
     for path, item in listing.items():
-        package = _package_around(path, packages)
+        package = package_around(path, packages)
         # Cargo never looks at the files of a vendored crate again, nor at where its settings take a crate from.
         if posixpath.join(package, _VENDORED) in listing or "/.cargo/" in f"/{path}":
             unwatched[path] = item.object
@@ -38,10 +37,3 @@ def inputs_of(files: Files) -> Inputs:
         parts.append(SourceGroup(entry_name(package, shared, content), paths))
     parts.append(SourceGroup(shared, list(data)))
     return Inputs(entry_name(unwatched), parts)
-
-
-def _package_around(path: str, packages: Container[str]) -> str:
-    folder = posixpath.dirname(path)
-    while folder and folder not in packages:
-        folder = posixpath.dirname(folder)
-    return folder

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -31,13 +31,25 @@ def requirements(manifest: object) -> Iterator[tuple[str, object]]:
             yield from table(holder, kind).items()
 
 
+def all_folders(files: Texts) -> set[str]:
+    """Every folder that has a manifest, whichever workspace it is in."""
+    return {posixpath.dirname(path) for path in files.paths if posixpath.basename(path) == MANIFEST}
+
+
+def package_around(path: str, folders: Container[str]) -> str:
+    folder = posixpath.dirname(path)
+    while folder and folder not in folders:
+        folder = posixpath.dirname(folder)
+    return folder
+
+
 def members(files: Texts, folder: str) -> list[str]:
     """The folders of the packages in the workspace, from the repository's root."""
     workspace = at(read(files, folder, MANIFEST), "workspace")
     found = [within(folder, ".")]
     if workspace is not None:
         patterns = [within(folder, pattern) for pattern in strings(at(workspace, "members"))]
-        folders = [posixpath.dirname(path) for path in files.paths if path.endswith(f"/{MANIFEST}")]
+        folders = sorted(all_folders(files) - {"", folder})
         found += [name for name in folders if any(_matches(name, pattern) for pattern in patterns)]
         for member in found:
             found += sorted(_used_by_path(files, member).intersection(folders) - set(found))

@@ -73,9 +73,10 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     if finished.stopped or not any(message.success for message in messages):
         return running.unloaded(job, finished, "it does not build")
     report = _report(job, finished, list(libtest.sections(text)), _roots(messages, sandbox), canaries, files, prefix)
-    folders = tuple(within(member, "x")[:-1] for member in members)
+    folders = packages.all_folders(files)
     # A feature or a platform leaves out whatever file of a member has no case.
-    return msgspec.structs.replace(report, collected=tuple(path for path in files.paths if path.startswith(folders)))
+    collected = [path for path in files.paths if (packages.package_around(path, folders) or ".") in members]
+    return msgspec.structs.replace(report, collected=tuple(collected))
 
 
 def _report(

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from telos.languages.rust import install, libtest, packages, source
+from telos.languages.rust import detect, install, libtest, packages, source
 from telos.languages.rust.rules import LANGUAGE
 
 OLD = """\
@@ -57,6 +57,8 @@ def test_a_workspace_has_its_members_and_what_they_use_by_path_and_not_its_fixtu
     files["crates/a/Cargo.toml"] = package + '[dependencies]\nutil = { path = "../../util" }'
     files["Cargo.toml"] = '[workspace]\nmembers = ["crates/*"]\nexclude = ["crates/old"]'
     assert packages.members(texts(files), "") == ["crates/a", "util"]
+    files |= {f"{folder}/src/lib.rs": "#[test]" for folder in ("util", "crates/old")}
+    assert [suite.cwd for suite in detect.suites(texts(files), None)] == ["", "crates/old"]
 
 
 @pytest.mark.parametrize(
