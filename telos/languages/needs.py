@@ -28,9 +28,9 @@ def _recipe(suite: Suite, files: Files) -> Recipe:
 
 
 def _own_tools() -> dict[str, Path]:
-    from uv import find_uv_bin
+    from .python.uv_program import uv_program
 
-    return {"uv": Path(find_uv_bin())}
+    return {"uv": uv_program()}
 
 
 def _private_indexes(base: Files, folder: str) -> list[PrivateIndex]:

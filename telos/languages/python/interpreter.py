@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from uv import find_uv_bin
 
 from telos.languages.manifests import at, read, within
 from telos.workspace.git.objects import Files
@@ -16,6 +15,7 @@ from telos.workspace.storage.home import cache_folder
 
 from .dependencies import setup_arguments
 from .other_managers import python_range
+from .uv_program import uv_program
 
 _USUAL = "python3"
 _VERSION = re.compile(r"3\.(\d+)")
@@ -58,7 +58,7 @@ def _installed(allowed: str) -> str:
     on_path = [folder for folder in os.environ.get("PATH", "").split(os.pathsep) if not folder.endswith("shims")]
     search = os.pathsep.join(map(str, [usual and usual.parent, *on_path, *managed]))
     options = ["--system", "--no-project", "--no-config", "--no-python-downloads", "--resolve-links"]
-    command = [find_uv_bin(), "python", "find", *options, "--cache-dir", str(cache_folder() / "interpreters")]
+    command = [str(uv_program()), "python", "find", *options, "--cache-dir", str(cache_folder() / "interpreters")]
     # It runs from the root folder, so that no file of the change picks the program.
     found = subprocess.run(
         [*command, "--", allowed or "3"], cwd="/", env=os.environ | {"PATH": search}, capture_output=True, text=True
