@@ -241,6 +241,11 @@ def test_script_says_which_test_is_running(script, monkeypatch):
     assert steps == [{"event": event, "id": "test/a.test.js::adds"} for event in ("running", "case")]
 
 
+def test_pytest_does_not_follow_a_link_to_its_own_folder(run):
+    report = run(Suite("pytest", ("python3", "-m", "pytest")), {"test_a.py": "def test_a(): pass", "again": Path(".")})
+    assert outcomes(report) == {"test_a.py::test_a": "passed"}
+
+
 def test_a_unittest_runner_with_its_own_report_is_still_heard(run):
     program = (
         "import unittest\nclass Xml(unittest.TextTestRunner):\n def run(self, test):\n  test(unittest.TestResult())\n"

@@ -22,6 +22,7 @@ from .scripts import scripts_of, steps_of, whole_test_command
 _KINDS = ("dependencies", "devDependencies", "optionalDependencies")
 _WRAPPERS = ("cross-env", "env", "npx", "c8", "nyc")
 _PROGRAMS = ("vitest", "jest", "mocha", "_mocha", "node", "tsx")
+_SURROUNDINGS = ("FORCE_COLOR", "NO_COLOR", "TZ")
 _BUILDS = re.compile(r"(tsc|tsup|tsdown|unbuild|rollup|babel|esbuild)\b(?!.*--noEmit)")
 
 
@@ -159,8 +160,16 @@ def _from_scripts(files: Files, folder: str, scripts: dict[str, str], program: C
     if suite and (suite.runner != "node" or _imports_node_test(files, folder)):
         return suite
     if script:
-        return Suite("command", whole_test_command(scripts))
+        return Suite("command", whole_test_command(scripts), env=_surroundings_in_ci(files, folder))
     return None
+
+
+def _surroundings_in_ci(files: Files, folder: str) -> dict[str, str]:
+    """A script may count on a terminal's colours or on a time zone, and then the project's CI has to set them too."""
+    from telos.languages.ci_steps import steps_that_test
+
+    env = next((step.env for step in steps_that_test(files) if step.folder == folder), {})
+    return {name: value for name, value in env.items() if name in _SURROUNDINGS}
 
 
 def _first_runner(steps: list[list[str]], program: Callable[[str], str]) -> Suite | None:

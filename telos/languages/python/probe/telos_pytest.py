@@ -247,6 +247,9 @@ def _note_if_ignored(path: Any, outcome: Any) -> None:
         outcome.force_result(str(path) not in _sieve)
     elif outcome.get_result():
         emit("collected", path=relative(str(path)) + "/" * os.path.isdir(str(path)))
+    elif os.path.islink(path) and os.path.realpath(path) == os.path.realpath(os.path.dirname(path)):
+        # Through a link to its own folder, pytest would collect every test some forty times.
+        outcome.force_result(True)
 
 
 # Before pytest 7 the hook has another argument, and an ignored file is then found and run like any other.
