@@ -170,7 +170,7 @@ def test_node_setup_follows_the_lock_file(lock, words):
 def test_a_node_script_gets_the_colours_that_its_ci_sets():
     workflow = "env: {FORCE_COLOR: 3, NODE_ENV: production}\njobs: {a: {steps: [{run: npm test}]}}"
     [suite] = suites(SPEC | {"package.json": package("node t.js"), ".github/workflows/a.yml": workflow})
-    assert suite.env == {"FORCE_COLOR": "3"}
+    assert suite.env == {"CI": "true", "FORCE_COLOR": "3"}
 
 
 def test_workspaces_are_installed_from_the_root():

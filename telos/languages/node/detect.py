@@ -165,11 +165,13 @@ def _from_scripts(files: Files, folder: str, scripts: dict[str, str], program: C
 
 
 def _surroundings_in_ci(files: Files, folder: str) -> dict[str, str]:
-    """A script may count on a terminal's colours or on a time zone, and then the project's CI has to set them too."""
+    """With no terminal, a script is only known to work as the project's CI starts it."""
     from telos.languages.ci_steps import steps_that_test
 
-    env = next((step.env for step in steps_that_test(files) if step.folder == folder), {})
-    return {name: value for name, value in env.items() if name in _SURROUNDINGS}
+    for step in steps_that_test(files):
+        if step.folder == folder:
+            return {"CI": "true"} | {name: value for name, value in step.env.items() if name in _SURROUNDINGS}
+    return {}
 
 
 def _first_runner(steps: list[list[str]], program: Callable[[str], str]) -> Suite | None:
