@@ -6,11 +6,12 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from telos.merkle_dag.hashing import digest, short
 from telos.workspace.storage.home import cache_folder, write_whole
+from telos.workspace.threads import together
 
 from .execute import SYSTEM
 from .needs import Needs
@@ -32,7 +33,10 @@ def is_system(path: Path) -> bool:
 
 def toolchain(programs: list[str], needs: Needs) -> Toolchain:
     """`programs` are names on the user's PATH, or absolute paths. The first one's folder leads the PATH."""
-    found = [path for name in (*programs, *needs.programs) if (path := locate(name, os.environ.get("PATH", "")))]
+    names = dict.fromkeys((*programs, *needs.programs))
+    # The first time, a version manager takes a tenth of a second for each.
+    located = together(partial(locate, name, os.environ.get("PATH", "")) for name in names)
+    found = [path for path in located if path]
     shown = [path for program in found for path in _needed_by(program, needs) if not is_system(path)]
     # The base interpreter stays reachable where its virtual environment is left out, as it is during `setup`.
     folders = [*(program.parent for program in found), *(program.resolve().parent for program in found)]
