@@ -12,7 +12,7 @@ from standin import StandIn
 from telos.cli.main import run
 from telos.gate.policy import USUAL_SEATS
 
-_ROLES = {"search": "plan", "edits": "work", "tests": "breakout", "decision": "review"}
+_ROLES = {"tasks": "plan", "edits": "work", "tests": "breakout", "decision": "review"}
 
 
 def edits(files):

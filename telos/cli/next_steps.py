@@ -3,6 +3,7 @@
 import shlex
 from argparse import Namespace
 
+from telos.gate.codes import Code
 from telos.gate.verdict import Verdict
 from telos.merkle_dag.hashing import short
 
@@ -13,6 +14,8 @@ def next_step(verdict: Verdict, again: str, when_ready: str = "") -> str:
         if verdict.assurance or verdict.decision:
             return when_ready
         return ""
+    if any(finding.code == Code.QUESTION for finding in verdict.findings):
+        return f"`{again} --answer TEXT`"
     if all(finding.awaits_person for finding in verdict.findings):
         requests = [short(finding.request or "") for finding in verdict.findings]
         return f"`telos approve {' '.join(requests[:50])} --reason TEXT`, then `{again}`"

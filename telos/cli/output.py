@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from telos.gate.codes import Code
 from telos.gate.verdict import Assurance, Finding, Verdict
 from telos.merkle_dag.hashing import short
 
@@ -108,7 +109,7 @@ def _body(finding: Finding) -> list[str]:
     text = f"{rest}\n{finding.output or ''}".strip("\n")
     if not text:
         return []
-    if finding.request:
+    if finding.request or finding.code == Code.QUESTION:
         return quoted(text)
     return quoted(text, _OUTPUT_LINES)
 
@@ -121,6 +122,8 @@ def sentence(verdict: Verdict) -> str:
             return "Ready: there is no change to judge."
         case "blocked":
             return f"Blocked: {_totals(verdict.findings)}."
+        case "unknown" if any(finding.code == Code.QUESTION for finding in verdict.findings):
+            return "Unknown: the run waits for your answer."
         case "unknown":
             return "Unknown: telos could not tell, which does not count against the work."
         case "error":

@@ -57,13 +57,16 @@ class _Tools:
         """Checks the evidence of the files on disk, or of the commit `rev`, and runs the tests, as CI does."""
         return verify(self.where, rev=rev, host_ports=self.host_ports)
 
-    def propose(self, idea: str | None = None, plan: Json | str | None = None, run: str | None = None) -> object:
+    def propose(
+        self, idea: str | None = None, plan: Json | str | None = None, run: str | None = None, answer: str | None = None
+    ) -> object:
         """Plans and reviews a change, up to the decision. The tasks of an authorized run can be claimed.
 
         Give one of: `idea`, in words; `plan`, as an object or the path of a file in the repository; `run`, to go on.
+        If the run ended with a QUESTION, put that to the user, and give their `answer` with `run`.
         """
         if plan is None:
-            verdict = propose(idea, run=run, host_ports=self.host_ports, where=self.where)
+            verdict = propose(idea, run=run, answer=answer, host_ports=self.host_ports, where=self.where)
         else:
             with self._file(plan) as path:
                 verdict = propose(idea, plan=path, run=run, host_ports=self.host_ports, where=self.where)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from telos.controller.history.status import RunStatus, Status
-from telos.council.spending import dollars, run_cost
+from telos.council.spending import cost_in_words, dollars
 from telos.gate.ledger.history import History
 from telos.merkle_dag.hashing import short
 from telos.merkle_dag.plan import Node, Plan, Task
@@ -18,7 +18,7 @@ _TASKS = 200
 
 def plan_tree(plan: Plan) -> Iterator[str]:
     """Each task stands under its last parent, and names the others."""
-    yield f"Plan {short(plan.hash)}: {one_line(plan.goal)}"
+    yield f"Plan {short(plan.hash)}: {one_line(plan.goal.strip().partition(chr(10))[0])}"
     order = {node.task.id: number for number, node in enumerate(plan.nodes)}
     children = defaultdict(list)
     for node in plan.nodes[:_TASKS]:
@@ -65,10 +65,6 @@ def judgments(history: History, plan: Plan) -> Iterator[str]:
             if state != "open":
                 label += f", {state}"
             yield "  - " + one_line(f"{short(concern.id)} [{label}] {concern.scope}: {concern.claim}")
-    calls = [call for call in history.calls if call.provider != "rules"]
-    tokens = (sum(call.input_tokens for call in calls), sum(call.output_tokens for call in calls))
-    yield f"Tokens: {tokens[0]:,} in and {tokens[1]:,} out, in {count(len(calls), 'call')}."
-    yield f"Cost: {dollars(run_cost(history))}."
 
 
 def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
@@ -102,7 +98,7 @@ def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
 
 def _details(run: RunStatus) -> Iterator[str]:
     yield f"  decision: {run.decision or 'none yet'}; tokens: {run.input_tokens:,} in, {run.output_tokens:,} out"
-    yield f"  cost: {dollars(run.cost)}"
+    yield f"  cost: {one_line(cost_in_words(run.cost, run.unpriced))}"
     yield from (f"  task {one_line(task.id)}: {task.state}" for task in run.tasks[:_TASKS])
     yield from finding_lines((*run.requests, *run.findings))
     if run.state == "closed":

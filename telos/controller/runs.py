@@ -14,6 +14,7 @@ from telos.gate.policy import FILE
 from telos.gate.requests import Answer, People
 from telos.gate.verdict import Finding, Lines, Verdict, status_of
 from telos.merkle_dag import limits
+from telos.merkle_dag.chain import shortened
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.lineage import plan_bytes
 from telos.merkle_dag.plan import Plan
@@ -74,7 +75,7 @@ def last_run(earlier: Sequence[Run]) -> str:
 
 
 def settings(journal: Journal) -> dict[str, str | None]:
-    """The base and the worker that the run was last given. They stay in this clone, out of the ledger."""
+    """The run's base, its worker and any branch that it follows up. They stay in this clone, out of the ledger."""
     path = journal.folder / "settings"
     if not path.exists():
         return {}
@@ -115,7 +116,7 @@ def close(run: OpenRun, verdict: Verdict) -> None:
 def evidence_files(run: OpenRun, verdict: Verdict | None) -> dict[str, Item]:
     folder = f"{RUNS}/{run.history.run}"
     evidence = as_evidence(run)
-    files = {f"{folder}/{LEDGER}": evidence.ledger or b"", f"{folder}/{PLAN}": evidence.plan or b""}
+    files = {f"{folder}/{LEDGER}": shortened(evidence.ledger or b""), f"{folder}/{PLAN}": evidence.plan or b""}
     return evidence_items(run.project.objects, files | answer_files(run.project, verdict))
 
 

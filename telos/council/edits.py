@@ -5,12 +5,14 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable
 from typing import Literal
 
+from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import Shape
 from telos.merkle_dag.paths import path_problem
 from telos.merkle_dag.tree import EXECUTABLE, FILE, SYMLINK
 from telos.workspace.git.objects import Item, Objects
 
+_KEPT_SHARE = 0.9
 _CHORE = re.compile(
     r"(?i)(?:delete (?P<gone>\S+?)|move (?P<old>\S+) to (?P<new>\S+?)|make (?P<script>\S+) executable"
     r'|append "(?P<line>.*)" to (?P<file>\S+?))\.?'
@@ -29,6 +31,7 @@ class Work(Shape, frozen=True):
 
     edits: tuple[FileEdit, ...] = ()
     read: tuple[str, ...] = ()
+    search: tuple[str, ...] = ()
     give_up: str | None = None
 
 
@@ -52,6 +55,20 @@ def applied(objects: Objects, tree: str, edits: Iterable[FileEdit]) -> dict[str,
     if problems:
         raise Malformed(*problems)
     return {path: item for path, item in changes.items() if item != objects.find(tree, path)}
+
+
+def cut_short(objects: Objects, tree: str, edits: Iterable[FileEdit]) -> list[str]:
+    """The long files that a `write` would shrink by much. A seat that saw only excerpts may not mean to."""
+    files = objects.files(tree)
+    shrunk = []
+    for edit in edits:
+        path = edit.path.removeprefix("./")
+        if edit.action != "write" or path_problem(path):
+            continue
+        size = len(files.text(path))
+        if size > limits.WHOLE_FILE_CHARS and len(edit.content) < size * _KEPT_SHARE:
+            shrunk.append(path)
+    return shrunk
 
 
 def _edited(objects: Objects, path: str, item: Item | None, edit: FileEdit) -> Item | None:

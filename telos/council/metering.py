@@ -28,11 +28,11 @@ _UNBILLED = re.compile(
 
 @dataclass
 class Meter:
-    """`cost` adds up the attempts made through it, whether or not they gave an answer."""
+    """`cost` adds up the attempts made through it, whether or not they gave an answer. With no price it is None."""
 
     project: Project
     run: str
-    cost: float = 0.0
+    cost: float | None = None
 
     def ask(self, name: str, question: Question) -> Reply:
         """One attempt. Where it does not say what it used, it is charged the worst case."""
@@ -40,6 +40,9 @@ class Meter:
         seat = project.policy.seat(name) or Seat()
         line = Line(name, seat, project.base_files)
         price = tariff(project.policy.budget, line)
+        if price is None:
+            project.require_running()
+            return router.ask(line, question)
         # No token is shorter than a byte.
         size = len(question.prompt.encode(errors="replace")) + len(msgspec.json.encode(wire_schema(question.schema)))
         most = most_tokens(seat, size + _FRAMING_TOKENS)
@@ -61,5 +64,5 @@ class Meter:
                     held.dollars = max(held.dollars, price(*error.used))
                 raise
             finally:
-                self.cost = round(self.cost + held.dollars, 9)
+                self.cost = round((self.cost or 0) + held.dollars, 9)
         return reply

@@ -10,7 +10,7 @@ from telos.gate.review.judgment import Sent
 from .prompts import data
 
 # Room for the instructions, and for the goal that heads every part.
-_INSTRUCTIONS = 5_000
+_INSTRUCTIONS = 5_500
 
 
 @dataclass(frozen=True)

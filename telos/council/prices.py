@@ -21,7 +21,8 @@ Tariff = Callable[[int, int], float]
 _LISTED_AS = {"anthropic": "anthropic", "openai": "openai", "xai": "x-ai", "gemini": "google"}
 
 
-def tariff(budget: Budget, line: Line) -> Tariff:
+def tariff(budget: Budget, line: Line) -> Tariff | None:
+    """None for a program, whose cost only the policy could give."""
     seat = line.seat
     if price := budget.prices.get(line.name) or budget.prices.get(seat.model):
         return partial(_stated, price)
@@ -30,7 +31,9 @@ def tariff(budget: Budget, line: Line) -> Tariff:
         url, _ = endpoint(line)
     elif seat.provider == "mcp":
         url = seat.base_url
-    if not url or _is_loopback(url):
+    if not url:
+        return None
+    if _is_loopback(url):
         return partial(_stated, Price())
     # The list of prices comes with the seat's SDK.
     require_extra(seat)

@@ -13,7 +13,7 @@ def _template(name: str) -> Template:
 
 
 def prompt(name: str, **values: str) -> str:
-    return _template(name).substitute(values, data_rule=_template("data").template.strip()).strip()
+    return _template(name).substitute(values).strip()
 
 
 def data(title: str, text: str) -> str:

@@ -5,13 +5,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import unified_diff
 
+from telos.languages.symbols import symbols_of
+from telos.merkle_dag import limits
 from telos.merkle_dag.paths import folders_of
 from telos.merkle_dag.tree import FILE, Artifact, Entry
 from telos.workspace.git.objects import TREE, Objects, item_of
+from telos.workspace.git.repository import names
 
+from .excerpts import excerpts, in_brief, span_of
 from .prompts import data
 
+_ASKED = re.compile(r"(?s)(?P<path>.*?)(::(?P<name>.+)|:(?P<line>[0-9]{1,9})(-(?P<last>[0-9]{1,9}))?)?")
 _MATCHES = 60
+_FILES_SEARCHED = 200
 # What a block adds to its text and its name: the markers, and the note that it was shortened.
 _FRAME = 110
 _MISSING = "[there is no such file]"
@@ -47,39 +53,62 @@ def _fitted(text: str, chars: int, hint: str) -> str:
     return f"{text[:chars]}\n[{len(text) - chars:,} more characters are not shown: {hint}]"
 
 
-def shown_files(objects: Objects, tree: str, paths: Iterable[str], chars: int) -> Iterator[str]:
-    """A block for each path: a file's text, or a folder's map. `path:N` starts at line N.
+def shown_files(objects: Objects, tree: str, paths: Iterable[str], chars: int, about: str = "") -> Iterator[str]:
+    """A block for each path: a file's text, or a folder's map. `templates/looking.md` has the forms of a path.
 
-    Where they do not all fit, each takes half of the room that is left, so that one large file hides no other.
+    Of a long file, what the text `about` names is shown. Where they do not all fit, each takes half of the room
+    that is left, so that one large file hides no other.
     """
-    found = {asked: _read(objects, tree, asked, chars) for asked in paths}
+    found = {asked: _read(objects, tree, asked, chars, about) for asked in paths}
     chars -= sum(2 * len(asked) + _FRAME for asked in found)
     later = sum(len(text) for _, _, text in found.values())
     for asked, (path, line, text) in found.items():
         later -= len(text)
         room = max(chars // 2, chars - later, len(_MISSING))
-        end = line + text.count("\n", 0, room)
-        yield data(f"file {asked}", _fitted(text, room, f"read `{path}:{end}` for the rest"))
+        hint = "read less at a time"
+        if line:
+            end = line + text.count("\n", 0, room)
+            hint = f"read `{path}:{end}` for the rest"
+        yield data(f"file {asked}", _fitted(text, room, hint))
         chars -= min(room, len(text))
 
 
-def _read(objects: Objects, tree: str, asked: str, chars: int) -> tuple[str, int, str]:
-    """The path, the first line's number and the text."""
-    path = asked
-    line = 1
-    if numbered := re.fullmatch(r"(.+):([0-9]{1,9})", asked):
-        path = numbered[1]
-        line = max(1, int(numbered[2]))
-    path = path.removeprefix("./")
-    map_chars = max(0, min(chars // 2, 20_000))
+def _read(objects: Objects, tree: str, asked: str, chars: int, about: str) -> tuple[str, int, str]:
+    """The path, the first line's number if the text is one stretch of the file, and the text."""
+    parts = _ASKED.fullmatch(asked.removeprefix("./"))
+    assert parts
+    path = parts["path"]
+    if parts["name"]:
+        return path, 0, _definitions(objects, tree, path, parts["name"])
+    map_chars = max(0, min(chars // 2, limits.MAP_CHARS))
     if not path.strip("."):
-        return path, 1, repository_map(list(objects.listing(tree)), map_chars)
+        return path, 0, repository_map(list(objects.listing(tree)), map_chars)
     item = objects.locate(tree, path)
     if item is None:
-        return path, line, _MISSING
+        return path, 0, _MISSING
     if item.mode == TREE:
-        return path, 1, repository_map(list(objects.below(tree, path)), map_chars)
-    return path, line, "\n".join(objects.text(item).split("\n")[line - 1 :])
+        return path, 0, repository_map(list(objects.below(tree, path)), map_chars)
+    text = objects.text(item)
+    if parts["line"]:
+        line = max(1, int(parts["line"]))
+        return path, line, "\n".join(text.split("\n")[line - 1 : int(parts["last"] or len(text))])
+    brief = in_brief(path, text, about)
+    return path, int(brief == text), brief
+
+
+def _definitions(objects: Objects, tree: str, path: str, name: str) -> str:
+    """Those of that name in a file, or with no path in any file."""
+    paths = [path]
+    if not path:
+        word = re.split(r"\.|::|#", name.removesuffix("()"))[-1].replace("\0", "")
+        listed = objects.git.attempt("grep", "-l", "-z", "-I", "-w", "-F", "-e", word, tree).stdout
+        paths = [each.removeprefix(f"{tree}:") for each in names(listed)][:_FILES_SEARCHED]
+    blocks = []
+    for each in paths:
+        text = objects.files(tree).text(each)
+        if spans := [span_of(symbol) for symbol in symbols_of(each, text) if symbol.is_called(name)]:
+            blocks += [f"[in {each}]", excerpts(text.split("\n"), spans)]
+    return "\n".join(blocks) or "[no such definition was found; search for it]"
 
 
 def search(objects: Objects, tree: str, text: str, chars: int) -> str:

@@ -36,15 +36,15 @@ def headline(project: Project, tree: str, plans: Iterable[Plan] = ()) -> str:
     return f"{kind}; its tests run with {' and '.join(commands)}"
 
 
-def situation(project: Project, tree: str, plans: Iterable[Plan] = ()) -> str:
-    """The headline, and the repository's own instructions for agents."""
+def conventions(project: Project) -> str:
+    """The base's own instructions for agents, if it has any."""
+    tree = project.harness.trusted
     chars = min([12_000, *(seat.prompt_chars // 12 for seat in project.policy.seats.values())])
-    own = [path for path in _INSTRUCTIONS if project.objects.find(tree, path)]
-    lines = [f"It is {headline(project, tree, plans)}."]
-    if own:
-        lines.append("Its conventions, to follow where they do not conflict with the above:")
-    lines += shown_files(project.objects, tree, own, chars)
-    return "\n".join(lines)
+    own = [f"{path}:1" for path in _INSTRUCTIONS if project.objects.find(tree, path)]
+    if not own:
+        return ""
+    heading = "The project's conventions, to follow where they do not conflict with the above:"
+    return "\n".join([heading, *shown_files(project.objects, tree, own, chars)])
 
 
 def existing_targets(project: Project, tree: str, plan: Plan) -> list[str]:

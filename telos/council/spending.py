@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
 from telos.gate.ledger.history import History
 from telos.gate.policy import FILE, Budget
+from telos.gate.review.judgment import Call
 from telos.workspace.storage.home import keys_folder, locked, write_whole
 
 OUT_OF_BUDGET = Code.BUDGET_UNAVAILABLE
@@ -42,6 +43,19 @@ def dollars(amount: float) -> str:
     if 0 < amount < 0.01:
         return f"${amount:.4f}"
     return f"${amount:,.2f}"
+
+
+def unpriced_seats(calls: Iterable[Call]) -> tuple[str, ...]:
+    return tuple(sorted({call.seat for call in calls if call.cost is None and call.provider != "rules"}))
+
+
+def cost_in_words(cost: float, unpriced: Sequence[str]) -> str:
+    if not unpriced:
+        return dollars(cost)
+    seats = ", ".join(unpriced)
+    if cost:
+        return f"{dollars(cost)}, and the calls of {seats}, for which no price is set"
+    return f"not known, since no price is set for {seats}"
 
 
 def run_cost(history: History) -> float:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from telos.merkle_dag.compiler import unanchored
 from telos.merkle_dag.hashing import canonical, content_hash
 from telos.merkle_dag.paths import matcher
@@ -16,9 +18,11 @@ from .review import workshop
 from .review.concerns import demands
 from .review.judgment import Packet
 from .review.packets import Council
+from .review.questions import open_question
 from .verdict import Decision, Finding
 
 BUILT_IN_SUITE = "built-in suite"
+ALTERED_TEST = "a revision alters a frozen test after work began"
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,9 @@ class Ruling:
 def decide(council: Council, people: People) -> Ruling:
     plan = council.plan
     people = in_quorum(people, [council])
-    # 1. The planning seats converged, or a person ended their stalemate.
+    # 1. The user answered the planner, and the planning seats converged or a person ended their stalemate.
+    if question := open_question(council.history, plan):
+        return Ruling("human-review-required", [question], {})
     stalemate = list(_stalemate(council, people))
     if stalemate and stalemate[0].awaits_person:
         return Ruling("human-review-required", stalemate, {})
@@ -147,13 +153,17 @@ def _weakened(council: Council, people: People) -> Iterator[Finding]:
         for artifact in earlier.frozen:
             now = files.get(artifact.path)
             if artifact.after and now != artifact.after:
-                before, after = _located(artifact.after), _located(now)
-                why = "a revision alters a frozen test after work began"
-                yield from people.ask(Request("tests", artifact.path, before, after), why, path=artifact.path)
+                yield from _altered(people, artifact.path, artifact.after, now)
         if dropped := sorted(set(earlier.proofs) - set(proofs)):
             yield from people.ask(
                 Request("tests", "plan", "\n".join(dropped), ""), "a revision drops tests after work began"
             )
+
+
+def _altered(people: People, path: str, before: Entry, after: Entry | None) -> Iterator[Finding]:
+    """The gate has only the hashes of the two files. The command that raises the request adds their diff."""
+    for finding in people.ask(Request("tests", path, _located(before), _located(after)), ALTERED_TEST, path=path):
+        yield replace(finding, output=None)
 
 
 def _located(entry: Entry | None) -> str:

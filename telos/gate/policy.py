@@ -97,6 +97,8 @@ class CouncilSettings(Shape, frozen=True):
 
 class Build(Shape, frozen=True):
     attempts: Annotated[int, Meta(ge=1, le=100)] = 3
+    # Whether the project's own formatter, linter and type checker are run on what is built.
+    linters: bool = True
 
 
 class Paths(Shape, frozen=True):

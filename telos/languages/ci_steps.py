@@ -1,4 +1,4 @@
-"""Reads the step in which a project's CI runs its tests."""
+"""Reads the steps of a project's CI, and finds the one that runs its tests."""
 
 import re
 from collections.abc import Iterator
@@ -36,16 +36,25 @@ def parsed(text: str) -> object:
 
 
 def steps_that_test(files: Files) -> Iterator[CiStep]:
-    """The first of each job, with those of the workflows that are named for tests first."""
+    """The first of each job."""
+    return (step for job in _jobs(files) for step in _in_job(job))
+
+
+def every_step(files: Files) -> Iterator[CiStep]:
+    return (step for job in _jobs(files) for step in job)
+
+
+def _jobs(files: Files) -> Iterator[Iterator[CiStep]]:
+    """The steps of each job. The workflows that are named for tests come first."""
     workflows = sorted(filter(WORKFLOW.fullmatch, files.paths), key=lambda path: not re.search("test|ci", path[18:]))
     for path in workflows:
         workflow = parsed(files.text(path))
         for job in table(workflow, "jobs").values():
-            yield from _in_job(_github_steps(workflow, job))
+            yield _github_steps(workflow, job)
     pipeline = table(parsed(files.text(".gitlab-ci.yml")))
     for name, job in pipeline.items():
         if not name.startswith("."):
-            yield from _in_job(_gitlab_steps(pipeline, job))
+            yield _gitlab_steps(pipeline, job)
 
 
 def _github_steps(workflow: object, job: object) -> Iterator[CiStep]:

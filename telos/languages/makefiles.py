@@ -1,4 +1,4 @@
-"""Reads the recipe with which a Makefile runs the tests."""
+"""Reads a Makefile's recipes, such as the one that runs the tests."""
 
 import re
 
@@ -15,21 +15,35 @@ _USE = re.compile(r"\$[({](\w+)[)}]")
 
 def recipe_for_tests(files: Files, folder: str) -> tuple[str, str]:
     """The target's name, and its recipe as a script with those of its prerequisites. Both may be empty."""
-    text = next(filter(None, (files.text(within(folder, name)) for name in _NAMES)), "")
-    text = text.replace("\r", "").replace("\\\n", " ")
-    rules = {
-        name: (needs, recipe) for name, needs, recipe in re.findall(r"(?m)^([\w-]+) *:(?!=)(.*)((?:\n\t.*)*)", text)
-    }
+    text = _makefile(files, folder)
+    rules = _rules(text)
     target = next((name for name in _TARGETS if name in rules), "")
     # Many projects give the name `check` to their linters.
     if not target or (target == "check" and "test" not in "".join(rules[target])):
         return "", ""
-    recipes = [rules[name][1] for name in (*rules[target][0].split(), target) if name in rules]
-    script = "\n".join(line.lstrip("\t@-+") for recipe in recipes for line in recipe.splitlines())
-    return target, _with_variables(script, text)
+    recipe = "".join(rules[name][1] for name in (*rules[target][0].split(), target) if name in rules)
+    return target, _as_script(recipe, text)
 
 
-def _with_variables(script: str, makefile: str) -> str:
+def recipes(files: Files) -> dict[str, str]:
+    """Each target's own recipe, in the Makefile at the root."""
+    text = _makefile(files, "")
+    return {name: _as_script(recipe, text) for name, (_, recipe) in _rules(text).items()}
+
+
+def _makefile(files: Files, folder: str) -> str:
+    text = next(filter(None, (files.text(within(folder, name)) for name in _NAMES)), "")
+    return text.replace("\r", "").replace("\\\n", " ")
+
+
+def _rules(makefile: str) -> dict[str, tuple[str, str]]:
+    """The prerequisites and the recipe of each target."""
+    found = re.findall(r"(?m)^([\w-]+) *:(?!=)(.*)((?:\n\t.*)*)", makefile)
+    return {name: (needs, recipe) for name, needs, recipe in found}
+
+
+def _as_script(recipe: str, makefile: str) -> str:
+    script = "\n".join(line.lstrip("\t@-+") for line in recipe.splitlines())
     variables = _VARIABLE.findall(makefile)
     exports = [f"export {name}='{value}'" for is_exported, name, value in variables if is_exported]
     script = "\n".join([*exports, script])

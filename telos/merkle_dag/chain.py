@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -13,6 +13,9 @@ from .hashing import Shape, canonical, digest_bytes, public_key, sign, signature
 _OPENING = b'{"record":'
 _CLOSING = re.compile(rb',"signature":"([0-9a-f]{128})"\}')
 _CLOSING_BYTES = 144
+# How the record of a short line ends.
+_SHORT_END = re.compile(rb',"seq":([0-9]{1,9})\}\Z')
+_SHORT_END_BYTES = 17
 
 
 class BrokenChain(Malformed):
@@ -34,6 +37,24 @@ class Link(Shape, frozen=True):
     event: msgspec.Raw
 
 
+class Place(NamedTuple):
+    """A line's number, and the hash and the signer of the line before it."""
+
+    seq: int = 0
+    previous: str = ""
+    signer: str = ""
+
+    @property
+    def record_end(self) -> bytes:
+        """How a record here ends if it has the same signer."""
+        return b',"format":1,"previous":"%s","seq":%d,"signer":"%s"}' % (
+            self.previous.encode(),
+            self.seq,
+            self.signer.encode(),
+        )
+
+
+FIRST = Place()
 _DECODER = msgspec.json.Decoder(Link)
 
 
@@ -46,8 +67,8 @@ def signed_line(seed: bytes, seq: int, previous: str, at: float, event: object) 
     return b'%s%s,"signature":"%s"}' % (_OPENING, record, sign(seed, record).encode())
 
 
-def links(data: bytes, seq: int = 0, previous: str = "", *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
-    """Each line's link and hash, going on from line `seq`. Raises `BrokenChain` at the first that does not hold."""
+def links(data: bytes, place: Place = FIRST, *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
+    """Each line's link and hash, going on from `place`. Raises `BrokenChain` at the first that does not hold."""
     if len(data) > limits.LEDGER_BYTES:
         raise BrokenChain(f"it is larger than the limit of {limits.LEDGER_BYTES:,} bytes")
     if data and not data.endswith(b"\n"):
@@ -55,24 +76,56 @@ def links(data: bytes, seq: int = 0, previous: str = "", *, signatures: bool = T
     start = 0
     while start < len(data):
         end = data.index(b"\n", start)
-        line = data[start:end]
+        line = _in_full(data[start:end], place)
         start = end + 1
-        closing = _CLOSING.fullmatch(line[-_CLOSING_BYTES:])
-        record = line[len(_OPENING) : -_CLOSING_BYTES]
-        try:
-            link = _DECODER.decode(record)
-        except (ValueError, RecursionError) as error:
-            raise BrokenChain(f"line {seq + 1} is not a record: {_fault(line) or error}") from None
-        if not closing or not line.startswith(_OPENING):
-            raise BrokenChain(f"line {seq + 1} is not a signed record")
-        if signatures and not signature_holds(link.signer, record, closing[1].decode()):
-            cause = _fault(line) or "it is not what its signer signed"
-            raise BadSignature(f"line {seq + 1} was altered: {cause}")
-        if (link.seq, link.previous) != (seq, previous):
-            raise BrokenChain(f"line {seq + 1} does not follow the one before: a line was dropped, added or moved")
-        seq = seq + 1
-        previous = line_hash(line)
-        yield link, previous
+        link = _link_of(line, place, signatures=signatures)
+        place = Place(place.seq + 1, line_hash(line), link.signer)
+        yield link, place.previous
+
+
+def _link_of(line: bytes, place: Place, *, signatures: bool) -> Link:
+    number = place.seq + 1
+    closing = _CLOSING.fullmatch(line[-_CLOSING_BYTES:])
+    record = line[len(_OPENING) : -_CLOSING_BYTES]
+    try:
+        link = _DECODER.decode(record)
+    except (ValueError, RecursionError) as error:
+        raise BrokenChain(f"line {number} is not a record: {_fault(line) or error}") from None
+    if not closing or not line.startswith(_OPENING):
+        raise BrokenChain(f"line {number} is not a signed record")
+    if signatures and not signature_holds(link.signer, record, closing[1].decode()):
+        cause = _fault(line) or "it is not what its signer signed"
+        raise BadSignature(f"line {number} was altered: {cause}")
+    if (link.seq, link.previous) != (place.seq, place.previous):
+        raise _misplaced(place)
+    return link
+
+
+def _misplaced(place: Place) -> BrokenChain:
+    return BrokenChain(f"line {place.seq + 1} does not follow the one before: a line was dropped, added or moved")
+
+
+def shortened(data: bytes) -> bytes:
+    """The ledger without the fields that each line's place gives. `links` puts them back before it checks anything."""
+    place = FIRST
+    lines = []
+    for line, (link, head) in zip(data.split(b"\n"), links(data, signatures=False), strict=False):
+        start, closing = line[:-_CLOSING_BYTES], line[-_CLOSING_BYTES:]
+        if start.endswith(place.record_end):
+            start = start.removesuffix(place.record_end) + b',"seq":%d}' % place.seq
+        lines.append(start + closing + b"\n")
+        place = Place(place.seq + 1, head, link.signer)
+    return b"".join(lines)
+
+
+def _in_full(line: bytes, place: Place) -> bytes:
+    start, closing = line[:-_CLOSING_BYTES], line[-_CLOSING_BYTES:]
+    short_end = _SHORT_END.search(start[-_SHORT_END_BYTES:])
+    if short_end is None:
+        return line
+    if short_end[1] != b"%d" % place.seq:
+        raise _misplaced(place)
+    return start.removesuffix(short_end[0]) + place.record_end + closing
 
 
 def _fault(line: bytes) -> str:

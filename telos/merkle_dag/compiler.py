@@ -23,7 +23,8 @@ def compile_plan(source: PlanSource, files: Mapping[str, Entry]) -> Plan:
     order = _order(parents_of(tasks))
     by_id = {task.id: task for task in tasks}
     obligations = tuple(sorted(set(source.obligations), key=obligation_hash))
-    plan = Plan(1, "", source.goal, (), dict(files), tuple(sorted(set(source.retires))), source.suites, obligations)
+    retires = tuple(sorted(set(source.retires)))
+    plan = Plan(1, "", source.goal, (), dict(files), retires, source.suites, obligations, asks=source.asks)
     return hashed(plan, [by_id[name] for name in order])
 
 
@@ -87,6 +88,19 @@ def problems_of(source: PlanSource) -> Iterator[str]:
         yield from (f"task {task.id}: {problem}" for problem in _task_problems(task, ids, paths, frozen))
     yield from (f"retires {t!r}, which {problem}" for t in source.retires if (problem := path_problem(file_of(t))))
     yield from suite_problems(source.suites)
+    yield from _ask_problems(source)
+
+
+def _ask_problems(source: PlanSource) -> Iterator[str]:
+    tasks = {task.id: task for task in source.tasks}
+    for ask in source.asks:
+        subject = f"the ask {ask.asked[:80]!r}"
+        if bool(ask.task) == bool(ask.left_out):
+            yield f"{subject} needs exactly one of `task` and `left_out`"
+        elif ask.task and ask.task not in tasks:
+            yield f"{subject} names {ask.task!r}, which is no task"
+        elif ask.task and ask.test and not _runs(tasks[ask.task], ask.test):
+            yield f"{subject} names the test {ask.test!r}, which is not among the tests of the task {ask.task}"
 
 
 def _file_problems(source: PlanSource, paths: Counter[str]) -> Iterator[str]:

@@ -27,6 +27,10 @@ FROZEN_FILE_BYTES = 4 * MIB
 
 PROMPT_CHARS = 240_000
 FAILURE_CHARS = 6_000
+# A longer file is shown to a seat in excerpts, unless it asks for its lines.
+WHOLE_FILE_CHARS = 10_000
+MAP_CHARS = 8_000
+QUESTION_CHARS = 4_000
 
 # Of a list that a code host gives, and the longest wait for its rate limit.
 HOST_PAGES = 100
@@ -36,6 +40,7 @@ RETURNS = 4
 
 ASKS = 3
 PLANNER_TURNS = 8
+REVIEWER_TURNS = 4
 WORKSHOP_TURNS = 6
 REVISIONS = 3
 REPLANS = 2

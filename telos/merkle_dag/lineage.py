@@ -107,6 +107,8 @@ def hashed(plan: Plan, tasks: Sequence[Task]) -> Plan:
         "obligations": plan.obligations,
         "change": plan.change,
     }
+    if plan.asks:
+        whole["asks"] = plan.asks
     return msgspec.structs.replace(plan, hash=digest("plan", whole), nodes=tuple(nodes))
 
 

@@ -59,6 +59,15 @@ class Obligation(Shape, frozen=True):
     result: Literal["passed"] = "passed"
 
 
+class Ask(Shape, frozen=True):
+    """One thing that the user asked for: the task and the test that answer it, or else why it is `left_out`."""
+
+    asked: Text
+    task: str = ""
+    test: str = ""
+    left_out: str = ""
+
+
 class FileSource(Shape, frozen=True):
     """A frozen file: its `content`, or the file beside the plan that it comes `from`."""
 
@@ -77,6 +86,7 @@ class PlanSource(Shape, frozen=True):
     retires: tuple[str, ...] = ()
     suites: tuple[Suite, ...] = ()
     obligations: tuple[Obligation, ...] = ()
+    asks: tuple[Ask, ...] = ()
 
 
 class Node(Shape, frozen=True):
@@ -101,6 +111,7 @@ class Plan(Shape, frozen=True):
     obligations: tuple[Obligation, ...] = ()
     # The tree hash of the work, where the work came before the plan.
     change: str = ""
+    asks: tuple[Ask, ...] = ()
 
     @property
     def is_from_diff(self) -> bool:

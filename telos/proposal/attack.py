@@ -20,8 +20,10 @@ from telos.merkle_dag.plan import FileSource, Plan
 from telos.merkle_dag.tree import tree_hash
 
 from .disposal import dispose
+from .frozen_files import formatted
 from .plans import source_of
-from .review_round import Attack, OfferedTest, ReviewRound, pause_at_cap
+from .review_round import ReviewRound, pause_at_cap
+from .reviewer import Attack, OfferedTest
 from .run import OpenRun
 
 
@@ -114,6 +116,6 @@ def with_tests(run: OpenRun, offers: Sequence[OfferedTest]) -> Plan | None:
         source_of(objects, plan, contents=False), tasks=tuple(tasks), files=tuple(FileSource(p, "") for p in files)
     )
     try:
-        return compile_plan(source, files)
+        return formatted(run.linting, run.start, compile_plan(source, files))
     except Malformed:
         return None

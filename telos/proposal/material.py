@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from telos.council.excerpts import in_brief
 from telos.council.reading import diff_of
 from telos.council.situation import existing_targets
 from telos.gate.ledger.events import Carried
@@ -61,18 +62,19 @@ def _carried_concerns(run: OpenRun) -> Items:
 
 
 def _code(run: OpenRun, chars: int) -> Items:
-    """Context, up to one prompt's worth. What does not fit is named."""
+    """Context, up to one prompt's worth, with long files in brief. What does not fit is named."""
     objects = run.project.objects
     plan = run.plan
     tests = (file_of(selector) for task in plan.tasks for selector in (*task.tests, *task.held_out))
     files: dict[str, Item] = {}
     for path in (*tests, *plan.paths, *(path for task in plan.tasks for path in task.reads)):
         files |= objects.below(run.start, path)
+    about = "\n".join(task.requirements for task in plan.tasks)
     left_out = []
     for path, item in files.items():
-        if item.is_blob and (size := objects.size(item.object)) <= chars:
-            chars -= size
-            yield Sent("code", path, objects.hashed(item).hash), objects.text(item)
+        if item.is_blob and len(text := in_brief(path, objects.text(item), about)) <= chars:
+            chars -= len(text)
+            yield Sent("code", path, objects.hashed(item).hash), text
         else:
             left_out.append(path)
     if text := "\n".join(left_out):

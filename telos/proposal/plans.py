@@ -89,7 +89,7 @@ def source_of(objects: Objects, plan: Plan, *, contents: bool = True) -> PlanSou
         for path, entry in plan.files.items()
         if (item := item_of(entry))
     )
-    return PlanSource(plan.goal, tuple(plan.tasks), files, plan.retires, plan.suites, plan.obligations)
+    return PlanSource(plan.goal, tuple(plan.tasks), files, plan.retires, plan.suites, plan.obligations, plan.asks)
 
 
 def as_toml(source: PlanSource) -> str:

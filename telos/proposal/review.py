@@ -11,6 +11,7 @@ from telos.gate.ledger.events import Decided
 from telos.merkle_dag import limits
 
 from . import drafting, held_out
+from .amended_tests import explained
 from .disposal import dispose
 from .memory import carry
 from .plans import rule_findings
@@ -66,7 +67,7 @@ def review(run: OpenRun) -> Ruling:
     if ruling.decision == "revise" and not plan.is_from_diff:
         broken_rules = broken_rules or rule_findings(run.project.objects, run.start, plan)
         ruling = replace(ruling, findings=[*broken_rules, *ruling.findings])
-    return ruling
+    return replace(ruling, findings=[explained(run, finding) for finding in ruling.findings])
 
 
 def _needs_models(run: OpenRun, ruling: Ruling) -> bool:

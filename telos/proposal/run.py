@@ -8,11 +8,12 @@ from telos.council.prompts import data
 from telos.gate.ledger.events import Event, Planned
 from telos.gate.ledger.history import History
 from telos.gate.requests import People
-from telos.gate.review.packets import DOCUMENT, Council
+from telos.gate.review.packets import DOCUMENT, REQUEST, Council
 from telos.gate.verdict import Lines
 from telos.merkle_dag.hashing import canonical, digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact
+from telos.verifier.linting import Linting
 from telos.verifier.project import Project
 from telos.workspace.git.objects import Objects, item_of
 from telos.workspace.storage.keys import Keyring
@@ -43,6 +44,18 @@ class OpenRun:
     def start(self) -> str:
         """The tree that the work begins from."""
         return self.project.code_of(self.history.opened.start)
+
+    @cached_property
+    def linting(self) -> Linting:
+        return Linting(self.project, self.notes)
+
+    @property
+    def request(self) -> str:
+        """The user's own words, or "" if the run began with a plan or a change."""
+        hashed = self.history.opened.inputs.get(REQUEST)
+        if hashed is None:
+            return ""
+        return self.journal.kept(hashed).decode()
 
     @property
     def plan(self) -> Plan:

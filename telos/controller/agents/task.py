@@ -20,6 +20,7 @@ from telos.gate.decide import decide
 from telos.gate.errors import Invalid, Refused
 from telos.gate.ledger.events import Asked, Failed, Settled
 from telos.gate.verdict import Finding, Verdict
+from telos.merkle_dag import limits
 from telos.merkle_dag.hashing import digest, short
 from telos.proposal.run import OpenRun
 from telos.verifier.opening import Where, controller_keys, open_project, silent
@@ -30,7 +31,6 @@ from telos.workspace.storage.home import cache_folder, remove, write_whole
 from telos.workspace.storage.keys import redacted
 from telos.workspace.storage.store import Journal, Store
 
-_QUESTION_CHARS = 4000
 _LONGEST_LEASE = 7 * 24 * 60
 
 
@@ -193,7 +193,7 @@ def submit(run: str, task: str, holder: str, *, host_ports: Sequence[int] = (), 
                     Code.STALE_LINEAGE, "the claim's checkout is gone, or its parents were rebuilt", "claim it again"
                 )
             output = output_in(task_build, holder, folder / "checkout", (folder / "made").stat().st_mtime_ns)
-            findings = task_build.submit(output, record_unless_vacuous)
+            findings = task_build.submit(task_build.formatted(output), record_unless_vacuous)
             findings = task_build.vacuous() or findings
         finally:
             task_build.wait()
@@ -222,8 +222,9 @@ def release(run: str, task: str, holder: str, *, where: Where = ".") -> Verdict:
 @as_verdict
 def ask(run: str, task: str, holder: str, text: str, *, where: Where = ".") -> Verdict:
     """Raises a request. The answer is in the brief of the task's next claim."""
-    if not 0 < len(text.strip()) <= _QUESTION_CHARS:
-        raise Invalid(Code.USAGE, "the question", [f"it must have 1 to {_QUESTION_CHARS} characters"], "put it briefly")
+    if not 0 < len(text.strip()) <= limits.QUESTION_CHARS:
+        problem = f"it must have 1 to {limits.QUESTION_CHARS} characters"
+        raise Invalid(Code.USAGE, "the question", [problem], "put it briefly")
     with _leased(where, run, task, holder) as lease:
         lease.require()
         opened = lease.plan_build.run

@@ -84,6 +84,15 @@ def blame_breakout(plan_build: PlanBuild, findings: Sequence[Finding], against: 
         _withdraw(plan_build, task, [replace(finding, task=task.id) for finding in findings])
 
 
+def blame_linters(plan_build: PlanBuild, findings: Sequence[Finding]) -> None:
+    """Withdraws the tasks whose files the linters name, or the last one if they name none."""
+    said = "\n".join(finding.output or "" for finding in findings)
+    tasks = plan_build.plan.tasks
+    named = [task for task in tasks if any(each.path in said for each in plan_build.settled[task.id].artifacts)]
+    for task in named or tasks[-1:]:
+        _withdraw(plan_build, task, [replace(finding, task=task.id) for finding in findings])
+
+
 def _withdraw(plan_build: PlanBuild, task: Task, findings: Sequence[Finding]) -> None:
     settled = plan_build.settled[task.id]
     log = Log(tuple(dict.fromkeys(findings)), settled.artifacts)

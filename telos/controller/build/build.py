@@ -18,6 +18,8 @@ def build(
     *,
     plan: Where | None = None,
     run: str | None = None,
+    answer: str | None = None,
+    follow_up: bool = False,
     worker: str | None = None,
     jobs: int = JOBS,
     executor: str | None = None,
@@ -27,7 +29,10 @@ def build(
     where: Where = ".",
     progress: Progress = silent,
 ) -> Verdict:
-    """Runs or resumes the whole pipeline from HEAD, onto a new branch. Give one of `idea`, `plan` and `run`."""
+    """Runs or resumes the whole pipeline from HEAD, onto a new branch. Give one of `idea`, `plan` and `run`.
+
+    `answer` answers the run's open question. A `follow_up` goes on the branch that is checked out.
+    """
     if jobs < 1:
         raise Invalid(Code.USAGE, "--jobs", ["it must be at least 1"], "leave it out")
     return start_or_resume(
@@ -42,5 +47,7 @@ def build(
         worker=worker,
         jobs=jobs,
         executor=executor,
+        answer=answer,
+        follow_up=follow_up,
         stop_at_decision=False,
     )

@@ -1,5 +1,6 @@
 """A run's work so far as one commit, and what the tests say of it."""
 
+from collections.abc import Mapping
 from dataclasses import replace as with_fields
 
 from telos.controller import runs
@@ -12,16 +13,15 @@ from telos.verifier.change import Change
 from telos.verifier.testing.gather import tested
 from telos.workspace.git.objects import Item, item_of
 
+from .commit_message import commit_message
 
-def commit_of(run: OpenRun, evidence: dict[str, Item]) -> str:
+
+def commit_of(run: OpenRun, evidence: dict[str, Item], author: Mapping[str, str] | None = None) -> str:
     objects = run.project.objects
     opened = run.history.opened
     changes = {artifact.path: item_of(artifact.after) for artifact in run.history.artifacts(run.plan)}
     tree = objects.edited(objects.tree_of(opened.start), changes | evidence)
-    title = run.plan.goal.strip().partition("\n")[0][:100]
-    return objects.commit(
-        tree, [opened.start], f"{title}\n\nTelos-Run: {run.history.run}\nTelos-Plan: {run.plan.hash}\n"
-    )
+    return objects.commit(tree, [opened.start], commit_message(run.history.run, run.plan), author)
 
 
 def change_of(run: OpenRun) -> Change:

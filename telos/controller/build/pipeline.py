@@ -1,29 +1,26 @@
 """Takes a run from wherever its ledger stands to a verdict and a branch."""
 
-import re
 from collections.abc import Sequence
-
-from msgspec.structs import replace
 
 from telos.controller import runs
 from telos.council.situation import existing_targets, headline
 from telos.gate.codes import Code
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.ledger.events import Closed
-from telos.gate.ledger.evidence import RUNS
 from telos.gate.verdict import Finding, Verdict, finding_of
 from telos.merkle_dag import limits
 from telos.proposal import drafting
 from telos.proposal.attack import attack, objections_of, with_tests
+from telos.proposal.planner import require_no_question
 from telos.proposal.review import authorize
 from telos.proposal.run import OpenRun
-from telos.verifier.change import Change
 from telos.verifier.verify import judge
-from telos.workspace.git.branches import commit_on, create_branch
 
-from .blame import blame_breakout, blame_tests
-from .candidate import change_of, commit_of, test_whole
+from .blame import blame_breakout, blame_linters, blame_tests
+from .candidate import change_of, test_whole
+from .lint import lint_whole, lint_work
 from .plan_build import PlanBuild
+from .publishing import publish
 from .schedule import build_tasks
 from .task_build import broken_environment
 
@@ -31,13 +28,15 @@ from .task_build import broken_environment
 def advance(run: OpenRun, worker: str | None, jobs: int, *, stop_at_decision: bool) -> Verdict:
     try:
         if run.history.closed:
-            return _publish(run, None)
+            return publish(run, None)
         run.project.require_running()
         run.project.progress("project", headline(run.project, run.start), True)
         if not stop_at_decision:
             run.project.harness.prove_sandbox()
+        require_no_question(run)
         if run.history.planned is None:
             drafting.draft(run)
+        drafting.heed_answer(run)
         if stop_at_decision:
             return runs.stopped(run, authorize(run).findings)
         if findings := _build(run, worker, jobs):
@@ -48,7 +47,7 @@ def advance(run: OpenRun, worker: str | None, jobs: int, *, stop_at_decision: bo
         if not runs.can_close(verdict.findings):
             return runs.stopped(run, verdict.findings)
         runs.close(run, verdict)
-        return _publish(run, verdict)
+        return publish(run, verdict)
     except (Refused, Unavailable) as error:
         return runs.stopped(run, [finding_of(error)])
 
@@ -64,8 +63,12 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
             return ruling.findings
         plan_build = PlanBuild(run)
         _announce_existing_targets(plan_build)
-        if failures := build_tasks(plan_build, worker, jobs):
-            _require_a_working_environment(plan_build, failures)
+        failures = build_tasks(plan_build, worker, jobs)
+        _require_a_working_environment(plan_build, failures)
+        if not failures and (complaints := lint_work(run)):
+            blame_linters(plan_build, complaints)
+            continue
+        if failures := failures or lint_whole(run):
             replans -= 1
             if replans >= 0 and _replanned(run, failures):
                 continue
@@ -110,25 +113,3 @@ def _replanned(run: OpenRun, failures: Sequence[Finding]) -> bool:
     """Sends a plan that a seat drafted back to it with the failures. Returns whether there is a new plan."""
     is_revisable = run.history.opened.kind == "idea" and all(failure.blocks for failure in failures)
     return is_revisable and drafting.revise(run, failures)
-
-
-def _publish(run: OpenRun, verdict: Verdict | None) -> Verdict:
-    """Makes the run's branch, unless it is there already, and judges what the branch holds."""
-    project = run.project
-    name = run.history.run
-    slug = "-".join(re.findall(r"[a-z0-9]+", run.plan.goal.partition("\n")[0].lower()))[:48].strip("-") or "change"
-    for branch in (f"telos/{slug}", f"telos/{slug}-{name}"):
-        tip = project.git.maybe("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
-        if tip is None or project.objects.locate(project.objects.tree_of(tip), f"{RUNS}/{name}"):
-            break
-    if tip is None:
-        tip = commit_of(run, runs.evidence_files(run, verdict))
-        create_branch(project.objects, branch, tip, run.history.opened.start)
-    if verdict is None:
-        change = Change.of(project, tip)
-        verdict = judge(change, change.evidence, list(run.people.answers))
-        if missing := runs.uncommitted_answers(project, change.new, verdict):
-            commit_on(project.objects, branch, tip, missing, "Add people's answers")
-    verdict = replace(verdict, run=name, branch=branch, notes=tuple(dict.fromkeys((*run.notes, *verdict.notes))))
-    runs.raise_requests(project, verdict)
-    return verdict

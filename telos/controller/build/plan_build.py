@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from telos.council.prompts import data, prompt
 from telos.council.reading import diff_of
-from telos.council.situation import situation
+from telos.council.situation import conventions
 from telos.gate.codes import Code
 from telos.gate.errors import Refused
 from telos.gate.ledger.events import Failed, Planned, Settled
@@ -25,14 +25,14 @@ from telos.merkle_dag.hashing import Shape, canonical
 from telos.merkle_dag.lineage import Frozen, ancestors
 from telos.merkle_dag.plan import Node, Task, file_of
 from telos.merkle_dag.tree import Artifact
+from telos.proposal.held_out import existing_held_out, held_out_copies
+from telos.proposal.opening import opening
 from telos.proposal.run import OpenRun
 from telos.verifier.outcome import screened
 from telos.workspace.git.objects import Item, item_of
 
 from .charters import answered_questions, charter_lines
 
-# Names the input that is the plan's own file, where the repository tracks that.
-PLAN_FILE = "plan file:"
 _TRIED_CHARS = 20_000
 
 
@@ -60,12 +60,13 @@ class PlanBuild:
             pair[1].task: pair for pair in sorted(self.run.history.settled.values(), key=lambda pair: pair[0])
         }
         self._seen = len(self.run.history.records)
-        self._held_out = {file_of(selector) for task in self.plan.tasks for selector in task.held_out}
+        self._existing_held_out = existing_held_out(self.run)
+        self._held_out_copies = held_out_copies(self.run)
         self.run.project.harness.may_reuse &= not self._held_out_copies
 
     @cached_property
-    def _situation(self) -> str:
-        return situation(self.run.project, self.run.start, [self.plan])
+    def _opening(self) -> str:
+        return opening(self.run)
 
     def tree_for(self, task: Task) -> str:
         """The start, with the ancestors' outputs and the frozen files of this line of tasks, and no held-out test."""
@@ -75,28 +76,6 @@ class PlanBuild:
         changes |= {a.path: item_of(a.after) for name in line for a in self.settled[name].artifacts}
         hidden = self.frozen.held_out & changes.keys() | self._held_out_copies
         return self.run.project.objects.edited(self.run.start, changes | dict.fromkeys(hidden))
-
-    @cached_property
-    def _existing_held_out(self) -> dict[str, Item]:
-        objects = self.run.project.objects
-        return {name: item for path in self._held_out for name, item in objects.below(self.run.start, path).items()}
-
-    @cached_property
-    def _held_out_copies(self) -> set[str]:
-        """The files of the start that hold a held-out test: itself, a copy of it, or the plan's own file."""
-        found = set(self._existing_held_out)
-        if self.frozen.held_out:
-            objects = self.run.project.objects
-            secret = {
-                self.plan.files[path].object
-                for path in self.frozen.held_out
-                if objects.size(self.plan.files[path].object)
-            }
-            found |= {path for path, item in objects.listing(self.run.start).items() if item.object in secret}
-            found |= {
-                name.removeprefix(PLAN_FILE) for name in self.run.history.opened.inputs if name.startswith(PLAN_FILE)
-            }
-        return found
 
     @cached_property
     def _proofs(self) -> set[str]:
@@ -193,20 +172,21 @@ class PlanBuild:
         extra += charter_lines(self.run, worker)
         extra += answered_questions(self.run, task.id)
         extra += self._last_attempt(node, is_in_place=is_in_place)
-        return prompt(
+        own = prompt(
             "brief",
             goal=self.plan.goal,
-            situation=self._situation,
+            conventions=conventions(self.run.project),
             task=task.id,
             requirements=task.requirements,
             writes=", ".join(task.writes),
             proof=", ".join(proofs) or "the project's existing tests",
             extra="\n".join(extra),
         )
+        return f"{self._opening}\n\n{own}"
 
     def _reviewers_notes(self, task: Task) -> Iterator[str]:
         # Reviewers have read the held-out tests, and could quote them.
-        if self._held_out:
+        if self.frozen.held_out or self._existing_held_out:
             return
         for tracked in self.run.history.concerns.values():
             if tracked.concern.kind == "consideration" and tracked.concern.scope in (task.id, "plan", *task.writes):

@@ -29,6 +29,7 @@ def propose(
     *,
     plan: Where | None = None,
     run: str | None = None,
+    answer: str | None = None,
     host_ports: Sequence[int] = (),
     terms: Terms | None = None,
     base: str | None = None,
@@ -45,6 +46,7 @@ def propose(
         base=base,
         progress=progress,
         host_ports=host_ports,
+        answer=answer,
         stop_at_decision=True,
     )
 

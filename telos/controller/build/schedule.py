@@ -96,7 +96,7 @@ def build_task(lease: Lease, worker: str | None, seat: str | None = None) -> lis
                 project.progress(subject, "has no proof", True)
                 return vacuous
             project.progress(subject, "testing", False)
-            task_build.submit(output, lease.record)
+            task_build.submit(task_build.formatted(output), lease.record)
     except Taken as error:
         if node.task.id not in plan_build.settled:
             return [

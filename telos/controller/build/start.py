@@ -12,15 +12,18 @@ from telos.gate.audit import audit
 from telos.gate.codes import Code
 from telos.gate.errors import Interrupted, Invalid
 from telos.gate.requests import People
-from telos.gate.review.packets import DOCUMENT
+from telos.gate.review.packets import DOCUMENT, REQUEST
 from telos.gate.verdict import Verdict, status_of
 from telos.merkle_dag import limits
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.paths import pattern_problems
 from telos.merkle_dag.plan import Plan
 from telos.proposal.drafting import no_planner
+from telos.proposal.frozen_files import formatted
+from telos.proposal.held_out import PLAN_FILE
 from telos.proposal.plans import load_plan, read_limited
 from telos.verifier.change import Change
+from telos.verifier.linting import Linting
 from telos.verifier.opening import Where, controller_keys, open_project
 from telos.verifier.project import Progress, Project
 from telos.workspace.git import refs
@@ -29,8 +32,8 @@ from telos.workspace.storage.home import write_whole
 from telos.workspace.storage.keys import redacted
 from telos.workspace.storage.store import Journal, Store
 
+from .answering import record_answer
 from .pipeline import advance
-from .plan_build import PLAN_FILE
 
 JOBS = 8
 
@@ -58,23 +61,43 @@ def start_or_resume(
     worker: str | None = None,
     jobs: int = JOBS,
     executor: str | None = None,
+    answer: str | None = None,
+    follow_up: bool = False,
 ) -> Verdict:
     if [bool(idea and idea.strip()), bool(plan), bool(run)].count(True) != 1 or (run and terms != Terms()):
         remedy = "give one of an idea, `--plan FILE` and `--run RUN`. With no key, try `telos demo` or `telos check`"
         raise Invalid(Code.USAGE, "what to build", ["exactly one is needed"], remedy)
+    if answer is not None and not run:
+        raise Invalid(Code.USAGE, "--answer", ["it needs the run that asked"], "add `--run RUN`")
+    if follow_up and run:
+        raise Invalid(Code.USAGE, "--continue", ["it starts a new run"], "leave out `--continue` or `--run`")
     journal = None
+    branch = None
     if run:
         journal = Store.of(Git.discover(Path(where))).journal(run)
         settings = runs.settings(journal)
         base = base or settings.get("base")
         worker = worker or settings.get("worker")
     with open_project(where, base, progress, writes=True, executor=executor, host_ports=host_ports) as project:
+        if follow_up:
+            branch = _built_branch(project)
         if journal is None:
             begun = _begin_from(project, idea, plan, terms)
             if isinstance(begun, Verdict):
                 return begun
             journal = begun
-        return carry_on(project, journal, base, worker, jobs, stop_at_decision=stop_at_decision)
+        return carry_on(
+            project, journal, base, worker, jobs, stop_at_decision=stop_at_decision, answer=answer, branch=branch
+        )
+
+
+def _built_branch(project: Project) -> str:
+    """The branch that is checked out, for a follow-up to go on."""
+    branch = refs.current_branch(project.git)
+    if not branch or not Change.of(project, refs.revision(project.git, "HEAD")).evidence:
+        problem = "no branch that telos built, and that is still to be merged, is checked out"
+        raise Invalid(Code.USAGE, "--continue", [problem], "`git switch` to that branch, or leave out `--continue`")
+    return branch
 
 
 def _begin_from(project: Project, idea: str | None, plan: Where | None, terms: Terms) -> Journal | Verdict:
@@ -82,7 +105,7 @@ def _begin_from(project: Project, idea: str | None, plan: Where | None, terms: T
     if not plan:
         return begin(project, head, idea or "", _inputs(project, idea or "", terms), terms.protected)
     tree = project.code_of(head)
-    loaded = load_plan(project.objects, tree, Path(plan))
+    loaded = formatted(Linting(project, []), tree, load_plan(project.objects, tree, Path(plan)))
     inputs = _inputs(project, loaded, terms)
     name = os.path.relpath(Path(plan).resolve(), project.git.root)
     if tracked := project.objects.files(tree).data(name):
@@ -105,13 +128,25 @@ def begin(
 
 
 def carry_on(
-    project: Project, journal: Journal, base: str | None, worker: str | None, jobs: int, *, stop_at_decision: bool
+    project: Project,
+    journal: Journal,
+    base: str | None,
+    worker: str | None,
+    jobs: int,
+    *,
+    stop_at_decision: bool,
+    answer: str | None = None,
+    branch: str | None = None,
 ) -> Verdict:
+    """`branch` is the one that a new follow-up goes on."""
     with journal.exclusive():
-        write_whole(journal.folder / "settings", json.dumps({"base": base, "worker": worker}).encode())
+        settings = {"branch": branch} | runs.settings(journal) | {"base": base, "worker": worker}
+        write_whole(journal.folder / "settings", json.dumps(settings).encode())
         project.progress("run", journal.history.run, True)
         try:
             run = runs.attach(project, journal, controller_keys(project))
+            if answer is not None:
+                record_answer(run, answer)
             return advance(run, worker, jobs, stop_at_decision=stop_at_decision)
         except KeyboardInterrupt:
             raise Interrupted(journal.history.run) from None
@@ -124,7 +159,9 @@ def _inputs(project: Project, subject: Plan | str, terms: Terms) -> dict[str, by
     if isinstance(subject, str):
         if not teams.planners(project.policy):
             raise no_planner()
-        inputs["idea"] = redacted(subject).encode(errors="replace")
+        inputs[REQUEST] = redacted(subject).encode(errors="replace")
+        if redacted(subject) != subject:
+            project.progress("request", "it holds what looks like a secret, which is masked for every seat", True)
     for path in map(Path, terms.documents):
         try:
             data = read_limited(path, limits.FROZEN_FILE_BYTES)

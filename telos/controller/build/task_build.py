@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from dataclasses import replace as with_fields
 from functools import cached_property, partial
 from itertools import starmap
 
@@ -37,6 +38,7 @@ from telos.workspace.git.objects import Item
 from telos.workspace.git.screening import screened
 from telos.workspace.threads import Background, together
 
+from .lint import is_linted
 from .plan_build import Log, PlanBuild
 
 # Of the tests that failed before the work, the ledger names this many.
@@ -171,6 +173,17 @@ class TaskBuild:
         if before.check and before.check.outcome != "passed":
             failed.append(CHECK)
         return failed
+
+    def formatted(self, output: Output) -> Output:
+        """The work as the project's formatter leaves it."""
+        run = self.plan_build.run
+        if output.refusal or not is_linted(run):
+            return output
+        objects = self.project.objects
+        taken = self._allowed(output.changes)
+        tree = objects.edited(self.tree, taken)
+        rewritten = objects.changes(tree, run.linting.formatted(self.tree, tree, taken))
+        return with_fields(output, changes={**output.changes, **{path: new for path, (_, new) in rewritten.items()}})
 
     def submit(self, output: Output, record: Callable[[Settled | Failed], None]) -> list[Finding]:
         """Tests the attempt, has it recorded as settled or failed, and returns why it failed."""

@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from telos.council import teams
-from telos.council.edits import Work, applied, chores
+from telos.council.edits import Work, applied, chores, cut_short
+from telos.council.lookups import Lookups
 from telos.council.prompts import prompt
-from telos.council.reading import shown_files
 from telos.council.spending import reserved
 from telos.gate.authority import denial
 from telos.gate.codes import Code
@@ -184,21 +184,37 @@ def _by_model(task_build: TaskBuild, seat: str) -> Output:
     earlier = task_build.plan_build.last_output(task_build.node)
     brief = task_build.plan_build.brief(task_build.node, seat, is_in_place=True)
     tree = objects.edited(task_build.tree, earlier)
-    wanted = [*task.writes, *earlier, *map(file_of, task.tests), *task.reads]
+    tests = [_whole_if_frozen(task_build, file_of(selector)) for selector in task.tests]
+    lookups = Lookups(objects, tree, task.requirements, [*task.writes, *earlier, *tests, *task.reads])
+    instructions = prompt("edits", looking=prompt("looking"))
     calls: list[Call] = []
     correction = ""
     for turn in range(1, _TURNS + 1):
-        files = shown_files(objects, tree, wanted, asker.seat(seat).prompt_chars - len(brief) - 2000)
-        own = "\n\n".join(filter(None, [*files, prompt("edits"), correction, f"Turn {turn} of {_TURNS}."]))
+        files = lookups.shown(asker.seat(seat).prompt_chars - len(brief) - 2500)
+        own = "\n\n".join(filter(None, [*files, instructions, correction, f"Turn {turn} of {_TURNS}."]))
         answer, call = asker.ask(seat, "work", brief, own, Work)
         calls.append(call)
         if answer.give_up and not answer.edits:
             return Output(seat, calls=calls, refusal=_gave_up(answer.give_up))
-        if answer.read and not answer.edits:
-            wanted = [*answer.read, *wanted]
+        if not answer.edits and lookups.take(answer):
             continue
         try:
+            _require_seen_whole(lookups, cut_short(objects, tree, answer.edits))
             return Output(seat, {**earlier, **applied(objects, tree, answer.edits)}, calls=calls)
         except Malformed as error:
             correction = "None of your last edits was applied, because:\n" + "\n".join(f"- {p}" for p in error.problems)
     return Output(seat, calls=calls, refusal=_gave_up(f"it gave no usable edits in {_TURNS} turns\n{correction}"))
+
+
+def _whole_if_frozen(task_build: TaskBuild, path: str) -> str:
+    """A frozen test says what the task must do, so no part of it is left out."""
+    if path in task_build.plan_build.plan.files:
+        return f"{path}:1"
+    return path
+
+
+def _require_seen_whole(lookups: Lookups, paths: list[str]) -> None:
+    """Raises `Malformed` for the files that the seat saw only in excerpts, and has them shown whole from now on."""
+    if unseen := [f"{path}:1" for path in paths if f"{path}:1" not in lookups.read]:
+        lookups.read[:0] = unseen
+        raise Malformed(*(f"writing {path[:-2]} would drop lines that you had not seen" for path in unseen))

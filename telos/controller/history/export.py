@@ -91,9 +91,9 @@ def _texts_of(event: Event) -> list[str]:
         case Planned():
             return [event.plan]
         case Drafted():
-            return _transcripts([event.call])
+            return _transcripts([*event.lookups, event.call])
         case Reviewed():
-            return _transcripts([event.packet.call])
+            return _transcripts([*event.lookups, event.packet.call])
         case Settled():
             return _transcripts(event.calls)
         case Failed():

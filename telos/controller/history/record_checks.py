@@ -7,6 +7,7 @@ import sys
 
 from telos.council.asking import understood
 from telos.gate.ledger.events import (
+    Answered,
     Asked,
     Briefed,
     Carried,
@@ -18,18 +19,21 @@ from telos.gate.ledger.events import (
     Opened,
     Planned,
     Released,
+    Reviewed,
 )
 from telos.gate.ledger.history import History
 from telos.gate.review import rules, workshop
 from telos.gate.review.concerns import scope_paths
-from telos.gate.review.judgment import Judgment, Packet
+from telos.gate.review.judgment import Packet, Sent, Stage
+from telos.gate.review.packets import request_sent
+from telos.gate.review.questions import unaccepted
 from telos.gate.review.risk import hold_seconds, risk_in
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.hashing import digest
-from telos.proposal.drafting import Draft, closings, drafted_source
+from telos.proposal.draft import Draft, closings, drafted_source, questions_of
 from telos.proposal.material import material
 from telos.proposal.plans import compiled, rule_findings
-from telos.proposal.review_round import Attack
+from telos.proposal.reviewer import Attack
 from telos.proposal.run import OpenRun, planned
 from telos.workspace.git.objects import item_of
 
@@ -56,6 +60,8 @@ def check_drafted(run: OpenRun, event: Drafted) -> str:
             return "its candidate is not the plan that the seat answered for"
     except Malformed as error:
         return f"the seat's answer cannot be read: {error}"
+    if event.questions and event.questions != questions_of(answer):
+        return "its questions are not what the seat asked"
     turns = [turn for turn in run.history.drafts if turn.candidate]
     # Only a turn on the first plan records objections. A revision, or a wish to read more, has none.
     if not event.candidate or run.history.planned:
@@ -65,6 +71,16 @@ def check_drafted(run: OpenRun, event: Drafted) -> str:
         is_same = (event.raised, event.closed) == (answer.objections, closed) and (event.workshop or not turns)
     if not is_same:
         return "its objections are not what the seat answered"
+    return ""
+
+
+def check_answered(run: OpenRun, event: Answered) -> str:
+    """The answer's words are the user's own."""
+    left_out = set()
+    if run.history.planned:
+        left_out = {ask.asked for ask in unaccepted(run.history, run.plan)}
+    if not (run.history.unanswered or left_out) or not left_out.issuperset(event.accepted):
+        return "it answers what was not asked"
     return ""
 
 
@@ -101,11 +117,15 @@ def check_briefed(run: OpenRun, event: Briefed, whole: History) -> str:
     stage = next((review.packet.stage for _, review in whole.reviews if review.packet.manifest == named), None)
     if stage is None:
         return "no packet answers it"
+    return _check_manifest(run, event.manifest, stage)
+
+
+def _check_manifest(run: OpenRun, manifest: tuple[Sent, ...], stage: Stage) -> str:
     work = run.finished_work
     if stage == "breakout":
         work = tuple(run.history.artifacts(run.plan))
     unmatched = set()
-    for sent in event.manifest:
+    for sent in set(manifest).difference(request_sent(run.history)):
         # The list of the files that did not fit is no file, and depends on the size of the seat's prompts.
         if sent.kind != "code" or run.project.objects.find(run.start, sent.name):
             unmatched.add((sent.kind, sent.name, sent.hash))
@@ -117,7 +137,13 @@ def check_briefed(run: OpenRun, event: Briefed, whole: History) -> str:
     return f"the {kind} {name} that it lists is not this run's"
 
 
-def check_reviewed(run: OpenRun, packet: Packet) -> str:
+def check_reviewed(run: OpenRun, event: Reviewed) -> str:
+    if event.manifest and (cause := _check_manifest(run, event.manifest, event.packet.stage)):
+        return cause
+    return _check_packet(run, event.packet)
+
+
+def _check_packet(run: OpenRun, packet: Packet) -> str:
     if packet.call.provider == "rules":
         judgment = rules.judgment_of(rule_findings(run.project.objects, run.start, run.plan))
         if judgment.decision != packet.judgment.decision:
@@ -127,7 +153,7 @@ def check_reviewed(run: OpenRun, packet: Packet) -> str:
         answer = understood(run.journal.kept(packet.call.response).decode(errors="replace"), Attack)
     except Malformed as error:
         return f"the seat's answer cannot be read: {error}"
-    if any(getattr(answer, name) != getattr(packet.judgment, name) for name in Judgment.__struct_fields__):
+    if answer.judgment != packet.judgment:
         return "its judgment is not what the seat answered"
     return ""
 

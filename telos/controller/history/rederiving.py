@@ -8,6 +8,7 @@ from msgspec import structs
 
 from telos.controller import runs
 from telos.controller.build.candidate import change_of, test_whole
+from telos.controller.build.lint import lint_whole
 from telos.controller.build.plan_build import PlanBuild
 from telos.controller.build.task_build import Output, TaskBuild
 from telos.controller.certify.inference import try_work
@@ -16,6 +17,7 @@ from telos.gate.decide import decide, refusal
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.ledger.events import (
     RULES,
+    Answered,
     Asked,
     Briefed,
     Carried,
@@ -117,7 +119,7 @@ class _Rerun:
 def rederive(run: OpenRun, record: Record, whole: History, ledger: bytes) -> None:
     """`run` stands just before `record`, and gains notes. `whole` and `ledger` are the run to its end."""
     rerun = _Rerun(run)
-    if run.history.planned is None and not isinstance(record.event, Opened | Drafted | Planned | Judged):
+    if run.history.planned is None and not isinstance(record.event, Opened | Drafted | Answered | Planned | Judged):
         raise differs(record, "it comes before any plan")
     cause = _cause(rerun, record, whole, ledger)
     if not cause:
@@ -140,6 +142,8 @@ def _cause(rerun: _Rerun, record: Record, whole: History, ledger: bytes) -> str:
             return record_checks.check_opened(run, event, whole)
         case Drafted():
             return record_checks.check_drafted(run, event)
+        case Answered():
+            return record_checks.check_answered(run, event)
         case Planned():
             return record_checks.check_planned(run, event)
         case Carried():
@@ -147,7 +151,7 @@ def _cause(rerun: _Rerun, record: Record, whole: History, ledger: bytes) -> str:
         case Briefed():
             return record_checks.check_briefed(run, event, whole)
         case Reviewed():
-            return record_checks.check_reviewed(run, event.packet)
+            return record_checks.check_reviewed(run, event)
         case Held():
             return record_checks.check_held(run, event, record.at)
         case Claimed():
@@ -276,11 +280,11 @@ def _settled(rerun: _Rerun, task_build: TaskBuild, event: Settled) -> str:
 
 
 def _objections(run: OpenRun, of_tests: list[Finding]) -> list[Finding]:
-    """What stands against finished work: the tests, or else the breakout."""
+    """What stands against finished work: the tests, or else the breakout and the linters."""
     if not runs.can_close(of_tests):
         return of_tests
     result = breakout(run.council, run.people)
-    return [*result.findings, *map(refusal, result.against)]
+    return [*result.findings, *map(refusal, result.against), *lint_whole(run)]
 
 
 def _only_asked_more(rerun: _Rerun, recorded: set[Code], findings: Sequence[Finding]) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from telos.council.spending import run_cost
+from telos.council.spending import run_cost, unpriced_seats
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid, Refused, Unavailable
 from telos.gate.ledger.events import Judged
@@ -52,6 +52,8 @@ class RunStatus(msgspec.Struct, frozen=True):
     output_tokens: int
     # In dollars.
     cost: float = 0
+    # The seats whose calls are not in that sum, since they have no price.
+    unpriced: tuple[str, ...] = ()
 
 
 class SeatStanding(msgspec.Struct, frozen=True):
@@ -80,7 +82,7 @@ def recorded_runs(git: Git, run: str | None = None) -> Iterator[tuple[History, P
     if run:
         carried = list((git.root / RUNS).glob(f"{run}*"))
     else:
-        carried = [git.root / RUNS / name for name in _unmerged(git)]
+        carried = [git.root / RUNS / name for name in unmerged(git)]
     for folder in ({folder.name: folder for folder in carried} | own).values():
         with suppress(Refused, OSError, ValueError):
             data = (folder / LEDGER).read_bytes()
@@ -94,7 +96,7 @@ def recorded_runs(git: Git, run: str | None = None) -> Iterator[tuple[History, P
                 yield history, None
 
 
-def _unmerged(git: Git) -> set[str]:
+def unmerged(git: Git) -> set[str]:
     if not (git.root / RUNS).is_dir():
         return set()
     try:
@@ -162,6 +164,7 @@ def _described(
         input_tokens=sum(call.input_tokens for call in history.calls),
         output_tokens=sum(call.output_tokens for call in history.calls),
         cost=run_cost(history),
+        unpriced=unpriced_seats(history.calls),
     )
 
 
@@ -173,7 +176,7 @@ def _is_answered(request: str | None, answers: list[bytes]) -> bool:
 
 def _state(history: History, judged: Judged | None, findings: list[Finding]) -> State:
     if findings:
-        if all(finding.awaits_person for finding in findings):
+        if all(finding.awaits_person or finding.code == Code.QUESTION for finding in findings):
             return "awaits-a-person"
         if any(finding.blocks for finding in findings):
             return "blocked"

@@ -13,7 +13,7 @@ from telos.merkle_dag.hashing import Shape, digest
 from telos.merkle_dag.tree import Artifact, ObjectId
 
 # The version of the rules. It rises with each release whose rules can refuse what the last one passed.
-RULES = 2
+RULES = 3
 
 RunKind = Literal["idea", "plan", "certify"]
 Disposition = Literal[
@@ -59,6 +59,20 @@ class Drafted(_Event, frozen=True, tag="drafted"):
     workshop: bool = False
     raised: tuple[Objection, ...] = ()
     closed: dict[str, Literal["resolved", "superseded", "withdrawn"]] = field(default_factory=dict)
+    # The earlier calls of the same turn, in which the seat read the code or gave an invalid plan.
+    lookups: tuple[Call, ...] = ()
+    # What it asks the user, in the place of a plan.
+    questions: tuple[str, ...] = ()
+    # Why it revised the plan.
+    reason: str = ""
+
+
+class Answered(_Event, frozen=True, tag="answered"):
+    """The user's answer. If it is a plain yes, `accepted` are the things asked that the plan may leave out."""
+
+    question: str
+    answer: str
+    accepted: tuple[str, ...] = ()
 
 
 class Planned(_Event, frozen=True, tag="planned"):
@@ -97,14 +111,18 @@ class Carried(_Event, frozen=True, tag="carried"):
 
 
 class Briefed(_Event, frozen=True, tag="briefed"):
-    """What reviewers were sent. A packet names it by hash."""
+    """What reviewers were sent, in a record of its own. A packet names it by hash."""
 
     manifest: tuple[Sent, ...]
 
 
 class Reviewed(_Event, frozen=True, tag="reviewed"):
+    """`manifest` is what the seat was sent, unless an earlier record has that. In `lookups` it read the code."""
+
     packet: Packet
     hmac: str
+    manifest: tuple[Sent, ...] = ()
+    lookups: tuple[Call, ...] = ()
 
 
 class Held(_Event, frozen=True, tag="held"):
@@ -197,5 +215,5 @@ class Closed(_Event, frozen=True, tag="closed"):
 
 Event = (
     Opened | Drafted | Planned | Carried | Briefed | Reviewed | Held | Disposed | Decided | Failed | Settled | Judged
-    | Claimed | Released | Asked | Closed
+    | Claimed | Released | Asked | Answered | Closed
 )  # fmt: skip

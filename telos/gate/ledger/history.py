@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from telos.gate.review.judgment import Call, Packet, Sent
 from telos.gate.verdict import Decision, TaskState, TaskStatus
+from telos.merkle_dag.chain import Place
 from telos.merkle_dag.hashing import digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact, composed
 
 from .events import (
+    Answered,
     Asked,
     Briefed,
     Carried,
@@ -53,12 +55,18 @@ class History:
     def __init__(self, data: bytes = b"", *, signatures: bool = True) -> None:
         self.run = ""
         self.head = ""
+        self._signer = ""
         self.records: list[Record] = []
         # Each key that signed, with the time of its latest record.
         self.signed_until: dict[str, float] = {}
         self.calls: list[Call] = []
         self.response_ids: Counter[str] = Counter()
         self.drafts: list[Drafted] = []
+        # The planner's questions that the user has yet to answer, and all that the user has answered.
+        self.unanswered: tuple[str, ...] = ()
+        self.answers: list[Answered] = []
+        # Whether the user has said something since the planner was last asked.
+        self.has_unread_answer = False
         self.planned: Planned | None = None
         self.plans: list[tuple[int, Planned]] = []
         self.started: dict[str, Planned] = {}
@@ -91,8 +99,9 @@ class History:
         return self.planned.frozen
 
     def extend(self, data: bytes, *, signatures: bool) -> None:
-        for link, head in read_links(data, len(self.records), self.head, signatures=signatures):
+        for link, head in read_links(data, Place(len(self.records), self.head, self._signer), signatures=signatures):
             self.head = head
+            self._signer = link.signer
             try:
                 event: Event = _DECODER.decode(link.event)
             except (ValueError, RecursionError) as error:
@@ -126,6 +135,10 @@ class History:
                 self.leases.pop(event.task, None)
             case Asked():
                 self.questions.append(event)
+            case Answered():
+                self.answers.append(event)
+                self.unanswered = ()
+                self.has_unread_answer |= not event.accepted
             case Judged():
                 self.judged = (seq, event)
             case Closed():
@@ -137,7 +150,9 @@ class History:
         match event:
             case Drafted():
                 self.drafts.append(event)
-                self._count(event.call)
+                self._count(*event.lookups, event.call)
+                self.unanswered = event.questions
+                self.has_unread_answer = False
             case Carried():
                 self.refusals += event.refusals
                 for tracked in event.concerns:
@@ -146,7 +161,9 @@ class History:
                 self.manifests[digest("manifest", event.manifest)] = event.manifest
             case Reviewed():
                 self.reviews.append((seq, event))
-                self._count(event.packet.call)
+                if event.manifest:
+                    self.manifests[digest("manifest", event.manifest)] = event.manifest
+                self._count(*event.lookups, event.packet.call)
                 self._raise(seq, event.packet)
             case Held() | Disposed():
                 self._dispose(seq, at, event)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from telos.gate.codes import Code
 from telos.gate.errors import Refused
-from telos.merkle_dag.chain import BadSignature, BrokenChain, Link, links
+from telos.merkle_dag.chain import FIRST, BadSignature, BrokenChain, Link, Place, links
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.lineage import plan_from
 from telos.merkle_dag.plan import Plan
@@ -16,10 +16,10 @@ def broken(cause: str) -> Refused:
     return Refused(Code.LEDGER_BROKEN, f"ledger.jsonl: {cause}", RESTORE)
 
 
-def read_links(data: bytes, seq: int = 0, previous: str = "", *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
-    """Each line's link and hash, going on from line `seq`."""
+def read_links(data: bytes, start: Place = FIRST, *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
+    """Each line's link and hash, going on from `start`."""
     try:
-        yield from links(data, seq, previous, signatures=signatures)
+        yield from links(data, start, signatures=signatures)
     except BadSignature as error:
         raise Refused(Code.BAD_SIGNATURE, f"ledger.jsonl: {error}", RESTORE) from None
     except BrokenChain as error:

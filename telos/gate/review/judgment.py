@@ -77,7 +77,7 @@ class Call(Shape, frozen=True):
 class Sent(Shape, frozen=True):
     """One item of a manifest. A large item is sent in several `pieces`."""
 
-    kind: Literal["plan", "test", "document", "code", "diff", "concern"]
+    kind: Literal["request", "plan", "test", "document", "code", "diff", "concern"]
     name: str
     hash: str
     piece: int = 0

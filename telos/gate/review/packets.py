@@ -13,13 +13,23 @@ from telos.gate.policy import Policy
 from telos.merkle_dag.hashing import packet_hmac
 from telos.merkle_dag.plan import Plan
 
-from .judgment import Packet, Stage
+from .judgment import Packet, Sent, Stage
 
 DOCUMENT = "document:"
+REQUEST = "idea"
+# From this version of the rules on, a review counts only if the seat was shown the request.
+_SHOWS_THE_REQUEST = 3
 _PLACEHOLDER = re.compile(
     r"(?i)((msg|resp|chatcmpl|response)[-_]?)?"
     r"(none|null|nil|n/?a|unknown|undefined|placeholder|todo|tbd|id|string|test|fake|dummy|mock|x+|0{4,}[-0]*|[-_.?]*|<.*>|\{.*\})"
 )
+
+
+def request_sent(history: History) -> tuple[Sent, ...]:
+    """The item of a manifest for the user's request, if the run began with one."""
+    if REQUEST not in history.opened.inputs:
+        return ()
+    return (Sent("request", "request", history.opened.inputs[REQUEST]),)
 
 
 def is_placeholder(response_id: str) -> bool:
@@ -87,6 +97,8 @@ class Council:
             for name, hashed in self.history.opened.inputs.items()
             if name.startswith(DOCUMENT)
         }
+        if self.history.opened.rules >= _SHOWS_THE_REQUEST:
+            needed |= {(sent.kind, sent.name, sent.hash) for sent in request_sent(self.history)}
         return needed <= whole and set(changed) <= {name for kind, name, _ in whole if kind == "diff"}
 
     def has_answered(self, seat: str, after: int = 0) -> bool:

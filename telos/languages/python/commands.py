@@ -40,7 +40,7 @@ def launched(files: Files, folder: str) -> Suite | None:
 
 
 def _launchers(files: Files, folder: str) -> Iterator[list[Line]]:
-    yield _by_tox(files, folder)
+    yield tox_lines(tox_settings(files, folder))
     yield list(nox_calls(files.text(within(folder, "noxfile.py")), "run"))
     yield list(lines_of(recipe_for_tests(files, folder)[1], {}))
     for step in steps_that_test(files):
@@ -48,8 +48,8 @@ def _launchers(files: Files, folder: str) -> Iterator[list[Line]]:
             yield list(lines_of(step.script, step.env))
 
 
-def _by_tox(files: Files, folder: str) -> list[Line]:
-    tox = tox_settings(files, folder)
+def tox_lines(tox: dict[str, object]) -> list[Line]:
+    """The commands of one of tox's environments."""
     if tox.get("changedir") or tox.get("change_dir"):
         return []
     written = tox.get("commands")

@@ -1,4 +1,4 @@
-"""Reads what a noxfile's sessions for tests spell out. The file is never run for this."""
+"""Reads what a noxfile's sessions spell out. The file is never run for this."""
 
 import ast
 import re
@@ -10,15 +10,19 @@ from telos.languages.shell_lines import Line
 _FOR_TESTS = re.compile(r"(run_|unit_?|py)?tests?|unit")
 
 
-def nox_calls(source: str, method: str) -> Iterator[Line]:
-    """The arguments of each call of that method of a session."""
+def nox_sessions(source: str) -> dict[str, ast.FunctionDef]:
     with suppress(SyntaxError, ValueError, RecursionError):
-        functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
-        sessions = [function for function in functions if _FOR_TESTS.fullmatch(function.name)]
-        for node in (node for session in sessions for node in ast.walk(session)):
-            if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == method:
-                words = [str(argument.value) for argument in node.args if isinstance(argument, ast.Constant)]
-                yield Line(words, _variables(node))
+        return {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
+    return {}
+
+
+def nox_calls(source: str, method: str, names: re.Pattern[str] = _FOR_TESTS) -> Iterator[Line]:
+    """The arguments of each call of that method, in the sessions with such names."""
+    sessions = [session for name, session in nox_sessions(source).items() if names.fullmatch(name)]
+    for node in (node for session in sessions for node in ast.walk(session)):
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == method:
+            words = [str(argument.value) for argument in node.args if isinstance(argument, ast.Constant)]
+            yield Line(words, _variables(node))
 
 
 def _variables(call: ast.Call) -> dict[str, str]:

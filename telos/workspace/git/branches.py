@@ -30,6 +30,15 @@ def hand_over(git: Git, commit: str, parent: str) -> Git:
     return own
 
 
+def user_as_author(git: Git) -> dict[str, str]:
+    """The variables that make the user a commit's author, as far as git knows who that is."""
+    known = {
+        variable: os.environ.get(variable) or git.maybe("config", "--get", setting)
+        for variable, setting in (("GIT_AUTHOR_NAME", "user.name"), ("GIT_AUTHOR_EMAIL", "user.email"))
+    }
+    return {variable: value for variable, value in known.items() if value}
+
+
 def create_branch(objects: Objects, name: str, commit: str, parent: str) -> None:
     own = hand_over(objects.git, commit, parent)
     # The run's lock makes us the only writer of this name, so a lock file here is a killed build's.

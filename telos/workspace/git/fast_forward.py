@@ -61,7 +61,7 @@ def _swapped(git: Git, branch: str, old: str, new: str, reason: str) -> Iterator
 def _in_the_way(checkout: Git, cause: str, remedy: str = "commit, stash or move that work") -> Unavailable:
     return Unavailable(
         Code.CHECKOUT_UNAVAILABLE,
-        f"the merge is ready, but nothing was moved: in {checkout.root}, {cause}",
+        f"the change is ready, but nothing was moved: in {checkout.root}, {cause}",
         f"{remedy}, then run this again",
     )
 
