@@ -95,7 +95,9 @@ def _by_nox(files: Files) -> Iterator[Listed]:
 
 
 def _by_pre_commit(files: Files) -> Iterator[Listed]:
-    settings = parsed(files.text(".pre-commit-config.yaml"))
+    # A hook that is pinned to a commit has its release in a comment.
+    text = re.sub(r"rev: +\S+ +# +frozen: +", "rev: ", files.text(".pre-commit-config.yaml"))
+    settings = parsed(text)
     for repository in tables(at(settings, "repos")):
         for hook in tables(repository.get("hooks")):
             if strings(hook.get("stages")) != ["manual"]:

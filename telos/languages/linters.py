@@ -73,7 +73,10 @@ _KNOWN = {
     "cargo clippy": _Known("rust", "checks"),
 }
 # These options say whether a tool writes or only reports. telos chooses that itself.
-_MODES = re.compile(r"--(check(-only)?|diff|fix(-only)?|write|in-place|list-different|exit-non-zero-on-fix|watch)")
+_MODES = re.compile(
+    r"--((debug-)?check(-only)?|diff|fix(-only)?|unsafe(-fixes)?|write|in-place|list-different|watch)"
+    r"|--exit-non-zero-on-fix"
+)
 _SHORT_MODES = {"prettier": ("-c", "-l", "-w"), "isort": ("-c",), "yapf": ("-d", "-i"), "gofmt": ("-l", "-d", "-w")}
 _LAUNCHER = re.compile(r"python[\d.]*|uvx?|pipx|poetry|pdm|pipenv|hatch|npx|pnpm|yarn|cross-env")
 _INSTALLS = {"install", "add", "sync", "--version"}

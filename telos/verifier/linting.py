@@ -152,9 +152,8 @@ class Linting:
 def _is_in(suite: Suite, language: str) -> bool:
     if not language:
         return False
-    return RUNNERS.get(suite.runner) == language or bool(
-        re.fullmatch(LANGUAGES[language].program_name, suite.command[0])
-    )
+    is_its_program = re.fullmatch(LANGUAGES[language].program_name, suite.command[0]) is not None
+    return is_its_program or RUNNERS.get(suite.runner) == language
 
 
 def _command(listed: Listed, paths: Sequence[str]) -> tuple[str, ...]:
