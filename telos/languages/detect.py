@@ -13,7 +13,7 @@ from telos.workspace.git.objects import Files
 from .makefiles import recipe_for_tests
 from .projects import confined
 from .registry import LANGUAGES, NAMES, RUNNERS, module_of
-from .shell_lines import Line, as_command, is_plain, lines_of
+from .shell_lines import ShellLine, as_command, is_plain, lines_of
 
 
 class Detector(Protocol):
@@ -22,7 +22,7 @@ class Detector(Protocol):
     def suites(self, files: Files, root: Path) -> list[Suite]:
         """The suites of each of its projects. `root` is the user's checkout, which may hold an ignored environment."""
 
-    def named(self, line: Line, files: Files, root: Path) -> Suite | None:
+    def named(self, line: ShellLine, files: Files, root: Path) -> Suite | None:
         """The suite for a command at the root, if it starts one of the language's runners."""
 
     def declared(self, files: Files, folder: str) -> set[str]:

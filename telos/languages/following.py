@@ -31,7 +31,7 @@ class Step(msgspec.Struct):
 
 
 @dataclass
-class Standing:
+class Headway:
     seconds: float = 0
     # The part of that time since the tests were loaded.
     testing_seconds: float = 0
@@ -52,10 +52,10 @@ def step_of(line: bytes) -> Step | None:
 
 
 class Follower:
-    def __init__(self, sandbox: Sandbox, show: Callable[[Standing], None]) -> None:
+    def __init__(self, sandbox: Sandbox, show: Callable[[Headway], None]) -> None:
         self._sandbox, self._show = sandbox, show
         self._read_step: Callable[[bytes], Step | None] = getattr(runner_for(sandbox.suite), "step_of", step_of)
-        self.standing = Standing()
+        self.standing = Headway()
         self._start = self._loaded = self._last_step = time.monotonic()
         self._read = {_EVENTS: 0, _STACK: 0}
         self._running: dict[str, float] = {}

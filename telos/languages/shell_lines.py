@@ -9,13 +9,13 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _OPERATORS = set("();<>|&")
 
 
-class Line(NamedTuple):
+class ShellLine(NamedTuple):
     words: list[str]
     # The variables that the script sets for it to plain values.
     env: dict[str, str]
 
 
-def lines_of(script: str, env: Mapping[str, str]) -> Iterator[Line]:
+def lines_of(script: str, env: Mapping[str, str]) -> Iterator[ShellLine]:
     """`env` is what the script starts with. A command with a pipe or a redirection keeps those words."""
     exported = {name: value for name, value in env.items() if is_plain(value)}
     for text in re.split(r"&&|;|\n", script.replace("\r", "").replace("\\\n", " ")):
@@ -32,7 +32,7 @@ def lines_of(script: str, env: Mapping[str, str]) -> Iterator[Line]:
         if is_export:
             exported |= own
         elif words:
-            yield Line(words, exported | own)
+            yield ShellLine(words, exported | own)
 
 
 def is_plain(word: str) -> bool:

@@ -143,11 +143,13 @@ def test_the_largest_call_of_a_default_seat_is_priced_and_fits_the_default_cap(h
     assert 0 < tariff(Budget(), Line(name, seat, None))(seat.prompt_chars, seat.max_tokens) < Budget().run
 
 
-def test_what_runs_on_this_machine_is_free_unless_priced(home, monkeypatch):
+def test_a_local_server_is_free_and_a_program_unpriced_unless_the_policy_says(home, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://[::1]:1")
     local = Seat("openai-compatible", "m", "http://localhost:1/v1")
-    for seat in (USUAL_SEATS["claude"], local, Seat("command", command=("x",)), Seat("mcp", command=("x",))):
-        assert tariff(Budget(), Line("s", seat, None))(10**6, 10**6) == 0
+    programs = (Seat("command", command=("x",)), Seat("mcp", command=("x",)))
+    assert [tariff(Budget(), Line("s", seat, None))(10**6, 10**6) for seat in (USUAL_SEATS["claude"], local)] == [0, 0]
+    assert [tariff(Budget(), Line("s", seat, None)) for seat in programs] == [None, None]
+    for seat in (USUAL_SEATS["claude"], local, *programs):
         assert tariff(Budget(prices={"s": Price(1, 2, 4)}), Line("s", seat, None))(10**6, 10**6) == 7
 
 

@@ -83,7 +83,8 @@ def test_an_answer_that_never_reached_the_ledger_is_not_paid_for_again(chamber):
     chamber.script("claude", plan=[{"read": ["calc.py"]}, Fault(status=401), slug_plan()])
     run = chamber.telos("propose", "Add slugify").unknown("SEAT_UNAVAILABLE")["run"]
     authorized(chamber.telos("propose", "--run", run))
-    assert (len(chamber.calls("claude", "plan")), len(chamber.events(run, "drafted"))) == (3, 2)
+    (drafted,) = chamber.events(run, "drafted")
+    assert (len(chamber.calls("claude", "plan")), len(drafted["lookups"])) == (3, 1)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_an_answer_that_never_reached_the_ledger_is_not_paid_for_again(chamber):
         (Fault(APPROVE, refusal=True), "refused"),
         (Fault(APPROVE, truncated=True), "cut off"),
         (Fault(text='{"decision": "approve", "rationale": "fine", "concerns": ['), "not valid JSON"),
-        (Fault({"decision": "approve"}), "'rationale' is a required"),
+        (Fault({"decision": "approve"}), "`rationale` are required"),
         (Fault(says("approve", claim("run-script", "check.sh"))), "'run-script' is not one of"),
         (Fault(APPROVE, no_id=True), "no real response id"),
     ],

@@ -49,7 +49,7 @@ def test_a_request_shows_its_lines(before, after, shown):
 
 
 def test_a_long_request_says_how_much_is_not_shown():
-    assert "[10 more characters" in asked(Request("tests", "a.py", "", "x" * 40_000)).output
+    assert "[12 more characters" in asked(Request("tests", "a.py", "", "x" * 40_000)).output
 
 
 def test_a_request_shows_any_mode_but_that_of_a_plain_new_or_deleted_file():

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -38,8 +39,7 @@ def runners(*names):
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.setenv("TELOS_HOME", str(tmp_path / "home"))
-    for name in ("repo", "scratch"):
-        (tmp_path / name).mkdir()
+    (tmp_path / "repo").mkdir()
     objects = Objects(Git.create(tmp_path / "repo"))
 
     def run(suite: Suite, files: dict[str, str | Path], **job) -> Report:
@@ -48,10 +48,9 @@ def run(tmp_path, monkeypatch):
         tree = objects.edited(
             None, {p: Item(modes[p], objects.write(str(t).encode()).object) for p, t in files.items()}
         )
-        harness.trusted = tree
+        harness = Harness(objects, Path(tempfile.mkdtemp(dir=tmp_path)), SandboxSettings(), tree)
         return harness.run(Job(suite, **job), tree)
 
-    harness = Harness(objects, tmp_path / "scratch", SandboxSettings(), "")
     yield run
     objects.close()
 

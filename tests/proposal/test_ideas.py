@@ -68,8 +68,8 @@ def test_the_planner_finds_its_way_in_a_repository_far_larger_than_a_prompt(cham
     assert max(map(len, prompts)) <= 12_000
     assert all(text in first for text in ("pkg/area7/ (30 files)", "Use tabs.", "-m pytest"))
     assert "pkg/large.py:4000:line_4000" in found and "pkg/area7/module_number_29.py" in found
-    assert "return a + b" in read and "no such file" in read and re.search(r"read `pkg/large.py:\d+`", read)
-    assert "line_4001 = 0" in rest
+    assert "return a + b" in read and "no such file" in read and "`pkg/large.py:FROM-TO`" in read
+    assert "line_4001 = 0" in rest and re.search(r"read `pkg/large.py:\d+`", rest)
 
 
 def test_an_invalid_plan_goes_back_with_all_of_its_errors(chamber):

@@ -61,18 +61,12 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
         ruling = authorize(run)
         if ruling.decision != "authorized":
             return ruling.findings
-        plan_build = PlanBuild(run)
-        _announce_existing_targets(plan_build)
-        failures = build_tasks(plan_build, worker, jobs)
-        _require_a_working_environment(plan_build, failures)
-        if not failures and (complaints := lint_work(run)):
-            blame_linters(plan_build, complaints)
-            continue
-        if failures := failures or lint_whole(run):
+        if failures := _build_cleanly(run, worker, jobs):
             replans -= 1
             if replans >= 0 and _replanned(run, failures):
                 continue
             return failures
+        plan_build = PlanBuild(run)
         findings = test_whole(run)
         if blame_tests(plan_build, findings):
             continue
@@ -92,6 +86,20 @@ def _build(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
             run.adopt(with_tests(run, offers) or plan_build.plan, fallback=plan_build.plan.hash)
         else:
             blame_breakout(plan_build, objections, result.against)
+
+
+def _build_cleanly(run: OpenRun, worker: str | None, jobs: int) -> Sequence[Finding]:
+    """Builds the tasks until the project's linters accept their work. Returns why that failed."""
+    while True:
+        plan_build = PlanBuild(run)
+        _announce_existing_targets(plan_build)
+        if failures := build_tasks(plan_build, worker, jobs):
+            _require_a_working_environment(plan_build, failures)
+            return failures
+        complaints = lint_work(run)
+        if not complaints:
+            return lint_whole(run)
+        blame_linters(plan_build, complaints)
 
 
 def _awaits_a_person(findings: Sequence[Finding]) -> bool:

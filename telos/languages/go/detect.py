@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from telos.languages.manifests import under, within
 from telos.languages.projects import confined, folders_with
-from telos.languages.shell_lines import Line
+from telos.languages.shell_lines import ShellLine
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -41,7 +41,7 @@ def _suite(files: Files, folder: str) -> Suite | None:
     return confined(Suite("go", ("go", "test", "./..."), setup=setup), folder)
 
 
-def named(line: Line, files: Files, root: Path) -> Suite | None:
+def named(line: ShellLine, files: Files, root: Path) -> Suite | None:
     if line.words[:2] != ["go", "test"]:
         return None
     return replace(_suite(files, "") or Suite("go", ("go",)), command=tuple(line.words), env=line.env)

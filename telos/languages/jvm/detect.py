@@ -7,7 +7,7 @@ from pathlib import Path
 
 from telos.languages.manifests import under, within
 from telos.languages.projects import confined, folders_with, outermost
-from telos.languages.shell_lines import Line
+from telos.languages.shell_lines import ShellLine
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -42,7 +42,7 @@ def _suite(command: list[str], env: dict[str, str]) -> Suite:
     return Suite(runner, tuple(command), setup=shlex.join([INSTALLER, *command]), env=env)
 
 
-def named(line: Line, files: Files, root: Path) -> Suite | None:
+def named(line: ShellLine, files: Files, root: Path) -> Suite | None:
     runs_tests = any(re.fullmatch(r"(\S*:)?(test\w*|\w+Test|check|build)|verify|package", word) for word in line.words)
     if posixpath.basename(line.words[0]) not in _RUNNERS or not runs_tests:
         return None

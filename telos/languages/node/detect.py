@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from telos.languages.manifests import at, read, strings, table, under, within
 from telos.languages.projects import confined, folders_with, outermost
 from telos.languages.running import without
-from telos.languages.shell_lines import Line
+from telos.languages.shell_lines import ShellLine
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -43,7 +43,7 @@ def suites(files: Files, root: Path) -> list[Suite]:
     return found
 
 
-def named(line: Line, files: Files, root: Path) -> Suite | None:
+def named(line: ShellLine, files: Files, root: Path) -> Suite | None:
     scripts = scripts_of(read(files, "", "package.json"))
     steps = list(steps_of(shlex.join(line.words), scripts))
     suite = _first_runner(steps, lambda name: f"node_modules/.bin/{name}")

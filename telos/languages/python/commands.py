@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from telos.languages.ci_steps import steps_that_test
 from telos.languages.makefiles import recipe_for_tests
 from telos.languages.manifests import strings, table, within
-from telos.languages.shell_lines import Line, is_plain, lines_of
+from telos.languages.shell_lines import ShellLine, is_plain, lines_of
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -39,7 +39,7 @@ def launched(files: Files, folder: str) -> Suite | None:
     return None
 
 
-def _launchers(files: Files, folder: str) -> Iterator[list[Line]]:
+def _launchers(files: Files, folder: str) -> Iterator[list[ShellLine]]:
     yield tox_lines(tox_settings(files, folder))
     yield list(nox_calls(files.text(within(folder, "noxfile.py")), "run"))
     yield list(lines_of(recipe_for_tests(files, folder)[1], {}))
@@ -48,7 +48,7 @@ def _launchers(files: Files, folder: str) -> Iterator[list[Line]]:
             yield list(lines_of(step.script, step.env))
 
 
-def tox_lines(tox: dict[str, object]) -> list[Line]:
+def tox_lines(tox: dict[str, object]) -> list[ShellLine]:
     """The commands of one of tox's environments."""
     if tox.get("changedir") or tox.get("change_dir"):
         return []
@@ -74,7 +74,7 @@ def _from_the_root(text: str) -> str:
     return re.sub(r"\{tox(inidir|_root)\}", ".", text)
 
 
-def recognised(line: Line, files: Files, folder: str, *, keeps_options: bool = False) -> Suite | None:
+def recognised(line: ShellLine, files: Files, folder: str, *, keeps_options: bool = False) -> Suite | None:
     """The suite for a line that starts pytest, unittest or Django's runner. Its command lacks the interpreter."""
     words = list(line.words)
     while words and _WRAPPER.fullmatch(words[0]):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from telos.languages.layout import is_test_file
 from telos.languages.manifests import under, within
 from telos.languages.projects import confined, folders_with, outermost
-from telos.languages.shell_lines import Line
+from telos.languages.shell_lines import ShellLine
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -88,7 +88,7 @@ def _suite(files: Files, root: Path, folder: str) -> Suite:
     return confined(_completed(suite, files, root, folder), folder, _siblings_used(files, folder))
 
 
-def named(line: Line, files: Files, root: Path) -> Suite | None:
+def named(line: ShellLine, files: Files, root: Path) -> Suite | None:
     if suite := recognised(line, files, "", keeps_options=True):
         return _completed(suite, files, root, "")
     return None

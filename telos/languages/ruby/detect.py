@@ -7,7 +7,7 @@ from pathlib import Path
 
 from telos.languages.manifests import under, within
 from telos.languages.projects import confined, folders_with, outermost
-from telos.languages.shell_lines import Line
+from telos.languages.shell_lines import ShellLine
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -61,7 +61,7 @@ def _suite(runner: str, command: list[str], files: Files, folder: str) -> Suite:
     return Suite(runner, tuple(command))
 
 
-def named(line: Line, files: Files, root: Path) -> Suite | None:
+def named(line: ShellLine, files: Files, root: Path) -> Suite | None:
     words = line.words
     is_bundled = tuple(words[:2]) == _BUNDLED
     started = " ".join(words[2 * is_bundled :])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from telos.languages.manifests import at, read
 from telos.languages.projects import confined, folders_with
-from telos.languages.shell_lines import Line
+from telos.languages.shell_lines import ShellLine
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
@@ -42,7 +42,7 @@ def _suite(files: Files, folder: str) -> Suite:
     return Suite("cargo", tuple(command), setup=INSTALLER)
 
 
-def named(line: Line, files: Files, root: Path) -> Suite | None:
+def named(line: ShellLine, files: Files, root: Path) -> Suite | None:
     if line.words[:2] != ["cargo", "test"]:
         return None
     return Suite("cargo", tuple(line.words), setup=INSTALLER, env=line.env)

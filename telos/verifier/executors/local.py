@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from telos.gate.codes import Code
 from telos.gate.errors import Unavailable
 from telos.gate.testing.outcomes import Report
-from telos.languages.following import Follower, Standing
+from telos.languages.following import Follower, Headway
 from telos.languages.marks import place_marked, read_trace
 from telos.languages.protocol import Job
 from telos.languages.registry import RUNNERS, module_of, runner_for, traits_of
@@ -32,7 +32,7 @@ OWN_PYTHON = "telos-python"
 class Local:
     sandboxes: Sandboxes
     # Who is told how a followed job is getting on, by the label of its suite.
-    followers: dict[str, Callable[[Standing], None]] = field(default_factory=dict)
+    followers: dict[str, Callable[[Headway], None]] = field(default_factory=dict)
 
     def slots(self, tree: str) -> int:
         return CORES
@@ -78,7 +78,7 @@ def _caches(sandbox: Sandbox, job: Job, files: Files, *, is_trusted: bool) -> It
         yield
 
 
-def _followed(sandbox: Sandbox, job: Job, show: Callable[[Standing], None]) -> Report:
+def _followed(sandbox: Sandbox, job: Job, show: Callable[[Headway], None]) -> Report:
     follower = Follower(sandbox, show)
     sandbox.observer = follower.look
     report = _run_in(sandbox, job)

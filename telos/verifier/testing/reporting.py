@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from telos.gate.testing.existing import regression_findings
 from telos.gate.verdict import Finding, Verdict
-from telos.languages.following import Standing
+from telos.languages.following import Headway
 from telos.languages.layout import is_manifest
 from telos.languages.registry import traits_of
 from telos.merkle_dag.plan import Suite
@@ -41,7 +41,7 @@ class _Reporter:
         if may_scout and not (lacks_a_dependency or traits.is_opaque or traits.is_slow_to_start):
             self.scout = Scout(project.harness, suite, uses, self._note_regression)
 
-    def show(self, standing: Standing) -> None:
+    def show(self, standing: Headway) -> None:
         self._tell(standing)
         if self.scout and (self._is_scouting or _will_take_long(standing)):
             if not self._is_scouting:
@@ -53,7 +53,7 @@ class _Reporter:
             self.stopped_for = list(regression_findings(self._regressions))
             self._project.harness.cancelled.set()
 
-    def _tell(self, standing: Standing) -> None:
+    def _tell(self, standing: Headway) -> None:
         progress = self._project.progress
         second, stalled, stack = self._shown
         self._shown = (int(standing.seconds), standing.stalled, standing.stack)
@@ -70,14 +70,14 @@ class _Reporter:
         self._project.progress(self._suite.label, f"{test} passes on the base, and not with this change", True)
 
 
-def _will_take_long(standing: Standing) -> bool:
+def _will_take_long(standing: Headway) -> bool:
     if not standing.planned:
         return standing.seconds >= 2 * _SCOUT_AFTER_SECONDS
     left = standing.testing_seconds * (standing.planned - standing.done) / max(1, standing.done)
     return standing.seconds >= _SCOUT_AFTER_SECONDS and left >= 2 * _STOP_AFTER_SECONDS
 
 
-def _count(standing: Standing) -> str:
+def _count(standing: Headway) -> str:
     if standing.planned:
         return f"{standing.done:,} of {standing.planned:,} done, "
     if standing.done:

@@ -57,7 +57,7 @@ def test_an_answer_counts_only_for_its_bytes_and_from_its_role(project):
 def test_one_more_commit_reuses_reviews_and_approvals(project):
     owner = project.person()
     project.seats(["ada", "agy"])
-    project.branch({WORKFLOW: "on: push\n", "conftest.py": "# shared\n", "slug.py": SLUG})
+    project.branch({WORKFLOW: "on: push\n", "conftest.py": "collect_ignore = []\n", "slug.py": SLUG})
     requests = project.telos("certify").blocked().requests
     assert len(requests) == 2 and approve(project, owner, *requests).status == 0
     project.telos("certify").ready()
