@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -159,7 +160,25 @@ class _Sorting:
         if self._runs.change.outcome(file_of(test)) == "failed":
             return True
         has_all_rows = self._rows_now[function_of(test)] >= self._rows_before[function_of(test)]
-        return "[" in test and has_all_rows and not self._is_edited(test) and self._runs.as_it_was(test) is None
+        if "[" not in test or not has_all_rows or self._runs.as_it_was(test) is not None:
+            return False
+        return not self._is_edited(test) or self._holds_in_its_old_form(test)
+
+    def _holds_in_its_old_form(self, test: str) -> bool:
+        """Whether all the old rows hold, and any edit to their function is judged through a row whose id is steady."""
+        rows = self._old_rows[function_of(test)]
+        if len(rows) < self._rows_before[function_of(test)] or any(outcome in BAD for outcome in rows.values()):
+            return False
+        old, new = self._edits[file_of(test)].forms_of(test)
+        has_a_steady_row = any(outcome == "passed" and row in self._runs.existing for row, outcome in rows.items())
+        return old.whole == new.whole or has_a_steady_row
+
+    @cached_property
+    def _old_rows(self) -> dict[str, dict[str, Outcome]]:
+        rows: dict[str, dict[str, Outcome]] = defaultdict(dict)
+        for test, case in (self._runs.old_form or Report()).cases.items():
+            rows[function_of(test)][test] = case.outcome
+        return rows
 
     def _sort_lost(self, test: str, now: Outcome | None) -> None:
         """The test passed on the base. Now it is gone or skipped, or it passes only in its new form."""
