@@ -303,7 +303,7 @@ def test_a_failing_row_excuses_no_other_if_it_keeps_its_id_or_its_values_are_unk
 
 @pytest.mark.parametrize(("old_row", "expected"), [("passed", []), ("failed", ["APPROVAL_REQUIRED"])])
 def test_an_id_that_varies_in_an_edited_file_holds_if_its_old_form_does(old_row, expected):
-    base = rows(monday="passed")
-    old = rows(tuesday=old_row)
+    base = report("passed", f"{TEST}[monday]")
+    old = report(old_row, f"{TEST}[tuesday]")
     edits = {FILE: Edit(SOURCE, f"import time\n{SOURCE}")}
-    assert codes(rows(friday="passed"), [base], base, edits, old_form=old) == expected
+    assert codes(report("passed", f"{TEST}[friday]"), [base], base, edits, old_form=old) == expected
