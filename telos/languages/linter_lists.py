@@ -36,7 +36,7 @@ _FILE_TYPES = {"python": _PYTHON_FILES, "javascript": r"\.[cm]?js$", "ts": r"\.[
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedCommand:
     """A command, with the `name` of the script, session or hook that holds it, and the packages that this installs."""
 
     words: tuple[str, ...]
@@ -47,7 +47,7 @@ class Listed:
     excluded: tuple[str, ...] = ()
 
 
-def lists_of(files: Files) -> Iterator[Iterable[Listed]]:
+def lists_of(files: Files) -> Iterator[Iterable[ListedCommand]]:
     """The most exact come first: pre-commit pins its tools."""
     yield _by_pre_commit(files)
     yield _by_tox(files)
@@ -57,24 +57,24 @@ def lists_of(files: Files) -> Iterator[Iterable[Listed]]:
     yield (each for name, recipe in recipes(files).items() for each in _in_script(recipe, name))
     yield (each for step in every_step(files) if step.folder in ("", ".") for each in _in_script(step.script, ""))
     if files.text("go.mod"):
-        yield [Listed(("gofmt",), patterns=(r"\.go$",))]
+        yield [ListedCommand(("gofmt",), patterns=(r"\.go$",))]
 
 
-def _in_script(script: str, name: str) -> Iterator[Listed]:
+def _in_script(script: str, name: str) -> Iterator[ListedCommand]:
     return _listed((line.words for line in lines_of(script, {})), name)
 
 
-def _listed(commands: Iterable[list[str]], name: str, packages: Iterable[str] = ()) -> Iterator[Listed]:
+def _listed(commands: Iterable[list[str]], name: str, packages: Iterable[str] = ()) -> Iterator[ListedCommand]:
     """Each command ends before its first word that only a shell or a CI service could fill in."""
     packages = tuple(packages)
     for command in commands:
         if words := tuple(takewhile(is_plain, command)):
-            yield Listed(words, name, packages)
+            yield ListedCommand(words, name, packages)
             if words[0] == "flake8" and "flake8-black" in packages:
-                yield Listed(("black",), name, patterns=(_PYTHON_FILES,))
+                yield ListedCommand(("black",), name, patterns=(_PYTHON_FILES,))
 
 
-def _by_tox(files: Files) -> Iterator[Listed]:
+def _by_tox(files: Files) -> Iterator[ListedCommand]:
     sections = table(read(files, "", "setup.cfg")) | table(read(files, "", "tox.ini"))
     environments = {name.removeprefix("testenv"): each for name, each in sections.items() if name.startswith("testenv")}
     for settings in (read(files, "", "tox.toml"), at(read(files, "", "pyproject.toml"), "tool", "tox")):
@@ -85,7 +85,7 @@ def _by_tox(files: Files) -> Iterator[Listed]:
         yield from _listed((line.words for line in tox_lines(table(environment))), name, usable)
 
 
-def _by_nox(files: Files) -> Iterator[Listed]:
+def _by_nox(files: Files) -> Iterator[ListedCommand]:
     source = files.text("noxfile.py")
     for name in nox_sessions(source):
         session = re.compile(re.escape(name))
@@ -94,7 +94,7 @@ def _by_nox(files: Files) -> Iterator[Listed]:
         yield from _listed((words for words, _ in nox_calls(source, "run", session)), name, packages)
 
 
-def _by_pre_commit(files: Files) -> Iterator[Listed]:
+def _by_pre_commit(files: Files) -> Iterator[ListedCommand]:
     # A hook that is pinned to a commit has its release in a comment.
     text = re.sub(r"rev: +\S+ +# +frozen: +", "rev: ", files.text(".pre-commit-config.yaml"))
     settings = parsed(text)
@@ -104,7 +104,7 @@ def _by_pre_commit(files: Files) -> Iterator[Listed]:
                 yield from _of_hook(hook, str(repository.get("rev", "")), table(settings))
 
 
-def _of_hook(hook: dict[str, object], revision: str, settings: dict[str, object]) -> Iterator[Listed]:
+def _of_hook(hook: dict[str, object], revision: str, settings: dict[str, object]) -> Iterator[ListedCommand]:
     name = str(hook.get("id"))
     packages = strings(hook.get("additional_dependencies"))
     kinds = [*strings(hook.get("types")), *strings(hook.get("types_or"))]
@@ -120,4 +120,4 @@ def _of_hook(hook: dict[str, object], revision: str, settings: dict[str, object]
         patterns = ()
     excluded = tuple(str(each["exclude"]) for each in (hook, settings) if each.get("exclude"))
     for line in lines_of(f"{command} {shlex.join(arguments)}" * bool(command), {}):
-        yield Listed(tuple(line.words), name, tuple(packages), patterns, excluded)
+        yield ListedCommand(tuple(line.words), name, tuple(packages), patterns, excluded)

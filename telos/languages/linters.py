@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from telos.workspace.git.objects import Files
 
-from .linter_lists import Listed, lists_of
+from .linter_lists import ListedCommand, lists_of
 
 # A linter that `reads_alone` looks at one file at a time, so it can judge a test before the code exists.
 Role = Literal["fixes", "formats", "reads_alone", "checks"]
@@ -19,7 +19,7 @@ Role = Literal["fixes", "formats", "reads_alone", "checks"]
 class Linter:
     """`language` says whose environment it runs in. A project's own script has none."""
 
-    listed: Listed
+    listed: ListedCommand
     role: Role
     language: str = ""
 
@@ -102,7 +102,7 @@ def _without_slow_fixes(linters: list[Linter]) -> Iterator[Linter]:
     return (each for each in linters if not has_formatter or (each.language, each.role) != ("node", "fixes"))
 
 
-def _recognised(listing: Iterable[Listed], files: Files) -> Iterator[tuple[str, Linter]]:
+def _recognised(listing: Iterable[ListedCommand], files: Files) -> Iterator[tuple[str, Linter]]:
     for listed in listing:
         if tool_and_arguments := _known_tool(listed.words):
             tool, arguments = tool_and_arguments
@@ -127,7 +127,7 @@ def _known_tool(words: tuple[str, ...]) -> tuple[str, list[str]] | None:
     return None
 
 
-def _forms(listed: Listed, tool: str, arguments: list[str]) -> Iterator[Linter]:
+def _forms(listed: ListedCommand, tool: str, arguments: list[str]) -> Iterator[Linter]:
     """The command that writes, and the one that reports, for a tool that has each."""
     known = _KNOWN[tool]
     kept = [word for word in arguments if not _MODES.fullmatch(word) and word not in _SHORT_MODES.get(tool, ())]
@@ -143,7 +143,7 @@ def _forms(listed: Listed, tool: str, arguments: list[str]) -> Iterator[Linter]:
         yield replace(plain, listed=writing, role="fixes")
 
 
-def _own_script(listed: Listed, files: Files) -> Linter | None:
+def _own_script(listed: ListedCommand, files: Files) -> Linter | None:
     """A script of the repository, in a list whose name says what it is for."""
     if not any(files.text(posixpath.normpath(word)) for word in listed.words[:2] if not word.startswith(("/", ".."))):
         return None

@@ -37,7 +37,7 @@ class Link(Shape, frozen=True):
     event: msgspec.Raw
 
 
-class Place(NamedTuple):
+class LinePlace(NamedTuple):
     """A line's number, and the hash and the signer of the line before it."""
 
     seq: int = 0
@@ -54,7 +54,7 @@ class Place(NamedTuple):
         )
 
 
-FIRST = Place()
+FIRST = LinePlace()
 _DECODER = msgspec.json.Decoder(Link)
 
 
@@ -67,7 +67,7 @@ def signed_line(seed: bytes, seq: int, previous: str, at: float, event: object) 
     return b'%s%s,"signature":"%s"}' % (_OPENING, record, sign(seed, record).encode())
 
 
-def links(data: bytes, place: Place = FIRST, *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
+def links(data: bytes, place: LinePlace = FIRST, *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
     """Each line's link and hash, going on from `place`. Raises `BrokenChain` at the first that does not hold."""
     if len(data) > limits.LEDGER_BYTES:
         raise BrokenChain(f"it is larger than the limit of {limits.LEDGER_BYTES:,} bytes")
@@ -79,11 +79,11 @@ def links(data: bytes, place: Place = FIRST, *, signatures: bool = True) -> Iter
         line = _in_full(data[start:end], place)
         start = end + 1
         link = _link_of(line, place, signatures=signatures)
-        place = Place(place.seq + 1, line_hash(line), link.signer)
+        place = LinePlace(place.seq + 1, line_hash(line), link.signer)
         yield link, place.previous
 
 
-def _link_of(line: bytes, place: Place, *, signatures: bool) -> Link:
+def _link_of(line: bytes, place: LinePlace, *, signatures: bool) -> Link:
     number = place.seq + 1
     closing = _CLOSING.fullmatch(line[-_CLOSING_BYTES:])
     record = line[len(_OPENING) : -_CLOSING_BYTES]
@@ -101,7 +101,7 @@ def _link_of(line: bytes, place: Place, *, signatures: bool) -> Link:
     return link
 
 
-def _misplaced(place: Place) -> BrokenChain:
+def _misplaced(place: LinePlace) -> BrokenChain:
     return BrokenChain(f"line {place.seq + 1} does not follow the one before: a line was dropped, added or moved")
 
 
@@ -114,11 +114,11 @@ def shortened(data: bytes) -> bytes:
         if start.endswith(place.record_end):
             start = start.removesuffix(place.record_end) + b',"seq":%d}' % place.seq
         lines.append(start + closing + b"\n")
-        place = Place(place.seq + 1, head, link.signer)
+        place = LinePlace(place.seq + 1, head, link.signer)
     return b"".join(lines)
 
 
-def _in_full(line: bytes, place: Place) -> bytes:
+def _in_full(line: bytes, place: LinePlace) -> bytes:
     start, closing = line[:-_CLOSING_BYTES], line[-_CLOSING_BYTES:]
     short_end = _SHORT_END.search(start[-_SHORT_END_BYTES:])
     if short_end is None:

@@ -24,14 +24,14 @@ from .held_out import without_held_out
 from .material import material
 from .opening import opening
 from .reading_list import reading_list
-from .reviewer import Heard, hear
+from .reviewer import Hearing, hear
 from .run import OpenRun
 
 # Calls to one seat at a time, when a review has many parts.
 _AT_ONCE = 8
 
 
-_Answer = tuple[tuple[Sent, ...], Heard]
+_Answer = tuple[tuple[Sent, ...], Hearing]
 
 
 def pause_at_cap(absent: Mapping[str, Unavailable]) -> None:
@@ -95,7 +95,7 @@ class ReviewRound:
         judgment = rules.judgment_of(findings)
         checked = digest("rules", [rules.VERSION, plan.hash, self.run.start])
         call = Call(seat, "rules", rules.VERSION, checked, plan.hash, content_hash(canonical(judgment)))
-        self._record([((Sent("plan", "plan", plan.hash),), Heard(judgment, call))])
+        self._record([((Sent("plan", "plan", plan.hash),), Hearing(judgment, call))])
 
     def _ask(self, seat: str, answered: set[str]) -> list[_Answer | Unavailable]:
         parts = self._parts[self.run.asker.seat(seat).prompt_chars]

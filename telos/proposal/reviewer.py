@@ -17,7 +17,7 @@ class OfferedTest(Shape, frozen=True):
     content: str
 
 
-class Review(Shape, frozen=True):
+class ReviewAnswer(Shape, frozen=True):
     """A reviewer's answer: a judgment, or what it wants to see first."""
 
     read: tuple[str, ...] = ()
@@ -40,14 +40,14 @@ class Review(Shape, frozen=True):
         return Judgment(self.decision, self.rationale, self.concerns, self.required_edits, self.hard_stops, self.risk)
 
 
-class Attack(Review, frozen=True):
+class Attack(ReviewAnswer, frozen=True):
     """A breakout's answer."""
 
     tests: tuple[OfferedTest, ...] = ()
 
 
 @dataclass(frozen=True)
-class Heard:
+class Hearing:
     """`call` gave the judgment, and `lookups` came before it. `offered` are the paths of a refusal's tests."""
 
     judgment: Judgment
@@ -56,8 +56,8 @@ class Heard:
     offered: tuple[str, ...] = ()
 
 
-def hear(asker: Asker, seat: str, stage: Stage, shared: str, own: str, lookups: Lookups) -> Heard:
-    shape = {"review": Review, "breakout": Attack}[stage]
+def hear(asker: Asker, seat: str, stage: Stage, shared: str, own: str, lookups: Lookups) -> Hearing:
+    shape = {"review": ReviewAnswer, "breakout": Attack}[stage]
     room = asker.seat(seat).prompt_chars - len(shared) - len(own) - 100
     calls: list[Call] = []
     for turns_left in reversed(range(limits.REVIEWER_TURNS)):
@@ -67,12 +67,12 @@ def hear(asker: Asker, seat: str, stage: Stage, shared: str, own: str, lookups: 
         answer, call = asker.ask(seat, stage, shared, "\n\n".join(rows), shape)
         looks_further = turns_left and lookups.take(answer)
         if answer.judgment and not looks_further:
-            return Heard(answer.judgment, call, tuple(calls), _offered(answer, answer.judgment))
+            return Hearing(answer.judgment, call, tuple(calls), _offered(answer, answer.judgment))
         calls.append(call)
     raise unavailable(seat, "it only ever asked to read more", "try again, or use another model")
 
 
-def _offered(answer: Review, judgment: Judgment) -> tuple[str, ...]:
+def _offered(answer: ReviewAnswer, judgment: Judgment) -> tuple[str, ...]:
     if isinstance(answer, Attack) and not judgment.approves:
         return tuple(test.path for test in answer.tests)
     return ()

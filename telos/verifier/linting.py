@@ -13,7 +13,7 @@ from shutil import which
 
 from telos.gate.codes import Code
 from telos.gate.verdict import Finding
-from telos.languages.linter_lists import Listed
+from telos.languages.linter_lists import ListedCommand
 from telos.languages.linters import Linter, linters_of
 from telos.languages.python.linter_setup import setup_with
 from telos.languages.registry import LANGUAGES, RUNNERS
@@ -156,7 +156,7 @@ def _is_in(suite: Suite, language: str) -> bool:
     return is_its_program or RUNNERS.get(suite.runner) == language
 
 
-def _command(listed: Listed, paths: Sequence[str]) -> tuple[str, ...]:
+def _command(listed: ListedCommand, paths: Sequence[str]) -> tuple[str, ...]:
     """Empty where there is nothing for it to do."""
     if not listed.patterns:
         return listed.words

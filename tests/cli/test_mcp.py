@@ -144,7 +144,9 @@ def test_a_seat_is_routed_to_another_telos(project):
     seat = {"provider": "mcp", "command": [TELOS, "mcp"], "tool": "codex_ask", "env": env}
     project.set_policy(council={"required": ["far", "agy"]}, seats={"far": seat})
     # The far telos holds an answer to the strict schema that it is sent, in which every field is required.
-    with StandIn(lambda call: APPROVE | {"required_edits": [], "hard_stops": [], "risk": None}) as standin:
+    with StandIn(
+        lambda call: APPROVE | {"read": [], "search": [], "required_edits": [], "hard_stops": [], "risk": None}
+    ) as standin:
         proposed = project.telos("propose", "--plan", project.plan_file(), env=standin.env)
     assert proposed["decision"] == "authorized", proposed.stdout
     call = proposed["reviews"][-1]["call"]

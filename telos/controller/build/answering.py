@@ -4,7 +4,7 @@ import re
 
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
-from telos.gate.ledger.events import Answered
+from telos.gate.ledger.events import Clarified
 from telos.gate.review.questions import open_question, unaccepted
 from telos.merkle_dag import limits
 from telos.proposal.draft import for_the_ledger
@@ -28,4 +28,4 @@ def record_answer(run: OpenRun, answer: str) -> None:
     if plan and not history.unanswered and _YES.fullmatch(answer.strip()):
         accepted = tuple(ask.asked for ask in unaccepted(history, plan))
     asked = "\n".join(history.unanswered) or question.message
-    run.append(Answered(asked, for_the_ledger(answer), accepted))
+    run.append(Clarified(asked, for_the_ledger(answer), accepted))

@@ -7,11 +7,11 @@ import sys
 
 from telos.council.asking import understood
 from telos.gate.ledger.events import (
-    Answered,
     Asked,
     Briefed,
     Carried,
     Claimed,
+    Clarified,
     Closed,
     Drafted,
     Held,
@@ -74,7 +74,7 @@ def check_drafted(run: OpenRun, event: Drafted) -> str:
     return ""
 
 
-def check_answered(run: OpenRun, event: Answered) -> str:
+def check_clarified(run: OpenRun, event: Clarified) -> str:
     """The answer's words are the user's own."""
     left_out = set()
     if run.history.planned:

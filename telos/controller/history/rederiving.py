@@ -17,11 +17,11 @@ from telos.gate.decide import decide, refusal
 from telos.gate.errors import Refused, Unavailable
 from telos.gate.ledger.events import (
     RULES,
-    Answered,
     Asked,
     Briefed,
     Carried,
     Claimed,
+    Clarified,
     Closed,
     Decided,
     Disposed,
@@ -119,7 +119,7 @@ class _Rerun:
 def rederive(run: OpenRun, record: Record, whole: History, ledger: bytes) -> None:
     """`run` stands just before `record`, and gains notes. `whole` and `ledger` are the run to its end."""
     rerun = _Rerun(run)
-    if run.history.planned is None and not isinstance(record.event, Opened | Drafted | Answered | Planned | Judged):
+    if run.history.planned is None and not isinstance(record.event, Opened | Drafted | Clarified | Planned | Judged):
         raise differs(record, "it comes before any plan")
     cause = _cause(rerun, record, whole, ledger)
     if not cause:
@@ -142,8 +142,8 @@ def _cause(rerun: _Rerun, record: Record, whole: History, ledger: bytes) -> str:
             return record_checks.check_opened(run, event, whole)
         case Drafted():
             return record_checks.check_drafted(run, event)
-        case Answered():
-            return record_checks.check_answered(run, event)
+        case Clarified():
+            return record_checks.check_clarified(run, event)
         case Planned():
             return record_checks.check_planned(run, event)
         case Carried():

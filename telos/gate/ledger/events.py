@@ -67,7 +67,7 @@ class Drafted(_Event, frozen=True, tag="drafted"):
     reason: str = ""
 
 
-class Answered(_Event, frozen=True, tag="answered"):
+class Clarified(_Event, frozen=True, tag="clarified"):
     """The user's answer. If it is a plain yes, `accepted` are the things asked that the plan may leave out."""
 
     question: str
@@ -215,5 +215,5 @@ class Closed(_Event, frozen=True, tag="closed"):
 
 Event = (
     Opened | Drafted | Planned | Carried | Briefed | Reviewed | Held | Disposed | Decided | Failed | Settled | Judged
-    | Claimed | Released | Asked | Answered | Closed
+    | Claimed | Released | Asked | Clarified | Closed
 )  # fmt: skip

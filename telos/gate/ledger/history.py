@@ -8,17 +8,17 @@ from msgspec.structs import replace
 
 from telos.gate.review.judgment import Call, Packet, Sent
 from telos.gate.verdict import Decision, TaskState, TaskStatus
-from telos.merkle_dag.chain import Place
+from telos.merkle_dag.chain import LinePlace
 from telos.merkle_dag.hashing import digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact, composed
 
 from .events import (
-    Answered,
     Asked,
     Briefed,
     Carried,
     Claimed,
+    Clarified,
     Closed,
     Decided,
     Disposed,
@@ -64,7 +64,7 @@ class History:
         self.drafts: list[Drafted] = []
         # The planner's questions that the user has yet to answer, and all that the user has answered.
         self.unanswered: tuple[str, ...] = ()
-        self.answers: list[Answered] = []
+        self.answers: list[Clarified] = []
         # Whether the user has said something since the planner was last asked.
         self.has_unread_answer = False
         self.planned: Planned | None = None
@@ -99,7 +99,9 @@ class History:
         return self.planned.frozen
 
     def extend(self, data: bytes, *, signatures: bool) -> None:
-        for link, head in read_links(data, Place(len(self.records), self.head, self._signer), signatures=signatures):
+        for link, head in read_links(
+            data, LinePlace(len(self.records), self.head, self._signer), signatures=signatures
+        ):
             self.head = head
             self._signer = link.signer
             try:
@@ -135,7 +137,7 @@ class History:
                 self.leases.pop(event.task, None)
             case Asked():
                 self.questions.append(event)
-            case Answered():
+            case Clarified():
                 self.answers.append(event)
                 self.unanswered = ()
                 self.has_unread_answer |= not event.accepted

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from telos.gate.codes import Code
 from telos.gate.errors import Refused
-from telos.merkle_dag.chain import FIRST, BadSignature, BrokenChain, Link, Place, links
+from telos.merkle_dag.chain import FIRST, BadSignature, BrokenChain, LinePlace, Link, links
 from telos.merkle_dag.documents import Malformed
 from telos.merkle_dag.lineage import plan_from
 from telos.merkle_dag.plan import Plan
@@ -16,7 +16,7 @@ def broken(cause: str) -> Refused:
     return Refused(Code.LEDGER_BROKEN, f"ledger.jsonl: {cause}", RESTORE)
 
 
-def read_links(data: bytes, start: Place = FIRST, *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
+def read_links(data: bytes, start: LinePlace = FIRST, *, signatures: bool = True) -> Iterator[tuple[Link, str]]:
     """Each line's link and hash, going on from `start`."""
     try:
         yield from links(data, start, signatures=signatures)

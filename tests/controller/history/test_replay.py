@@ -89,7 +89,8 @@ def test_a_signed_lie_is_found_at_its_record(built, folder, kind, lie):
 
 
 def misreported(event):
-    event["manifest"][0]["hash"] = "blake3:" + "0" * 64
+    for sent in event.get("manifest", ()):
+        sent["hash"] = "blake3:" + "0" * 64
 
 
 def test_a_run_that_closes_with_no_verdict_is_a_mismatch(built, folder):
@@ -130,7 +131,7 @@ def test_each_other_kind_of_record_is_checked(chamber, tmp_path):
     ]
     edits = [(kind, lambda event, lie=lie: event.update(lie)) for kind, lie in lies]
     edits.append(("carried", lambda event: event["concerns"][0].update(state="waived")))
-    edits.append(("briefed", misreported))
+    edits.append(("reviewed", misreported))
     for number, (kind, edit) in enumerate(edits):
         folder = shutil.copytree(tmp_path / "honest", tmp_path / f"lie-{number}")
         resigned(chamber, folder, lambda event, kind=kind, edit=edit: event["type"] == kind and edit(event))
