@@ -9,7 +9,8 @@ from telos.languages.layout import is_source, is_test_side
 
 from .uses import Uses
 
-_RELATIVE_IMPORT = re.compile(r"""(?<=["'])\.\.?/[^"'\n]*""")
+# Any other text that looks like a relative path may be an expected value.
+_RELATIVE_IMPORT = re.compile(r"""(\b(?:from|import\w*|require\w*|\w*[mM]ock)[\s(]*["'])\.\.?/[^"'\n]*""")
 _NAMESAKES = 50
 
 
@@ -58,8 +59,8 @@ def _only_follows(uses: Uses, old: str, new: str, moves: Mapping[str, str], fold
     if not is_source(old):
         return False
     imports_the_same = {moves.get(path, path) for path in uses.before.imported_by(old)} <= uses.after.imported_by(new)
-    before = _RELATIVE_IMPORT.sub("", uses.before.files.text(old))
-    after = _RELATIVE_IMPORT.sub("", uses.after.files.text(new))
+    before = _RELATIVE_IMPORT.sub(r"\1", uses.before.files.text(old))
+    after = _RELATIVE_IMPORT.sub(r"\1", uses.after.files.text(new))
     renamings = [("", ""), *(pair for each in folders for pair in _spellings(*each))]
     pairs = zip(before.splitlines(), after.splitlines(), strict=False)
     is_the_same = all(any(_renamed(line, *renaming) == now for renaming in renamings) for line, now in pairs)
@@ -77,6 +78,6 @@ def _renamed(line: str, old: str, new: str) -> str:
     if not old:
         return line
     pattern = rf"(?<![\w.]){re.escape(old)}(?=[./]\w)"
-    if re.match(r"""\s*(import|from|use|require|"[^"]*"$)""", line):
+    if re.match(r"""\s*((import|from|use|require(_relative)?)\b|"[^"]*"$)""", line):
         pattern = rf"(?<![\w.]){re.escape(old)}\b"
     return re.sub(pattern, lambda match: new, line)

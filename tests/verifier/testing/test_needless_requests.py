@@ -9,6 +9,8 @@ from telos.gate.verdict import Finding
 from telos.languages.python.fixtures import only_gains_fixtures
 from telos.languages.sources import Sources
 from telos.languages.workflows import is_harmless
+from telos.verifier.testing.moves import moved_tests
+from telos.verifier.testing.uses import Uses
 from telos.workspace.git.objects import Objects
 from telos.workspace.git.repository import Git
 
@@ -106,6 +108,23 @@ def test_a_package_moves_with_its_tests_beside_a_new_version_of_an_action_and_no
     project.telos("check").ready()
     project.commit(package("lib/store", expected=4))
     project.telos("check").blocked("APPROVAL_REQUIRED")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "only_follows"),
+    [
+        ("equal(up(), '../a')", "equal(up(), '../a')", True),
+        ("equal(up(), '../a')", "equal(up(), '../b')", False),
+        ("user.is('shop')", "user.is('store')", False),
+    ],
+)
+def test_an_expected_value_does_not_move_with_a_package(tree, old, new, only_follows):
+    before, after = (
+        tree({f"{name}/up.js": "", "test/up.test.js": f"import {{ up }} from '../{name}/up.js'\n{line}\n"})
+        for name, line in (("shop", old), ("store", new))
+    )
+    uses = Uses(before.objects, before.tree, after.tree, before.objects.changes(before.tree, after.tree), [])
+    assert bool(moved_tests(uses)) == only_follows
 
 
 def test_a_remedy_is_shown_once_with_all_its_requests():
