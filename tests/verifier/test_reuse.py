@@ -1,6 +1,13 @@
 """What is kept between commands, and that nothing which a change wrote is."""
 
+import os
+import time
+
 from project import CALC, SUITE, Project
+
+from telos.workspace.git.objects import Objects
+from telos.workspace.git.repository import Git
+from telos.workspace.sandbox import setups
 
 HONEST = {"calc.py": CALC.replace("a + b", "b + a")}
 
@@ -37,6 +44,23 @@ def test_only_the_base_adds_to_the_downloads_and_the_bytecode(tmp_path):
     project.telos("check").ready()
     kept = {path.name: path for path in project.home.glob("cache/kept/*/files/*")}
     assert kept["log"].read_text() == "base\n" and "planted" not in kept and len(kept) > 1
+
+
+def test_a_setup_depends_on_a_file_whose_access_time_it_has_set_back(tmp_path):
+    copy, home, result = (tmp_path / name for name in ("copy", "home", "result"))
+    for folder in (copy / ".git", home, result):
+        folder.mkdir(parents=True)
+    objects = Objects(Git.create(tmp_path / "objects"))
+    tree = objects.edited(None, dict.fromkeys(("build.py", "notes"), objects.write(b"")))
+    for name in ("build.py", "notes", ".git/HEAD"):
+        (copy / name).write_text("text")
+    watch = setups.watch_reads(objects, tree, copy)
+    # The file system's clock must tick, as it does while a sandbox starts.
+    time.sleep(0.02)
+    (copy / "build.py").read_text()
+    os.utime(copy / "build.py", (0, 0))
+    read = setups.collect(objects, tree, copy, home, result, watch).read
+    assert "*" in read or ("build.py" in read and "notes" not in read)
 
 
 def test_the_cache_is_kept_below_its_size_by_dropping_the_oldest(project):

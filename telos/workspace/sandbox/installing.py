@@ -114,16 +114,14 @@ class Installing:
             for folder in self._mounts.needs.downloads:
                 stack.enter_context(sandbox.kept(folder, (suite.setup, suite.env), is_trusted=is_trusted))
             env = stack.enter_context(self._prepared(sandbox, tree))
-            reads_show = setups.forget_reads(sandbox.tree)
+            watch = setups.watch_reads(self._objects, tree, sandbox.tree)
             try:
                 self._run(sandbox, env)
             except SetupFailed as error:
                 self.failed[attempt] = error
                 raise
             home = sandbox.folder / "home"
-            installed = setups.collect(
-                self._objects, tree, sandbox.tree, home, result, reads_show, is_trusted=is_trusted
-            )
+            installed = setups.collect(self._objects, tree, sandbox.tree, home, result, watch, is_trusted=is_trusted)
         if is_trusted and self.recipe(tree, suite).only_fetches:
             installed = replace(installed, read={})
         return replace(installed, versions=dict(self._mounts.needs.versions(self._objects.files(tree))))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 
@@ -12,15 +13,16 @@ class ReadWatch:
     def __init__(self, tree: Path, paths: Iterable[str]) -> None:
         self._tree = tree
         self._changed_at: dict[str, int] = {}
+        root, resolved = tree.resolve(), cache(Path.resolve)
         for path in paths:
             # This process is not sandboxed, so it follows no link of the tree's.
-            if (tree / path).parent.resolve() == (tree.resolve() / path).parent:
+            if resolved((root / path).parent) == (root / path).parent:
                 with suppress(OSError):
                     self._changed_at[path] = _forget_reads(tree / path)
-        self._shows_reads = bool(self._changed_at) and _shows_reads(tree / ".git/HEAD")
+        self.shows_reads = bool(self._changed_at) and _shows_reads(tree / ".git/HEAD")
 
     def read(self) -> tuple[str, ...]:
-        return tuple(path for path in self._changed_at if not self._shows_reads or self._was_touched(path))
+        return tuple(path for path in self._changed_at if not self.shows_reads or self._was_touched(path))
 
     def _was_touched(self, path: str) -> bool:
         """A command can set an access time back, but that moves the change time, which it cannot set."""

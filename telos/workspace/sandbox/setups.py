@@ -14,6 +14,8 @@ from telos.workspace.git.objects import TREE, Objects
 from telos.workspace.storage.cache import RECORD, in_use, note_growth
 from telos.workspace.storage.home import locked, remove, write_whole
 
+from .reads import ReadWatch
+
 # What an install leaves in a tree without copying or compiling any of the tree's code.
 _BY_PRODUCT = re.compile(r"(^|/)([^/]*\.(egg|dist)-info|_?_?version_?_?\.py|[^/]*[.-]lock(\.[a-z]+)?|\.eggs)$")
 
@@ -77,23 +79,20 @@ def _state(objects: Objects, tree: str, path: str) -> str:
     return short(digest("cache", sorted(objects.folder(tree))))
 
 
-def forget_reads(copy: Path) -> bool:
-    """Clears the access times, so that they show what is read next. False where the disk does not keep them."""
-    for parent, folders, files in os.walk(copy, topdown=False):
-        for path in (*(os.path.join(parent, name) for name in (*files, *folders)), parent):
-            os.utime(path, ns=(0, os.lstat(path).st_mtime_ns), follow_symlinks=False)
-    witness = copy / ".git/HEAD"
-    witness.read_bytes()
-    return witness.stat().st_atime > 0
+def watch_reads(objects: Objects, tree: str, copy: Path) -> ReadWatch:
+    """Watches the tracked files and folders of a checkout."""
+    tracked = objects.listing(tree)
+    folders = {"", *(str(parent) for path in tracked for parent in Path(path).parents[:-1])}
+    return ReadWatch(copy, (*tracked, *folders))
 
 
 def collect(
-    objects: Objects, tree: str, copy: Path, home: Path, result: Path, reads_show: bool, *, is_trusted: bool = False
+    objects: Objects, tree: str, copy: Path, home: Path, result: Path, watch: ReadWatch, *, is_trusted: bool = False
 ) -> Installed:
     """Moves what `setup` made to `result`."""
-    read = ["*"]
-    if reads_show:
-        read = _paths_read(objects, tree, copy)
+    read: tuple[str, ...] = ("*",)
+    if watch.shows_reads:
+        read = watch.read()
     made = list(_untracked(objects, tree, copy, ""))
     environments = [path for path in made if is_environment(copy / path, Path(path).name)]
     extras = [path for path in made if path not in environments]
@@ -105,13 +104,6 @@ def collect(
         depends = {path: _state(objects, tree, path) for path in read}
     _move(made, copy, home, result)
     return Installed(tuple(environments), tuple(extras), depends)
-
-
-def _paths_read(objects: Objects, tree: str, copy: Path) -> list[str]:
-    """The tracked files and folders that were read since `forget_reads`."""
-    tracked = objects.listing(tree)
-    folders = {"", *(str(parent) for path in tracked for parent in Path(path).parents[:-1])}
-    return [path for path in (*tracked, *folders) if _was_read(copy / path)]
 
 
 def _holds_code(copy: Path, environments: list[str], extras: list[str]) -> bool:
@@ -127,13 +119,6 @@ def _move(made: list[str], copy: Path, home: Path, result: Path) -> None:
         (result / "tree" / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(copy / path, result / "tree" / path)
     shutil.move(home, result / "home")
-
-
-def _was_read(path: Path) -> bool:
-    try:
-        return path.lstat().st_atime > 0
-    except OSError:
-        return True
 
 
 def _untracked(objects: Objects, tree: str, copy: Path, prefix: str) -> Iterator[str]:
