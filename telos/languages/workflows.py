@@ -15,6 +15,7 @@ _EXPRESSION = re.compile(r"\$\{\{.*?\}\}", re.DOTALL)
 _POWER = re.compile(
     r"""(?i)telos|\bsecrets\b|\bgithub\W+token\b|toJSON\(\s*github\s*\)|"write(-all)?"|"environment"|self-hosted"""
 )
+_HOSTED_RUNNER = re.compile(r"(?i)(ubuntu|windows|macos)-.*|.*\$\{\{.*")
 # A run that one of these starts has the base's secrets and caches, whoever caused it.
 _TRUSTED_EVENTS = re.compile(r"pull_request_target|workflow_run|workflow_call|issue_comment|discussion")
 # Of a job or a step that runs tests, these say whether it runs and whether its failure counts.
@@ -33,19 +34,32 @@ def is_harmless(path: str, edit: Edit, base: Files) -> bool:
     old, new = (_loaded(text) for text in (edit.before, edit.after))
     if old is None or new is None:
         return False
-    return _powerful_parts(old) == _powerful_parts(new) and _testing_parts(old).items() <= _testing_parts(new).items()
+    if _limited_jobs(old) & (table(new, "jobs").keys() - _limited_jobs(new)):
+        return False
+    return _powerful_parts(old) == _powerful_parts(new) and _testing_parts(old) <= _testing_parts(new)
 
 
 def _loaded(text: str | None) -> dict[str, object] | None:
-    """None for a file that cannot be read as a workflow. Aliases could make a small one huge, so they are not read."""
+    """None for a file that cannot be read as a workflow."""
     if text is None:
         return {}
-    if len(text) > _TEXT_CHARS or re.search(r"(?m)(^|[:,\[{-])\s*\*\w", text):
-        return None
-    workflow = table(parsed(text))
+    workflow = _mapping(text)
     if not table(workflow, "jobs"):
         return None
     return workflow
+
+
+def _mapping(text: str) -> dict[str, object] | None:
+    """Aliases could make a small file huge, so one that has any is not read."""
+    if len(text) > _TEXT_CHARS or re.search(r"(?m)(^|[:,\[{-])\s*\*\w", text):
+        return None
+    return table(parsed(text))
+
+
+def _limited_jobs(workflow: dict[str, object]) -> set[str]:
+    """The jobs whose token has stated rights. Any other has the repository's default, which may be to write."""
+    jobs = table(workflow, "jobs")
+    return {name for name, job in jobs.items() if "permissions" in workflow or "permissions" in table(job)}
 
 
 def _powerful_parts(workflow: dict[str, object]) -> dict[str, object]:
@@ -53,13 +67,23 @@ def _powerful_parts(workflow: dict[str, object]) -> dict[str, object]:
     jobs = table(workflow, "jobs")
     shared = {key: value for key, value in workflow.items() if key not in ("jobs", "name", "run-name")}
     is_all = _has_power(shared) or _TRUSTED_EVENTS.search(json.dumps(workflow.get("on")))
-    powerful = [name for name, job in jobs.items() if is_all or _has_power({name: job}) or _may_pose_as_the_gate(job)]
+    powerful = [name for name, job in jobs.items() if is_all or _is_powerful(name, job)]
     # The list grows while it is read.
     for name in powerful:
         powerful += [needed for needed in strings(at(jobs, name, "needs")) if needed not in powerful]
     if not powerful:
         return {}
     return shared | {"jobs": {name: jobs.get(name) for name in powerful}}
+
+
+def _is_powerful(name: str, job: object) -> bool:
+    return _has_power({name: job}) or _may_pose_as_the_gate(job) or _has_own_runner(job)
+
+
+def _has_own_runner(job: object) -> bool:
+    """A group or a label of the project's own picks its machine, with no need for the label `self-hosted`."""
+    runner = at(job, "runs-on")
+    return isinstance(runner, dict) or not all(map(_HOSTED_RUNNER.fullmatch, strings(runner)))
 
 
 def _has_power(part: object) -> bool:
@@ -72,15 +96,21 @@ def _may_pose_as_the_gate(job: object) -> bool:
     return re.fullmatch(".*".join(re.escape(piece.strip()) for piece in pieces), "telos", re.IGNORECASE) is not None
 
 
-def _testing_parts(workflow: dict[str, object]) -> dict[str, str]:
+def _testing_parts(workflow: dict[str, object]) -> set[str]:
     """What decides whether the workflow's tests run and count. A change may add to these."""
-    found = {}
+    found = set()
     for name, job in table(workflow, "jobs").items():
-        steps = [step for step in tables(at(job, "steps")) if runs_tests(str(step.get("run", "")))]
+        # A job that calls another workflow has no steps, and stands for one.
+        steps = filter(_may_run_tests, [table(job), *tables(at(job, "steps"))])
         for step in steps:
             setting = [workflow.get("on"), *([at(part, key) for key in _DECIDING] for part in (workflow, job, step))]
-            found[f"{name} {step['run']}"] = json.dumps(setting, sort_keys=True)
+            found.add(json.dumps([name, step.get("uses"), setting], sort_keys=True))
     return found
+
+
+def _may_run_tests(step: dict[str, object]) -> bool:
+    """A workflow or an action of the repository's own may hold the tests, or the gate."""
+    return runs_tests(str(step.get("run", ""))) or str(step.get("uses", "")).startswith("./")
 
 
 def _is_harmless_action(path: str, edit: Edit, base: Files) -> bool:
@@ -88,5 +118,8 @@ def _is_harmless_action(path: str, edit: Edit, base: Files) -> bool:
     texts = [base.text(other) for other in base.paths if WORKFLOW.fullmatch(other)]
     workflows = [_loaded(text) for text in texts if _LOCAL_ACTIONS in text]
     if any(each is None or _LOCAL_ACTIONS in json.dumps(_powerful_parts(each)) for each in workflows):
+        return False
+    actions = [_mapping(text or "") for text in (edit.before, edit.after)]
+    if any(action is None or _has_power(action) for action in actions):
         return False
     return posixpath.basename(path).startswith("action.") and not runs_tests(edit.before or "")

@@ -56,12 +56,32 @@ def tree(tmp_path):
         ("    runs-on", '    name: "\\x74elos"\n    runs-on', False),
         ("    runs-on", "    name: te${{ matrix.rest }}\n    runs-on", False),
         ("jobs:", "jobs: [", False),
+        ("ubuntu-24.04", "our-gpu-box", False),
     ],
 )
 def test_a_workflow_needs_an_owner_where_it_judges_or_holds_a_secret(tree, old, new, harmless):
     assert (
         is_harmless(".github/workflows/ci.yml", Edit(WORKFLOW, WORKFLOW.replace(old, new)), tree({"a": ""})) == harmless
     )
+
+
+JOB = "on: push\njobs:\n  one:\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "cut", "harmless"),
+    [
+        ("workflows/a.yml", f"permissions: {{}}\n{JOB}    steps: []", "permissions: {}", False),
+        ("workflows/a.yml", f"permissions: {{}}\n{JOB}    permissions: {{ }}", "permissions: {}", True),
+        ("workflows/a.yml", f"{JOB}    steps: [{{run: pytest, if: a}}, {{run: pytest}}]", "{run: pytest, if: a},", False),
+        ("workflows/a.yml", f"{JOB}    steps: [{{uses: ./.github/actions/a}}]", "{uses: ./.github/actions/a}", False),
+        ("workflows/a.yml", f"{JOB}    uses: ./.github/workflows/b.yml", "uses: ./.github/workflows/b.yml", False),
+        ("actions/a/action.yml", "runs: {steps: [{run: telos verify}]}", "telos verify", False),
+        ("actions/a/action.yml", "runs: {steps: [{run: make html}]}", "html", True),
+    ],
+)  # fmt: skip
+def test_ci_needs_an_owner_to_lose_a_check_or_a_limit(tree, path, text, cut, harmless):
+    assert is_harmless(f".github/{path}", Edit(text, text.replace(cut, "")), tree({"a": ""})) == harmless
 
 
 CONFTEST = "import pytest\n\n\n@pytest.fixture\ndef old():\n    return 1\n"
