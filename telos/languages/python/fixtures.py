@@ -41,8 +41,14 @@ def _takes_a_name(added: list[ast.stmt], old_text: str) -> bool:
 def _are_used(added: list[ast.stmt], before: Sources) -> bool:
     names = {name for statement in added if isinstance(statement, _Function) for name in _fixture_names(statement)}
     users = {path for path, _ in before.files.search(names)}
-    is_named = any(is_test_side(path) or path.endswith((".ini", ".toml", ".cfg")) for path in users)
-    return is_named or any(map(_SPECIAL.fullmatch, names))
+    return any(_may_ask_for_fixtures(path, before) for path in users) or any(map(_SPECIAL.fullmatch, names))
+
+
+def _may_ask_for_fixtures(path: str, before: Sources) -> bool:
+    """So may a plug-in or a doctest among the code."""
+    if is_test_side(path) or path.endswith((".ini", ".toml", ".cfg")):
+        return True
+    return path.endswith(".py") and "fixture" in before.files.text(path)
 
 
 def _is_a_setting(name: str) -> bool:
@@ -102,7 +108,8 @@ def _is_plain_fixture(decorator: ast.expr) -> bool:
     options = {keyword.arg: keyword.value for keyword in decorator.keywords}
     is_asked_for = ast.unparse(options.get("autouse") or ast.Constant(False)) == "False" and None not in options
     is_literal = not decorator.args and all(map(_is_literal, options.values()))
-    return ast.unparse(decorator.func) in _DECORATORS and is_asked_for and is_literal
+    has_a_plain_name = "name" not in options or isinstance(options["name"], ast.Constant)
+    return ast.unparse(decorator.func) in _DECORATORS and is_asked_for and is_literal and has_a_plain_name
 
 
 def _is_quiet_import(statement: ast.Import | ast.ImportFrom, before: Sources, after: Sources) -> bool:
@@ -121,11 +128,15 @@ def _is_quiet_import(statement: ast.Import | ast.ImportFrom, before: Sources, af
 
 
 def _is_quiet_code(package: str, own: list[str], before: Sources, after: Sources) -> bool:
-    """Tests import it already, and nothing that it loads knows of pytest."""
+    """Tests import it already, and nothing that it loads knows of pytest or is a changed file of the tests."""
     is_tested = any(is_test_side(path) for path, _ in before.files.search([package]))
-    return is_tested and not any(
-        re.search("pytest|fixture", after.files.text(path)) for path in after.reached_from(own)
-    )
+    return is_tested and not any(_may_steer(path, before, after) for path in after.reached_from(own))
+
+
+def _may_steer(path: str, before: Sources, after: Sources) -> bool:
+    text = after.files.text(path)
+    is_new_support = is_test_side(path) and text != before.files.text(path)
+    return is_new_support or re.search("pytest|fixture", text) is not None
 
 
 def _bound(statement: ast.stmt) -> list[str]:

@@ -104,11 +104,16 @@ CONFTEST = "import pytest\n\n\n@pytest.fixture\ndef old():\n    return 1\n"
         ("import os\nos.environ['A'] = '1'", False),
         ("from plugged import thing", False),
         ("import requests", False),
+        ("@pytest.fixture(name='a' + 'dd')\ndef fresh(): 0", False),
+        ("@pytest.fixture\ndef guard(): 0", False),
+        ("import tests.patching", False),
     ],
 )
 def test_a_conftest_needs_nobody_for_fixtures_that_no_old_test_uses(tree, added, harmless):
-    sources = Sources(tree(FILES | {"plugged.py": "import pytest", "tests/test_b.py": "import plugged"}))
-    assert only_gains_fixtures(Edit(CONFTEST, CONFTEST + added), sources, sources) == harmless
+    plugin = "import pytest\n@pytest.fixture(autouse=True)\ndef guard(): 0"
+    files = FILES | {"plugged.py": plugin, "tests/test_b.py": "import plugged, tests"}
+    before, after = Sources(tree(files)), Sources(tree(files | {"tests/patching.py": "print()"}))
+    assert only_gains_fixtures(Edit(CONFTEST, CONFTEST + added), before, after) == harmless
 
 
 def package(name, expected=5):
