@@ -57,6 +57,8 @@ class CodeHost(ThreadingHTTPServer):
         }  # fmt: skip
 
     def github(self, path):
+        if path.endswith("/pulls/7") and self.pushes:
+            return {"user": github_user("amy"), "base": {"ref": "main"}, "head": {"sha": self.pushes[-1]}}
         if path.endswith("/pulls/7/reviews"):
             return [{"user": github_user(who), "state": state, "commit_id": at} for who, state, at in self.reviews]
         if found := re.search(r"/collaborators/(.+)/permission", path):
@@ -75,7 +77,7 @@ class CodeHost(ThreadingHTTPServer):
         answers = {
             "/user": gitlab_user("telos-note-writer"),
             "/users": [],
-            "/projects/3/merge_requests/7": {"author": gitlab_user("amy")},
+            "/projects/3/merge_requests/7": {"author": gitlab_user("amy"), "sha": self.pushes[-1]},
             "approvals": {"approved_by": [{"user": gitlab_user(who)} for who in last if last[who][0] == "APPROVED"]},
             "reviewers": [
                 {"user": gitlab_user(who), "state": "requested_changes"} for who in last if last[who][0] == "CHANGES_REQUESTED"

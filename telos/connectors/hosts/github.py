@@ -13,7 +13,7 @@ import msgspec
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
 
-from .protocol import MARKER, Review, variable
+from .protocol import MARKER, OVERTAKEN, Review, variable
 from .rest import Api, HostFault
 
 _QUEUED = re.compile(r"/pr-(\d+)-[0-9a-f]+$")
@@ -150,6 +150,8 @@ class GitHub:
         """A merge queue judges another commit than the pull request's, so it leaves the comment alone."""
         if self._pull is None:
             return
+        if self._api.get(f"{self._repos}/pulls/{self._number}", _Pull).head.sha != self.head:
+            raise HostFault(OVERTAKEN)
         comments = self._api.listed(f"{self._repos}/issues/{self._number}/comments", _Comment)
         own = next((each for each in comments if each.body.startswith(MARKER) and self._is_own(each)), None)
         if own is None:

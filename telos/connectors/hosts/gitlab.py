@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from .protocol import MARKER, Review, variable
+from .protocol import MARKER, OVERTAKEN, Review, variable
 from .rest import Api, HostFault
 
 TOKEN = "TELOS_GITLAB_TOKEN"
@@ -25,6 +25,7 @@ class _User(msgspec.Struct):
 
 class _MergeRequest(msgspec.Struct):
     author: _User
+    sha: str | None = None
 
 
 class _Approval(msgspec.Struct):
@@ -128,6 +129,8 @@ class GitLab:
     def comment(self, text: str) -> None:
         if not self._token:
             raise HostFault(f"{TOKEN} is not set")
+        if self._api.get(self._request, _MergeRequest).sha not in (None, self.head):
+            raise HostFault(OVERTAKEN)
         me = self._api.get("/user", _User)
         own = next((note for note in self._notes if note.author.id == me.id and note.body.startswith(MARKER)), None)
         if own is None:

@@ -9,6 +9,7 @@ from telos.gate.errors import Invalid
 
 # The comment that telos keeps up to date starts with this.
 MARKER = "<!-- telos -->"
+OVERTAKEN = "the branch was pushed again, and the newer job writes it"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Host(Protocol):
     def link(self, path: str, line: int, last_line: int) -> str: ...
 
     def comment(self, text: str) -> None:
-        """Writes telos's one comment, or brings it up to date."""
+        """Writes telos's one comment, or brings it up to date. A job that a later push has overtaken writes none."""
 
 
 def variable(name: str) -> str:

@@ -124,6 +124,12 @@ def test_one_comment_is_kept_and_the_changes_text_stays_text_in_it(host, server)
     assert verdict.merge_status == "ready" and "the comment was not written" in verdict.notes[0]
 
 
+def test_a_job_that_a_later_push_has_overtaken_leaves_the_comment_alone(host, server):
+    server.pushes.append("c" * 40)
+    assert "pushed again" in commented(host, Verdict(merge_status="ready")).notes[0]
+    assert not server.comments
+
+
 @pytest.mark.parametrize("name", ["github", pytest.param("gitlab", marks=pytest.mark.slow)])
 def test_a_pull_request_is_opened_blocked_approved_green_and_pushed_again(tmp_path, server, name):
     prying = (
