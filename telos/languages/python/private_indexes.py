@@ -49,15 +49,31 @@ def _login(name: str, url: str) -> tuple[str, str] | None:
     for prefix in (pattern.format(re.sub(r"\W", "_", name).upper()) for pattern in _BY_NAME):
         if password := os.environ.get(prefix + "PASSWORD"):
             return os.environ.get(prefix + "USERNAME", ""), password
+    written = _written_in(url)
+    if written and written[1]:
+        return written
+    # A user with no password may be a token, or have its password in `.netrc`.
+    return _in_netrc(urlsplit(url).hostname or "") or written
+
+
+def _written_in(url: str) -> tuple[str, str] | None:
     written = re.match(r"\w+://([^/]*)@", url)
-    if written:
-        user, _, password = _VARIABLE.sub(lambda use: os.environ.get(use[1] or use[2], ""), written[1]).partition(":")
-        return unquote(user), unquote(password)
+    if written is None:
+        return None
+    user, _, password = _VARIABLE.sub(_value_of, written[1]).partition(":")
+    return unquote(user), unquote(password)
+
+
+def _value_of(use: re.Match[str]) -> str:
+    """A `$` with no braces and no such variable is part of the password."""
+    if use[1]:
+        return os.environ.get(use[1], "")
+    return os.environ.get(use[2], use[0])
+
+
+def _in_netrc(host: str) -> tuple[str, str] | None:
+    """A `default` entry names no host, so it is not used."""
     with suppress(OSError, netrc.NetrcParseError):
-        # A `default` entry names no host, so it is not used.
-        entry = netrc.netrc(os.environ.get("NETRC") or os.path.expanduser("~/.netrc")).hosts.get(
-            urlsplit(url).hostname or ""
-        )
-        if entry:
+        if entry := netrc.netrc(os.environ.get("NETRC") or os.path.expanduser("~/.netrc")).hosts.get(host):
             return entry[0], entry[2]
     return None

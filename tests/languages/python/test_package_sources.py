@@ -22,6 +22,7 @@ from uv import find_uv_bin
 from telos.languages.needs import NEEDS
 from telos.languages.python.install import installer
 from telos.languages.python.interpreter import interpreter_for
+from telos.languages.python.private_indexes import private_indexes
 
 # Builds a package from the wheel beside it, so that no build tool has to be installed.
 BACKEND = """
@@ -304,3 +305,12 @@ def test_a_private_index_works_and_its_password_reaches_no_script_and_no_host_of
     project.telos("check", "--host-port", server.server_port).unknown("TESTS_UNAVAILABLE")
     assert server.logins and not [host for host, _ in server.logins if "localhost" in host]
     assert not [path for _, path in server.logins if path == "/locked/"]
+
+
+@pytest.mark.parametrize(("written", "password"), [("ana", "kept"), ("ana:${UNSET}", "kept"), ("ana:a$bc", "a$bc")])
+def test_an_address_that_lacks_its_password_takes_the_one_in_netrc(tmp_path, monkeypatch, written, password):
+    (tmp_path / "netrc").write_text("machine index.example login ana password kept\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    base = Files({"requirements.txt": f"--index-url https://{written}@index.example/simple\n"})
+    index = private_indexes(base, "")[-1]
+    assert (index.user, index.password) == ("ana", password)
