@@ -50,7 +50,7 @@ def test_a_setup_depends_on_a_file_whose_access_time_it_has_set_back(tmp_path):
     copy, home, result = (tmp_path / name for name in ("copy", "home", "result"))
     for folder in (copy / ".git", home, result):
         folder.mkdir(parents=True)
-    objects = Objects(Git.create(tmp_path / "objects"))
+    objects = Objects(Git.create(tmp_path))
     tree = objects.edited(None, dict.fromkeys(("build.py", "notes"), objects.write(b"")))
     for name in ("build.py", "notes", ".git/HEAD"):
         (copy / name).write_text("text")
