@@ -1,7 +1,7 @@
 """The steps that every runner takes."""
 
 import os
-import secrets
+import random
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -84,10 +84,12 @@ def without(words: Sequence[str], switches: Collection[str], valued: Collection[
     return kept
 
 
-def canary_name() -> str:
+def canary_name(seed: str | None = None) -> str:
+    """The same seed gives the same name. With none, it is a new one each time."""
+    draw = random.Random(seed)
     verbs = ("reads", "keeps", "returns", "handles", "parses", "accepts", "builds", "sorts")
     nouns = ("value", "input", "entry", "record", "field", "option", "item", "name")
-    return f"{secrets.choice(verbs)} {secrets.choice(nouns)} {secrets.randbelow(900_000) + 100_000}"
+    return f"{draw.choice(verbs)} {draw.choice(nouns)} {draw.randrange(100_000, 1_000_000)}"
 
 
 def case(outcome: Outcome, output: str = "") -> Case:

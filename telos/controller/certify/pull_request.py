@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Set
+from contextlib import suppress
 from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
@@ -85,14 +86,15 @@ def _as_on_the_host(finding: Finding, reviews: Reviews, faults: dict[str, str], 
 def _head(project: Project, host: Host, rev: str | None) -> str:
     if rev:
         return refs.revision(project.git, rev)
-    if not _fetched(project, host, host.head):
-        cause = f"the pull request's commit, {host.head[:64]}, could not be fetched"
-        raise Unavailable(Code.HISTORY_UNAVAILABLE, cause, "if the branch was pushed again, see the newer job")
-    return host.head
+    with suppress(HostFault):
+        if _fetched(project, host, host.head):
+            return host.head
+    cause = f"the pull request's commit, {host.head[:64]}, could not be fetched"
+    raise Unavailable(Code.HISTORY_UNAVAILABLE, cause, "if the branch was pushed again, see the newer job")
 
 
 def _fetched(project: Project, host: Host, commit: str) -> bool:
-    """A commit that was pushed over is in no branch, so it is asked for by its id."""
+    """A commit that was pushed over is in no branch, so it is asked for by its id. False if it is gone."""
     if not _COMMIT.fullmatch(commit):
         return False
     if refs.commit_of(project.git, commit):
@@ -100,7 +102,10 @@ def _fetched(project: Project, host: Host, commit: str) -> bool:
     login, server = host.git_login
     header = {"GIT_CONFIG_KEY_0": f"http.{server}/.extraheader", "GIT_CONFIG_VALUE_0": f"Authorization: Basic {login}"}
     options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance", "--no-recurse-submodules")
-    project.git.attempt("fetch", *options, "origin", commit, env=header | {"GIT_CONFIG_COUNT": "1"})
+    env = header | {"GIT_CONFIG_COUNT": "1"}
+    has_failed = project.git.attempt("fetch", *options, "origin", commit, env=env).returncode
+    if has_failed and project.git.attempt("ls-remote", "origin", "HEAD", env=env).returncode:
+        raise HostFault(f"git cannot reach the repository to fetch {commit[:12]}")
     return refs.commit_of(project.git, commit) is not None
 
 

@@ -106,7 +106,8 @@ def run(job: Job, sandbox: Sandbox) -> Report:
 
 def _add_canaries(sandbox: Sandbox, packages: dict[str, _Package]) -> str:
     """Adds to each package a test that can never pass, and returns its name."""
-    canary = "Test" + running.canary_name().title().replace(" ", "")
+    # With a steady name, Go compiles and vets again only the packages that the change touches.
+    canary = "Test" + running.canary_name(sandbox.seed).title().replace(" ", "")
     for package in packages.values():
         source = _CANARY.format(package=package.name, name=canary, alias=canary.lower())
         # The digit puts it first, so that it has run by the time another test panics.

@@ -51,7 +51,7 @@ class Sandbox:
     outside: list[Mount] = field(default_factory=list)
     inside: list[Mount] = field(default_factory=list)
     observer: Observer | None = None
-    # A random word for what a runner adds to the tree. It stays the same for as long as a kept build is used.
+    # A random word for what a runner adds to the tree. It stays the same for as long as what was compiled is kept.
     seed: str = field(default_factory=lambda: secrets.token_hex(6))
 
     def __post_init__(self) -> None:
@@ -131,6 +131,9 @@ class Sandbox:
         entry = cache_folder() / "kept" / entry_name(str(self.repository), folder, user)
         with in_use(entry, may_grow=is_trusted):
             (entry / "files").mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                (entry / "seed").symlink_to(self.seed)
+            self.seed = os.readlink(entry / "seed")
             is_layered = needs_writing and not is_trusted
             self.inside.append(Mount(entry / "files", f"{self.home}/{folder}", is_trusted, is_cache=is_layered))
             yield
