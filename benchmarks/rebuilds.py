@@ -6,7 +6,9 @@
 
 import argparse
 import json
+import os
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -43,18 +45,20 @@ def build(clone: Path, commit: str, case: Path, model: str) -> None:
     git(repo, "commit", "--quiet", "--message", "Start")
     subprocess.run([TELOS, "init"], cwd=repo, stdout=subprocess.DEVNULL, check=True)
     written = tomllib.loads((repo / "telos.toml").read_text())
-    (name, signer), *_ = written["signers"].items()
-    command = [sys.executable, str(HERE / "file_seat.py"), str(case / "seat"), model]
+    signer, *_ = written["signers"].values()
+    # The policy goes into the evidence, so the command's paths reach it through a variable.
+    command = shlex.join([sys.executable, str(HERE / "file_seat.py"), str(case / "seat"), model])
     policy = f"""version = 1
-signers.{json.dumps(name)} = {{ key = "{signer["key"]}", role = "controller" }}
+signers.builder = {{ key = "{signer["key"]}", role = "controller" }}
 council.required = ["model", "agy"]
-seats.model = {{ provider = "command", command = {json.dumps(command)}, timeout = 3600 }}
+seats.model = {{ provider = "command", command = ["sh", "-c", 'eval "$SEAT"'], env = ["SEAT"], timeout = 3600 }}
 """
     (repo / "telos.toml").write_text(policy)
     git(repo, "add", "telos.toml")
     git(repo, "commit", "--quiet", "--message", "Add the policy")
+    arguments = [TELOS, "build", description(clone, commit), "--json"]
     with open(case / "verdict.json", "w") as verdict:
-        subprocess.run([TELOS, "build", description(clone, commit), "--json"], cwd=repo, stdout=verdict, check=False)
+        subprocess.run(arguments, cwd=repo, env=os.environ | {"SEAT": command}, stdout=verdict, check=False)
 
 
 def passes(command: str, folder: Path, log: Path) -> bool:
