@@ -51,7 +51,10 @@ def _named_in(about: str, symbols: Sequence[Symbol], lines: Sequence[str]) -> li
     chosen: list[range] = []
     for symbol in sorted((each for each in symbols if each.names[-1] in words), key=exactness, reverse=True):
         size = sum(len(line) + 1 for line in lines[symbol.line - 1 : symbol.last_line])
-        if size <= room and not any(symbol.line in span and symbol.last_line in span for span in chosen):
+        # A method that is named with its class is one to change, so the others cannot crowd it out.
+        named_in_full = len(symbol.names) > 1 and ".".join(symbol.names[-2:]) in about
+        fits = size <= room or (named_in_full and size <= _DEFINITIONS_CHARS)
+        if fits and not any(symbol.line in span and symbol.last_line in span for span in chosen):
             chosen.append(span_of(symbol))
             room -= size
     return chosen
