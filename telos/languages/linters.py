@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -79,6 +79,8 @@ _MODES = re.compile(
 )
 _SHORT_MODES = {"prettier": ("-c", "-l", "-w"), "isort": ("-c",), "yapf": ("-d", "-i"), "gofmt": ("-l", "-d", "-w")}
 _LAUNCHER = re.compile(r"python[\d.]*|uvx?|pipx|poetry|pdm|pipenv|hatch|npx|pnpm|yarn|cross-env")
+# These walk every folder, even one that git ignores.
+_WALKERS = ("flake8", "pycodestyle", "pyflakes")
 _INSTALLS = {"install", "add", "sync", "--version"}
 _FORMATTING = re.compile(r"(re)?format|fmt")
 _CHECKING = re.compile(r"lint|style|typ(es?|ing)(?![a-z])|type-?check|(format|fmt).check|check.(format|fmt)")
@@ -94,6 +96,17 @@ def linters_of(files: Files) -> list[Linter]:
         by_tool = own | by_tool
     found = {(each.listed.words, each.role): each for tool in sorted(by_tool) for each in by_tool[tool]}
     return sorted(_without_slow_fixes(list(found.values())), key=lambda linter: linter.role != "fixes")
+
+
+def kept_to(paths: Iterable[str], command: Sequence[str]) -> Sequence[str]:
+    """Names the project's own code to a tool that would else read all the packages installed in `.venv` too."""
+    if command[0] not in _WALKERS:
+        return command
+    tops = {path.partition("/")[0] for path in paths if path.endswith(".py")}
+    named = {posixpath.normpath(word).partition("/")[0] for word in command[1:]}
+    if tops & named:
+        return command
+    return [*(word for word in command if word not in (".", "./")), *(f"./{top}" for top in sorted(tops))]
 
 
 def _without_slow_fixes(linters: list[Linter]) -> Iterator[Linter]:

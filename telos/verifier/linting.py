@@ -14,7 +14,7 @@ from shutil import which
 from telos.gate.codes import Code
 from telos.gate.verdict import Finding
 from telos.languages.linter_lists import ListedCommand
-from telos.languages.linters import Linter, linters_of
+from telos.languages.linters import Linter, kept_to, linters_of
 from telos.languages.python.linter_setup import setup_with
 from telos.languages.registry import LANGUAGES, RUNNERS
 from telos.merkle_dag import limits
@@ -111,6 +111,7 @@ class Linting:
     def _run(self, linter: Linter, command: Sequence[str], tree: str, at: Path | None = None) -> str | None:
         """What the command said if it failed, "" if it passed, and None if it could not be run."""
         harness = self.project.harness
+        command = kept_to(self.project.objects.listing(tree), command)
         programs = [name for name in command[:1] if "/" not in name]
         try:
             with harness.cores, harness.sandbox(tree, self._suite(linter), programs, at) as sandbox:
