@@ -61,9 +61,13 @@ seats.model = {{ provider = "command", command = ["sh", "-c", 'eval "$SEAT"'], e
         subprocess.run(arguments, cwd=repo, env=os.environ | {"SEAT": command}, stdout=verdict, check=False)
 
 
-def passes(command: str, folder: Path, log: Path) -> bool:
+def passes(command: str, versions: dict[str, str], folder: Path, log: Path) -> bool:
     with open(log, "w") as output:
-        return not subprocess.run(command, shell=True, cwd=folder, stdout=output, stderr=output, check=False).returncode
+        environment = os.environ | versions
+        ran = subprocess.run(
+            command, shell=True, cwd=folder, env=environment, stdout=output, stderr=output, check=False
+        )
+    return ran.returncode == 0
 
 
 def judge(clone: Path, commit: str, case: Path) -> dict[str, object]:
@@ -77,11 +81,13 @@ def judge(clone: Path, commit: str, case: Path) -> dict[str, object]:
     git(case, "clone", "--quiet", "--branch", verdict["branch"], "repo", judged.name)
     changed = git(clone, "diff", "--name-only", "--diff-filter=AM", f"{commit}^", commit).split()
     unpack(clone, commit, judged, *(path for path in changed if path.startswith("test")))
-    commands = PROJECTS[clone.name]
+    project = PROJECTS[clone.name]
+    versions = project["commits"].get(commit, {})
     row["evidence"] = sum(path.stat().st_size for path in judged.glob(".telos/runs/*/*"))
-    row["tests"] = passes(commands["tests"], judged, case / "tests.log")
+    row["tests"] = passes(project["tests"], versions, judged, case / "tests.log")
     git(judged, "checkout", "--quiet", "--", ".")
-    row["checks"] = passes(commands["checks"], judged, case / "checks.log")
+    for name, command in project["checks"].items():
+        row[name] = passes(command, versions, judged, case / f"{name}.log")
     return row
 
 
