@@ -44,7 +44,14 @@ def folder(built):
     return exported(built, built.folder / "bundle")
 
 
-@pytest.mark.parametrize("run", RUNS, ids=lambda path: path.name)
+def marked(run):
+    """The replay of a real project installs its packages."""
+    if run.name == "rebuilt-commit":
+        return pytest.param(run, marks=pytest.mark.slow)
+    return run
+
+
+@pytest.mark.parametrize("run", [marked(run) for run in RUNS], ids=lambda path: path.name)
 def test_each_committed_run_replays(run, tmp_path):
     verdict = telos.replay(run, where=tmp_path)
     assert (verdict.merge_status, verdict.findings) == (None, ())
