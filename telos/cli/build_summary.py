@@ -38,7 +38,7 @@ def request_lines(summary: Summary) -> Iterator[str]:
             yield f"    [and {count(len(rows) - _REQUEST_LINES, 'more line')}]"
     if summary.plan is None:
         return
-    yield from (f"  - {one_line(ask.asked)}: {one_line(answer_to(ask))}" for ask in summary.plan.asks)
+    yield from (f"  - {one_line(ask_in_words(ask))}" for ask in summary.plan.asks)
     if summary.request and not summary.plan.asks:
         yield "  The planner did not say which task answers each thing asked, so compare the plan with it yourself."
 
@@ -48,12 +48,13 @@ def concern_in_words(tracked: Tracked) -> str:
     return f"Open concern ({concern.severity}) of {tracked.seat} on {concern.scope}: {concern.claim}"
 
 
-def answer_to(ask: Ask) -> str:
+def ask_in_words(ask: Ask) -> str:
+    asked = ask.asked.rstrip(". ")
     if ask.left_out:
-        return f"LEFT OUT, because: {ask.left_out}"
+        return f"{asked}: LEFT OUT, because: {ask.left_out}"
     if ask.test:
-        return f"task {ask.task}, proven by {ask.test}"
-    return f"task {ask.task}, with no test of its own"
+        return f"{asked}: task {ask.task}, proven by {ask.test}"
+    return f"{asked}: task {ask.task}, with no test of its own"
 
 
 def usage_in_words(usage: Usage) -> str:

@@ -97,7 +97,10 @@ def status_lines(status: Status, *, in_full: bool) -> Iterator[str]:
 
 
 def _details(run: RunStatus) -> Iterator[str]:
-    yield f"  decision: {run.decision or 'none yet'}; tokens: {run.input_tokens:,} in, {run.output_tokens:,} out"
+    tokens = f"{run.input_tokens:,} in, {run.output_tokens:,} out"
+    if run.unpriced and not run.input_tokens:
+        tokens = "not reported"
+    yield f"  decision: {run.decision or 'none yet'}; tokens: {tokens}"
     yield f"  cost: {one_line(cost_in_words(run.cost, run.unpriced))}"
     yield from (f"  task {one_line(task.id)}: {task.state}" for task in run.tasks[:_TASKS])
     yield from finding_lines((*run.requests, *run.findings))

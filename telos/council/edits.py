@@ -139,8 +139,15 @@ def chores(objects: Objects, tree: str, requirements: str) -> dict[str, Item | N
 def _appended(objects: Objects, item: Item | None, line: str) -> Item:
     if item is None:
         return objects.write(line.encode() + b"\n", mode=FILE)
+    return with_more(objects, item, line.encode() + b"\n")
+
+
+def with_more(objects: Objects, item: Item, more: bytes) -> Item:
+    """The file with these lines at its end, in its own kind of line end."""
     content = objects.read(item.object)
-    line_end = b"\r\n" if b"\r\n" in content else b"\n"
     if content and not content.endswith(b"\n"):
-        content += line_end
-    return objects.write(content + line.encode() + line_end, mode=item.mode)
+        more = b"\n" + more
+    more = more.replace(b"\r\n", b"\n")
+    if b"\r\n" in content:
+        more = more.replace(b"\n", b"\r\n")
+    return objects.write(content + more, mode=item.mode)

@@ -1,7 +1,7 @@
 """The ledger's lines: each signed, each naming the hash of the one before."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -16,6 +16,9 @@ _CLOSING_BYTES = 144
 # How the record of a short line ends.
 _SHORT_END = re.compile(rb',"seq":([0-9]{1,9})\}\Z')
 _SHORT_END_BYTES = 17
+# A hash that is a whole JSON string, in full and as a short line may repeat it.
+_HASH = re.compile(rb'"blake3:([0-9a-f]{12})[0-9a-f]{52}"')
+_REPEATED_HASH = re.compile(rb'"blake3:([0-9a-f]{12})"')
 
 
 class BrokenChain(Malformed):
@@ -73,14 +76,27 @@ def links(data: bytes, place: LinePlace = FIRST, *, signatures: bool = True) -> 
         raise BrokenChain(f"it is larger than the limit of {limits.LEDGER_BYTES:,} bytes")
     if data and not data.endswith(b"\n"):
         raise BrokenChain("its last line is cut off")
+    return ((link, after.previous) for _, link, after in _lines(data, place, signatures=signatures))
+
+
+def _lines(data: bytes, place: LinePlace, *, signatures: bool) -> Iterator[tuple[bytes, Link, LinePlace]]:
+    """Each line in full, with its link and the place that follows it."""
+    hashes: dict[bytes, bytes] = {}
     start = 0
     while start < len(data):
         end = data.index(b"\n", start)
-        line = _in_full(data[start:end], place)
+        stored = data[start:end]
         start = end + 1
+        line = _in_full(stored, place, hashes)
         link = _link_of(line, place, signatures=signatures)
+        _note_hashes(link, hashes)
         place = LinePlace(place.seq + 1, line_hash(line), link.signer)
-        yield link, place.previous
+        yield line, link, place
+
+
+def _note_hashes(link: Link, hashes: dict[bytes, bytes]) -> None:
+    for found in _HASH.finditer(bytes(link.event)):
+        hashes.setdefault(found[1], found[0])
 
 
 def _link_of(line: bytes, place: LinePlace, *, signatures: bool) -> Link:
@@ -106,26 +122,47 @@ def _misplaced(place: LinePlace) -> BrokenChain:
 
 
 def shortened(data: bytes) -> bytes:
-    """The ledger without the fields that each line's place gives. `links` puts them back before it checks anything."""
+    """The ledger without what its earlier lines already give. `links` puts that back before it checks anything."""
+    hashes: dict[bytes, bytes] = {}
     place = FIRST
     lines = []
-    for line, (link, head) in zip(data.split(b"\n"), links(data, signatures=False), strict=False):
-        start, closing = line[:-_CLOSING_BYTES], line[-_CLOSING_BYTES:]
-        if start.endswith(place.record_end):
-            start = start.removesuffix(place.record_end) + b',"seq":%d}' % place.seq
-        lines.append(start + closing + b"\n")
-        place = LinePlace(place.seq + 1, head, link.signer)
+    for line, link, after in _lines(data, FIRST, signatures=False):
+        short = _short(line, place, hashes)
+        # A record that only looks shortened, by quoting the start of a hash, would not come back as it is.
+        if _in_full(short, place, hashes) != line:
+            short = line
+        lines.append(short + b"\n")
+        _note_hashes(link, hashes)
+        place = after
     return b"".join(lines)
 
 
-def _in_full(line: bytes, place: LinePlace) -> bytes:
+def lengthened(data: bytes) -> bytes:
+    """The ledger with every line in full, so that each can be read without the others."""
+    return b"".join(line + b"\n" for line, _, _ in _lines(data, FIRST, signatures=False))
+
+
+def _short(line: bytes, place: LinePlace, hashes: Mapping[bytes, bytes]) -> bytes:
+    def abbreviated(found: re.Match[bytes]) -> bytes:
+        if hashes.get(found[1]) == found[0]:
+            return b'"blake3:%s"' % found[1]
+        return found[0]
+
+    start, closing = line[:-_CLOSING_BYTES], line[-_CLOSING_BYTES:]
+    if not start.endswith(place.record_end):
+        return line
+    return _HASH.sub(abbreviated, start.removesuffix(place.record_end)) + b',"seq":%d}' % place.seq + closing
+
+
+def _in_full(line: bytes, place: LinePlace, hashes: Mapping[bytes, bytes]) -> bytes:
     start, closing = line[:-_CLOSING_BYTES], line[-_CLOSING_BYTES:]
     short_end = _SHORT_END.search(start[-_SHORT_END_BYTES:])
     if short_end is None:
         return line
     if short_end[1] != b"%d" % place.seq:
         raise _misplaced(place)
-    return start.removesuffix(short_end[0]) + place.record_end + closing
+    start = _REPEATED_HASH.sub(lambda found: hashes.get(found[1], found[0]), start.removesuffix(short_end[0]))
+    return start + place.record_end + closing
 
 
 def _fault(line: bytes) -> str:

@@ -99,8 +99,12 @@ def _ask_problems(source: PlanSource) -> Iterator[str]:
             yield f"{subject} needs exactly one of `task` and `left_out`"
         elif ask.task and ask.task not in tasks:
             yield f"{subject} names {ask.task!r}, which is no task"
-        elif ask.task and ask.test and not _runs(tasks[ask.task], ask.test):
+        elif ask.task and ask.test and not _has_test(tasks[ask.task], ask.test):
             yield f"{subject} names the test {ask.test!r}, which is not among the tests of the task {ask.task}"
+
+
+def _has_test(task: Task, test: str) -> bool:
+    return _runs(task, test) or test in map(file_of, (*task.tests, *task.held_out))
 
 
 def _file_problems(source: PlanSource, paths: Counter[str]) -> Iterator[str]:

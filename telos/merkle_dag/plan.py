@@ -69,12 +69,16 @@ class Ask(Shape, frozen=True):
 
 
 class FileSource(Shape, frozen=True):
-    """A frozen file: its `content`, or the file beside the plan that it comes `from`."""
+    """A frozen file: its `content`, or the file beside the plan that it comes `from`.
+
+    With `append`, that text goes at the end of the file that the repository has.
+    """
 
     path: str
     content: str | None = None
     source: str | None = field(default=None, name="from")
     executable: bool = False
+    append: bool = False
 
 
 class PlanSource(Shape, frozen=True):

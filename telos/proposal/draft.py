@@ -21,6 +21,7 @@ class DraftFile(Shape, frozen=True):
     path: str
     content: str
     executable: bool = False
+    append: bool = False
 
 
 class DraftSuite(Shape, frozen=True):

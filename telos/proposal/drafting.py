@@ -19,7 +19,7 @@ from telos.merkle_dag.plan import Plan
 from . import frozen_files
 from .draft import closings
 from .planner import take_turn
-from .plans import as_toml, source_of
+from .plans import as_appended, as_toml, source_of
 from .reading_list import reading_list
 from .run import OpenRun
 
@@ -126,4 +126,6 @@ def _reason(finding: Finding) -> str:
 
 
 def _shown(run: OpenRun, plan: Plan) -> str:
-    return data("the plan", as_toml(source_of(run.project.objects, plan)))
+    source = source_of(run.project.objects, plan)
+    files = tuple(as_appended(run.project.objects, run.start, file) for file in source.files)
+    return data("the plan", as_toml(replace(source, files=files)))

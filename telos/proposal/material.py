@@ -10,11 +10,11 @@ from telos.gate.review.judgment import Sent, Stage
 from telos.gate.review.packets import DOCUMENT
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.lineage import Frozen
-from telos.merkle_dag.plan import file_of
+from telos.merkle_dag.plan import FileSource, file_of
 from telos.merkle_dag.tree import Artifact
 from telos.workspace.git.objects import Item
 
-from .plans import as_toml, source_of
+from .plans import as_appended, as_toml, source_of
 from .run import OpenRun
 
 Items = Iterator[tuple[Sent, str]]
@@ -52,7 +52,9 @@ def _tests(run: OpenRun, stage: Stage) -> Items:
     held_out = Frozen(plan.tasks, plan.files).held_out
     for path, entry in plan.files.items():
         if stage != "breakout" or path not in held_out:
-            yield Sent("test", path, entry.hash), objects.text(Item(entry.mode, entry.object))
+            file = as_appended(objects, run.start, FileSource(path, objects.text(Item(entry.mode, entry.object))))
+            note = "[The file stays as it is, and this is added at its end.]\n" * file.append
+            yield Sent("test", path, entry.hash), f"{note}{file.content}"
 
 
 def _carried_concerns(run: OpenRun) -> Items:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from telos.council.edits import with_more
 from telos.gate.codes import Code
 from telos.gate.errors import Invalid
 from telos.gate.review.rules import PlanTests, apply_rules
@@ -76,6 +77,10 @@ def _stored(objects: Objects, tree: str, file: FileSource, beside: Path | None) 
     if len(content) > limits.FROZEN_FILE_BYTES:
         raise Malformed(f"the frozen file {file.path!r} passes the limit of {limits.FROZEN_FILE_BYTES:,} bytes")
     old = objects.find(tree, file.path)
+    if file.append and not (old and old.mode in (FILE, EXECUTABLE)):
+        raise Malformed(f"the frozen file {file.path!r} is not in the repository, so nothing can be appended to it")
+    if file.append and old:
+        return objects.hashed(with_more(objects, old, content))
     mode = FILE
     if file.executable or (old and old.mode == EXECUTABLE):
         mode = EXECUTABLE
@@ -90,6 +95,14 @@ def source_of(objects: Objects, plan: Plan, *, contents: bool = True) -> PlanSou
         if (item := item_of(entry))
     )
     return PlanSource(plan.goal, tuple(plan.tasks), files, plan.retires, plan.suites, plan.obligations, plan.asks)
+
+
+def as_appended(objects: Objects, tree: str, file: FileSource) -> FileSource:
+    """A frozen file that only adds to the end of the one in `tree`, as just that addition. Any other as it is."""
+    old = objects.find(tree, file.path)
+    if old is None or file.content is None or not (text := objects.text(old)) or not file.content.startswith(text):
+        return file
+    return msgspec.structs.replace(file, content=file.content.removeprefix(text), append=True)
 
 
 def as_toml(source: PlanSource) -> str:

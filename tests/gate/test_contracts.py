@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from jsonschema import validate
 from nacl.signing import VerifyKey
 
 from telos.gate.ledger.evidence import Evidence, Run
+from telos.merkle_dag.chain import shortened
 
 ROOT = Path(__file__).parents[2]
 LEDGER, PLAN = ((ROOT / "tests/vectors" / name).read_bytes() for name in ("ledger.jsonl", "plan.json"))
@@ -60,6 +62,19 @@ def test_a_second_verifier_gets_the_same_chain():
     changes = [a for e in events for a in (*e.get("frozen", ()), *e.get("artifacts", ()))]
     rows = sorted([a["path"], None, [a["after"]["hash"], a["after"]["mode"]]] for a in changes)
     assert reviews[-1]["packet"]["work"] == hashed("tree", canonical(rows))
+
+
+def test_a_second_verifier_puts_short_lines_back_in_full():
+    first, *short = shortened(LEDGER).splitlines()
+    lines = [first]
+    for line in short:
+        events = b"".join(canonical(json.loads(each)["record"]["event"]) for each in lines)
+        for whole in re.findall(rb'"blake3:[0-9a-f]{64}"', events):
+            line = line.replace(whole[:20] + b'"', whole)
+        before = json.loads(lines[-1])["record"]
+        rest = {"format": 1, "previous": hashed("record", lines[-1]), "seq": len(lines), "signer": before["signer"]}
+        lines.append(line.replace(b'"seq":%d}' % len(lines), canonical(rest)[1:]))
+    assert lines == LEDGER.splitlines() and sum(map(len, short)) < len(LEDGER) * 0.75
 
 
 def test_a_second_verifier_gets_the_same_plan_hashes():

@@ -14,7 +14,7 @@ from telos.gate.ledger.history import History
 from telos.gate.ledger.stored import read_links, read_plan
 from telos.gate.policy import read_policy
 from telos.merkle_dag import limits
-from telos.merkle_dag.chain import line_hash, signed_line
+from telos.merkle_dag.chain import lengthened, line_hash, shortened, signed_line
 from telos.merkle_dag.compiler import compile_plan
 from telos.merkle_dag.documents import Malformed, checked, parse
 from telos.merkle_dag.hashing import public_key
@@ -33,9 +33,11 @@ VALUES = st.recursive(
 )
 
 
-@given(st.sampled_from(["ledger", "plan"]), st.data(), st.integers(1, 255))
-def test_a_flipped_byte_is_never_ready(name, data, mask):
-    stored = bytearray(LEDGER if name == "ledger" else PLAN)
+@given(
+    st.sampled_from([("ledger", LEDGER), ("ledger", shortened(LEDGER)), ("plan", PLAN)]), st.data(), st.integers(1, 255)
+)
+def test_a_flipped_byte_is_never_ready(file, data, mask):
+    name, stored = file[0], bytearray(file[1])
     stored[data.draw(st.integers(0, len(stored) - 1))] ^= mask
     assert RUN.done([RUN.evidence(**{name: bytes(stored)})]).merge_status == "blocked"
 
@@ -230,3 +232,15 @@ def test_an_altered_line_is_read_only_where_signatures_are_not_asked_for():
     for key, cause in ((b'"a"', "duplicate key"), (b'"c"', "not what its signer signed")):
         with pytest.raises(Refused, match=cause):
             list(read_links(line.replace(b'"b"', key)))
+
+
+HASH_LIKE = st.sampled_from([f"blake3:{'a' * 12}{end}" for end in ("", "a" * 52, "b" * 52, '"')] + [',"seq":1}'])
+
+
+@given(st.lists(st.tuples(st.sampled_from([SEED, bytes(32)]), st.lists(HASH_LIKE, max_size=3)), max_size=6))
+def test_a_shortened_ledger_comes_back_byte_for_byte(records):
+    ledger, head = b"", ""
+    for seq, (seed, event) in enumerate(records):
+        line = signed_line(seed, seq, head, 1.0, event)
+        ledger, head = ledger + line + b"\n", line_hash(line)
+    assert lengthened(shortened(ledger)) == ledger

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from telos.cli.annotations import verbatim
-from telos.cli.build_summary import answer_to, concern_in_words, usage_in_words
+from telos.cli.build_summary import ask_in_words, concern_in_words, usage_in_words
 from telos.cli.reading_list import headline, place, reason, stretches
 from telos.cli.text import count, one_line
 from telos.controller.history.status import current_verdict
@@ -14,8 +14,10 @@ from telos.workspace.storage.keys import redacted
 
 _ROWS = 50
 # A host would make a mention, a link or a closed ticket of these words, unless they are code.
-_ACTIVE = r"[^\s`]*(?:[@#]\w|://|www\.|GH-\d)[^\s`]*"
-_PIECE = re.compile(rf"`(?P<code>[^`]+)`|(?P<active>{_ACTIVE})|(?P<mark>[\\`*_\[\]<>&|~$])|^(?P<start>[^\w\s])")
+_ACTIVE = r"[^\s`(]*(?:[@#]\w|://|www\.|GH-\d)(?:[^\s`]*[\w/])?"
+# An underscore inside a word is no markup.
+_MARK = r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[^\w\s]"
+_PIECE = re.compile(rf"`(?P<code>[^`]+)`|(?P<active>{_ACTIVE})|{_MARK}")
 
 
 def as_markdown(summaries: Sequence[Summary]) -> str:
@@ -40,7 +42,7 @@ def _asked(summary: Summary) -> Iterator[str]:
     yield from _list([f"Asked: {each.question} Answered: {each.answer}" for each in summary.history.answers])
     if summary.plan is None:
         return
-    yield from _list([f"{ask.asked}: {answer_to(ask)}" for ask in summary.plan.asks])
+    yield from _list(list(map(ask_in_words, summary.plan.asks)))
     yield "## Tasks"
     rows = []
     for task in summary.plan.tasks:

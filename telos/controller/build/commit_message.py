@@ -23,7 +23,9 @@ def commit_message(run: str, plan: Plan) -> str:
 
 
 def _asks(plan: Plan) -> Iterator[str]:
-    if answered := [ask.asked for ask in plan.asks if not ask.left_out]:
+    """A lone thing asked is what the subject says already."""
+    answered = [ask.asked for ask in plan.asks if not ask.left_out]
+    if answered and len(plan.asks) > 1:
         yield f"Asked for:\n{_listed(answered)}"
     if left_out := [f"{ask.asked} ({ask.left_out})" for ask in plan.asks if ask.left_out]:
         yield f"Left out:\n{_listed(left_out)}"

@@ -1,6 +1,7 @@
 """Puts a closed run on its branch: a new one or, for a follow-up, the one that it began on."""
 
 import re
+import textwrap
 
 from msgspec.structs import replace
 
@@ -14,6 +15,8 @@ from telos.workspace.git import fast_forward
 from telos.workspace.git.branches import commit_on, create_branch, hand_over, user_as_author
 
 from .candidate import commit_of
+
+_SLUG_CHARS = 48
 
 
 def publish(run: OpenRun, verdict: Verdict | None) -> Verdict:
@@ -40,13 +43,18 @@ def _branch(run: OpenRun) -> tuple[str, str | None]:
         if tip and (tip == run.history.opened.start or _holds_the_run(run, tip)):
             return followed, tip
         run.notes.append(f"{followed} has moved since this follow-up began, so it has a branch of its own")
-    slug = "-".join(re.findall(r"[a-z0-9]+", run.plan.goal.partition("\n")[0].lower()))[:48].strip("-") or "change"
-    branch = f"telos/{slug}"
+    branch = f"telos/{_slug(run.plan.goal)}"
     tip = _tip_of(run, branch)
     if tip and not _holds_the_run(run, tip):
         branch += f"-{run.history.run}"
         tip = _tip_of(run, branch)
     return branch, tip
+
+
+def _slug(goal: str) -> str:
+    words = " ".join(re.findall(r"[a-z0-9]+", goal.partition("\n")[0].lower()))
+    first_line = next(iter(textwrap.wrap(words, _SLUG_CHARS)), "change")
+    return first_line.replace(" ", "-")
 
 
 def _tip_of(run: OpenRun, branch: str) -> str | None:

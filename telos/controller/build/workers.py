@@ -184,7 +184,7 @@ def _by_model(task_build: TaskBuild, seat: str) -> Output:
     earlier = task_build.plan_build.last_output(task_build.node)
     brief = task_build.plan_build.brief(task_build.node, seat, is_in_place=True)
     tree = objects.edited(task_build.tree, earlier)
-    tests = [_whole_if_frozen(task_build, file_of(selector)) for selector in task.tests]
+    tests = [_own_tests(task_build, file_of(selector)) for selector in task.tests]
     lookups = Lookups(objects, tree, task.requirements, [*task.writes, *earlier, *tests, *task.reads])
     instructions = prompt("edits", looking=prompt("looking"))
     calls: list[Call] = []
@@ -206,11 +206,16 @@ def _by_model(task_build: TaskBuild, seat: str) -> Output:
     return Output(seat, calls=calls, refusal=_gave_up(f"it gave no usable edits in {_TURNS} turns\n{correction}"))
 
 
-def _whole_if_frozen(task_build: TaskBuild, path: str) -> str:
-    """A frozen test says what the task must do, so no part of it is left out."""
-    if path in task_build.plan_build.plan.files:
-        return f"{path}:1"
-    return path
+def _own_tests(task_build: TaskBuild, path: str) -> str:
+    """What the plan wrote in a test file says what the task must do, so none of that is left out."""
+    if path not in task_build.plan_build.plan.files:
+        return path
+    objects = task_build.project.objects
+    old = objects.files(task_build.plan_build.run.start).text(path)
+    first_line = 1
+    if objects.files(task_build.tree).text(path).startswith(old):
+        first_line += old.count("\n")
+    return f"{path}:{first_line}"
 
 
 def _require_seen_whole(lookups: Lookups, paths: list[str]) -> None:

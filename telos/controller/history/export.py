@@ -15,6 +15,7 @@ from telos.gate.ledger.evidence import LEDGER, PLAN, RUNS
 from telos.gate.ledger.history import History
 from telos.gate.review.judgment import Call
 from telos.gate.verdict import Verdict
+from telos.merkle_dag.chain import lengthened
 from telos.merkle_dag.tree import SUBMODULE, Artifact
 from telos.verifier.opening import Where, controller_keys, open_project, silent
 from telos.verifier.outcome import as_verdict
@@ -68,7 +69,8 @@ def _stored(git: Git, store: Store, run: str) -> tuple[History, dict[str, bytes]
     if len(carried) != 1:
         raise Invalid(Code.USAGE, repr(run), ["it names no single run here"], "`telos status` lists the runs")
     members = {name: (carried[0] / name).read_bytes() for name in (LEDGER, PLAN)}
-    return History(members[LEDGER]), members
+    history = History(members[LEDGER])
+    return history, members | {LEDGER: lengthened(members[LEDGER])}
 
 
 def _member(hashed: str) -> str:

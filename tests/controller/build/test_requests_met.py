@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from chamber import edits, says
-from project import APPROVE, SLUG, TEST_SLUG, slug_plan, slug_task
+from project import APPROVE, CALC, SLUG, TEST_CALC, TEST_SLUG, slug_plan, slug_task
 
 from telos.cli.questions import with_answers
 from telos.gate.codes import Code
@@ -35,6 +35,7 @@ def test_every_seat_sees_the_request_and_what_is_left_out_needs_a_yes(chamber):
     prompts = [chamber.calls("claude", role)[-1] for role in ("review", "work", "breakout")]
     assert len({prompt[: prompt.index(REQUEST)] for prompt in prompts}) == 1
     assert not any(secret in prompt for prompt in chamber.calls("claude"))
+    assert "Left out:\n- transliterate accents" in chamber.git("log", "-1", "--format=%B", "telos/add-slugify")
     chamber.plain("export", stopped["run"], "--out", chamber.folder / "run")
     assert chamber.telos("replay", chamber.folder / "run").status == 0
 
@@ -139,7 +140,7 @@ def test_a_small_edit_of_a_long_file_costs_little_and_a_follow_up_joins_its_bran
     sizes = chamber.git("ls-tree", "-r", "--format=%(objectsize)", branch, ".telos")
     assert sum(map(int, sizes.split())) < 10_000
     author, message = chamber.git("log", "-1", "--format=%an%n%B", branch).split("\n", 1)
-    assert author == "Ana" and message.startswith("Clamp at zero\n\nAs @all") and "\n- Clamp at zero\n" in message
+    assert author == "Ana" and message.startswith("Clamp at zero\n\nAs @all")
 
     assert chamber.telos("build", "--continue", "Add slugify").status == 2
     chamber.git("switch", "-q", branch)
@@ -148,7 +149,7 @@ def test_a_small_edit_of_a_long_file_costs_little_and_a_follow_up_joins_its_bran
     assert (chamber.root / "slug.py").exists() and (chamber.root / "calc.py").read_text() == "# not committed\n"
     assert "def clamp" not in chamber.calls("claude", "review")[-1] + chamber.calls("claude", "breakout")[-1]
     text = chamber.plain("report", "--markdown").stdout
-    assert text.startswith("# Clamp at zero\n\nAs `@all` \\<b\\>said\\</b\\> in `#1.`")
+    assert text.startswith("# Clamp at zero\n\nAs `@all` \\<b\\>said\\</b\\> in `#1`.")
     assert "# Follow-up: Add slugify" in text and "Recorded verdict: ready" in text
 
 
@@ -157,3 +158,17 @@ def test_a_seat_with_no_price_is_not_shown_as_free(chamber):
     chamber.convene(["own", "agy"], seats={"own": {"provider": "command", "command": ["echo", reply]}})
     shown = chamber.plain("build", REQUEST).stdout
     assert "Cost: not known, since no price is set for own." in shown and "$0" not in shown
+
+
+def test_a_plan_adds_its_tests_to_the_end_of_an_existing_file(chamber):
+    chamber.commit({"tests/test_calc.py": TEST_CALC.replace("\n", "\r\n").encode()})
+    added = "\n\ndef test_none():\n    assert add(None, 1) == 1\n"
+    task = slug_task(writes=["calc.py"], tests=["tests/test_calc.py::test_none"])
+    plan = slug_plan([task]) | {"files": [{"path": "tests/test_calc.py", "content": added, "append": True}]}
+    chamber.script("claude", plan=[plan], work=[edits({"calc.py": CALC.replace("a + b", "(a or 0) + b")})])
+    chamber.git("switch", "-q", chamber.telos("build", "Take None as 0").ready()["branch"])
+    assert (chamber.root / "tests/test_calc.py").read_bytes() == (TEST_CALC + added).replace("\n", "\r\n").encode()
+    for role in ("work", "breakout"):
+        assert (
+            "test_none" in chamber.calls("claude", role)[0] and "test_add_zero" not in chamber.calls("claude", role)[0]
+        )
