@@ -173,7 +173,7 @@ def test_a_changed_statement_that_no_test_runs_is_listed(sample, checked):
 
 def test_a_rewritten_expectation_needs_a_reviewer_and_a_steering_file_an_owner(sample, checked):
     change = edited(sample.code, "a + b", "a * b") | edited(sample.test, "5", "6")
-    steering = {f"other/{sample.steering}": ""}
+    steering = {f"other/{sample.steering}": "collect_ignore = []\n"}
     roles = {finding["path"]: finding["role"] for finding in checked(change | steering).blocked()["findings"]}
     assert roles == {sample.test[0]: "reviewer", f"other/{sample.steering}": "owner"}
 

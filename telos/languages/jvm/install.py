@@ -33,7 +33,8 @@ def installer(files: Files, folder: str) -> Installer:
     mirrors = _mirrors(settings)
     lists = {
         "settings.xml": _settings(own, mirrors),
-        "system-settings.xml": _settings(own, [("system", "*", _SYSTEM.as_uri())]),
+        # The system's packages fit only each other, so the user's own repository is left out.
+        "system-settings.xml": _settings(None, [("system", "*", _SYSTEM.as_uri())]),
         "init.gradle": (_HERE / "probe/init.gradle").read_text(),
         "linters": " ".join(WITHOUT_LINTERS),
         "repositories": "".join(f"{path.as_uri()}\n" for path in (own, _SYSTEM) if path.is_dir()),
@@ -68,9 +69,9 @@ def _mirrors(settings: ElementTree.Element) -> list[tuple[str, str, str]]:
     return found
 
 
-def _settings(own: Path, mirrors: list[tuple[str, str, str]]) -> str:
+def _settings(own: Path | None, mirrors: list[tuple[str, str, str]]) -> str:
     profile = ""
-    if own.is_dir():
+    if own and own.is_dir():
         # A mirror that names the repository outranks one that stands for all.
         mirrors = [("own", "own", own.as_uri()), *mirrors]
         profile = _OWN_FIRST.format(escape(own.as_uri()))
