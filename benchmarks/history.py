@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -10,6 +11,7 @@ from typing import Any
 
 TELOS = Path(sys.executable).with_name("telos")
 PERSON = "needs a person"
+PLAIN = re.compile(r"(?<!conftest)\.(py|go|md|rst)$|\t(CHANGELOG|AUTHORS|CONTRIBUTORS|LICENSE|docs/.*)$")
 
 
 def commits(repo: Path, count: int) -> list[tuple[str, str, str]]:
@@ -31,6 +33,14 @@ def check(repo: Path, parent: str, commit: str, *options: str) -> dict[str, Any]
         return {"merge_status": "error", "findings": [{"code": "NO_VERDICT", "message": done.stderr[-2000:]}]}
 
 
+def may_ask(repo: Path, parent: str, commit: str) -> bool:
+    """Whether it edits an old test, or touches a file that is neither code nor a document."""
+    command = ["git", "diff", "--name-status", "--no-renames", parent, commit]
+    rows = subprocess.run(command, cwd=repo, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+    edits_a_test = any(re.match(r"[MD]\t.*test", row) for row in rows)
+    return edits_a_test or not all(PLAIN.search(row) for row in rows)
+
+
 def outcome(verdict: dict[str, Any]) -> str:
     codes = {finding["code"] for finding in verdict["findings"]}
     return PERSON if codes == {"APPROVAL_REQUIRED"} else str(verdict["merge_status"])
@@ -46,6 +56,7 @@ def main() -> None:
     parser.add_argument("repo", type=Path, help="a git clone, which is left unchanged")
     parser.add_argument("--commits", type=int, default=100, metavar="N", help="how many (default: 100)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each verdict here, and reuse those found here")
+    parser.add_argument("--quick", action="store_true", help="leave out commits that only edit code or documents")
     options = parser.parse_args()
     if not options.repo.is_dir():
         parser.error(f"{options.repo} is not a folder")
@@ -53,6 +64,9 @@ def main() -> None:
     outcomes = Counter({"ready": 0, PERSON: 0, "blocked": 0, "unknown": 0})
     reasons: Counter[str] = Counter()
     for commit, parent, subject in commits(options.repo, options.commits):
+        if options.quick and not may_ask(options.repo, parent, commit):
+            outcomes["left out"] += 1
+            continue
         kept = options.keep and options.keep / f"{commit}.json"
         verdict = json.loads(kept.read_text()) if kept and kept.exists() else check(options.repo, parent, commit)
         if kept:

@@ -30,12 +30,15 @@ class Sample:
     end: str = ""
 
 
-# Debian's own repository has all that this needs.
+# Debian's own repository has all that this needs. Its Surefire waits ten seconds after each fork, so there is none.
 POM = """\
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>example</groupId><artifactId>calc</artifactId><version>1</version>
-  <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+  <properties>
+    <maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target>
+    <forkCount>0</forkCount>
+  </properties>
   <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
 </project>
 """
