@@ -20,6 +20,8 @@ _HOSTED_RUNNER = re.compile(r"(?i)(ubuntu|windows|macos)-.*|.*\$\{\{.*")
 _TRUSTED_EVENTS = re.compile(r"pull_request_target|workflow_run|workflow_call|issue_comment|discussion")
 # Of a job or a step that runs tests, these say whether it runs and whether its failure counts.
 _DECIDING = ("if", "continue-on-error", "needs", "run", "shell", "env", "working-directory", "defaults")
+_OWN_ACTION = re.compile(r"^(actions/[\w-]+)@[\w.]+$")
+_VERSIONS = re.compile(r'\[("(pypy-?)?\d[\w.-]*"(, )?)+\]')
 _LOCAL_ACTIONS = ".github/actions/"
 _TEXT_CHARS = 200_000
 
@@ -73,7 +75,35 @@ def _powerful_parts(workflow: dict[str, object]) -> dict[str, object]:
         powerful += [needed for needed in strings(at(jobs, name, "needs")) if needed not in powerful]
     if not powerful:
         return {}
-    return shared | {"jobs": {name: jobs.get(name) for name in powerful}}
+    parts = {name: jobs.get(name) for name in powerful}
+    if not is_all:
+        parts |= {name: _without_upkeep(table(job)) for name, job in parts.items() if _tests_before_secrets(name, job)}
+    return shared | {"jobs": parts}
+
+
+def _tests_before_secrets(name: str, job: object) -> bool:
+    """Whether its only power is in steps that follow its tests, as where it then uploads their coverage."""
+    steps = tables(at(job, "steps"))
+    first_test = next((index for index, step in enumerate(steps) if runs_tests(str(step.get("run", "")))), None)
+    if first_test is None or not _has_power(steps[first_test + 1 :]) or "telos" in json.dumps(job).lower():
+        return False
+    return not _is_powerful(name, table(job) | {"steps": steps[: first_test + 1]})
+
+
+def _without_upkeep(job: dict[str, object]) -> str:
+    """The job without the releases of GitHub's own actions, and without the versions that its matrix lists.
+
+    Every change's code runs in such a job before the secret does, so these give a change nothing that it lacks.
+    """
+    steps = list(map(_without_release, tables(job.get("steps"))))
+    strategy = _VERSIONS.sub("[]", json.dumps(job.get("strategy")))
+    return json.dumps(job | {"steps": steps, "strategy": strategy}, sort_keys=True)
+
+
+def _without_release(step: dict[str, object]) -> dict[str, object]:
+    if _has_power(step):
+        return step
+    return step | {"uses": _OWN_ACTION.sub(r"\1", str(step.get("uses", "")))}
 
 
 def _is_powerful(name: str, job: object) -> bool:

@@ -65,6 +65,37 @@ def test_a_workflow_needs_an_owner_where_it_judges_or_holds_a_secret(tree, old, 
     )
 
 
+UPLOADING = """on: push
+jobs:
+  test:
+    strategy: {matrix: {python: ["3.11"]}}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: other/setup@v1
+      - run: pytest
+      - {uses: some/upload@v1, with: {token: '${{ secrets.TOKEN }}'}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("workflow", "old", "new", "harmless"),
+    [
+        (UPLOADING, "checkout@v4", "checkout@v5", True),
+        (UPLOADING, '"3.11"', '"3.12", "pypy3.11"', True),
+        (UPLOADING, '"3.11"', '"3.12; env"', False),
+        (UPLOADING, "actions/checkout@v4", "mine/checkout@v4", False),
+        (UPLOADING, "setup@v1", "setup@v2", False),
+        (UPLOADING, "upload@v1", "upload@v2", False),
+        (UPLOADING.replace("pytest", "make"), "checkout@v4", "checkout@v5", False),
+        (UPLOADING + "    permissions: {contents: write}\n", "checkout@v4", "checkout@v5", False),
+    ],
+    ids=range(8),
+)
+def test_upkeep_is_free_in_a_job_whose_secret_comes_after_its_tests(tree, workflow, old, new, harmless):
+    edit = Edit(workflow, workflow.replace(old, new))
+    assert is_harmless(".github/workflows/ci.yml", edit, tree({"a": ""})) == harmless
+
+
 JOB = "on: push\njobs:\n  one:\n"
 
 
