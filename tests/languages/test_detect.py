@@ -322,3 +322,10 @@ def test_a_ci_jobs_installs_become_the_setup_and_a_linter_is_no_test():
     assert (
         suites({"Makefile": "check:\n\truff check\n", ".gitlab-ci.yml": "a: [", ".github/workflows/a.yml": "- 1"}) == []
     )
+
+
+@pytest.mark.parametrize(("imported", "is_built"), [("..", True), ("../src", False)])
+def test_a_package_is_built_first_if_its_tests_import_what_the_build_makes(imported, is_built):
+    package = json.dumps({"main": "dist/a.js", "scripts": {"build": "tsc", "test": "mocha"}})
+    (suite,) = suites({"package.json": package, "test/a.test.js": f"require('{imported}')"})
+    assert ("npm run build" in " ".join(suite.command)) == is_built

@@ -23,6 +23,7 @@ _KINDS = ("dependencies", "devDependencies", "optionalDependencies")
 _WRAPPERS = ("cross-env", "env", "npx", "c8", "nyc")
 _PROGRAMS = ("vitest", "jest", "mocha", "_mocha", "node", "tsx")
 _SURROUNDINGS = ("FORCE_COLOR", "NO_COLOR", "TZ")
+_PARENT_FOLDER = re.compile(r"""(from |require\()["']\.\./?["']""")
 _BUILDS = re.compile(r"(tsc|tsup|tsdown|unbuild|rollup|babel|esbuild)\b(?!.*--noEmit)")
 
 
@@ -103,6 +104,8 @@ def _suite(files: Files, folder: str, top: str) -> Suite | None:
         return None
     if needs or (not top and _members(files)):
         suite = replace(suite, setup=_setup(files, top, up))
+    if suite.command[0] not in ("sh", "npm") and _tests_import_its_build(files, folder):
+        suite = replace(suite, command=_after(["(npm run build || true)"], suite.command))
     suite = confined(suite, folder)
     if folder != top:
         # A workspace's tests can be broken from any other workspace.
@@ -142,6 +145,14 @@ def _is_imported_as_built(files: Files, folder: str) -> bool:
     package = read(files, folder, "package.json")
     entries = re.findall(r"[\w./-]+\.[cm]?js\b", str([at(package, "main"), at(package, "exports")]))
     return "build" in scripts_of(package) and any(not files.text(within(folder, entry)) for entry in entries)
+
+
+def _tests_import_its_build(files: Files, folder: str) -> bool:
+    """Whether a test imports the package's own folder, whose entry is a file that only a build makes."""
+    if not _is_imported_as_built(files, folder):
+        return False
+    tests = (path for path in under(files, folder) if owns(path) and path.count("/") == 1)
+    return any(_PARENT_FOLDER.search(files.text(within(folder, path))) for path in tests)
 
 
 def _after(builds: list[str], command: tuple[str, ...]) -> tuple[str, ...]:
