@@ -91,13 +91,13 @@ def _tests_before_secrets(name: str, job: object) -> bool:
 
 
 def _without_upkeep(job: dict[str, object]) -> str:
-    """The job without the releases of GitHub's own actions, and without the versions that its matrix lists.
+    """The job without the releases of GitHub's own actions and machines, and without the versions that its matrix lists.
 
     Every change's code runs in such a job before the secret does, so these give a change nothing that it lacks.
     """
     steps = list(map(_without_release, tables(job.get("steps"))))
     strategy = _VERSIONS.sub("[]", json.dumps(job.get("strategy")))
-    return json.dumps(job | {"steps": steps, "strategy": strategy}, sort_keys=True)
+    return json.dumps(job | {"steps": steps, "strategy": strategy, "runs-on": None}, sort_keys=True)
 
 
 def _without_release(step: dict[str, object]) -> dict[str, object]:

@@ -88,8 +88,10 @@ jobs:
         (UPLOADING, "upload@v1", "upload@v2", False),
         (UPLOADING.replace("pytest", "make"), "checkout@v4", "checkout@v5", False),
         (UPLOADING + "    permissions: {contents: write}\n", "checkout@v4", "checkout@v5", False),
+        (UPLOADING, "    steps:", "    runs-on: ubuntu-latest\n    steps:", True),
+        (UPLOADING, "    steps:", "    runs-on: our-box\n    steps:", False),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_upkeep_is_free_in_a_job_whose_secret_comes_after_its_tests(tree, workflow, old, new, harmless):
     edit = Edit(workflow, workflow.replace(old, new))
