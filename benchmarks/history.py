@@ -80,7 +80,10 @@ def main() -> None:
             print(f"{commit[:10]} {result}: {subject}")
             for finding in verdict["findings"]:
                 print(f"    {finding['code']} {finding.get('path') or ''}: {finding['message']}", flush=True)
+    print_totals(outcomes, reasons)
 
+
+def print_totals(outcomes: Counter[str], reasons: Counter[str]) -> None:
     print(f"\n{outcomes.total()} commits")
     for result, count in outcomes.items():
         print(f"{count:5} {result}")

@@ -91,7 +91,7 @@ def _tests_before_secrets(name: str, job: object) -> bool:
 
 
 def _without_upkeep(job: dict[str, object]) -> str:
-    """The job without the releases of GitHub's own actions and machines, and without the versions that its matrix lists.
+    """The job without its machine, the releases of GitHub's own actions, and the versions that its matrix lists.
 
     Every change's code runs in such a job before the secret does, so these give a change nothing that it lacks.
     """
