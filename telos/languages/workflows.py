@@ -38,7 +38,23 @@ def is_harmless(path: str, edit: Edit, base: Files) -> bool:
         return False
     if _limited_jobs(old) & (table(new, "jobs").keys() - _limited_jobs(new)):
         return False
-    return _powerful_parts(old) == _powerful_parts(new) and _testing_parts(old) <= _testing_parts(new)
+    if _powerful_parts(old) != _powerful_parts(new):
+        return False
+    if _only_loses_filters(old.get("on"), new.get("on")):
+        old["on"] = new["on"]
+    return _testing_parts(old) <= _testing_parts(new)
+
+
+def _only_loses_filters(old: object, new: object) -> bool:
+    """Whether every event that started the workflow still does, on the same branches and paths or on all."""
+    if not table(old) or not table(old).keys() <= table(new).keys():
+        return False
+    for event in table(old):
+        kept = {key: value for key, value in table(old, event).items() if not key.startswith(("branches", "paths"))}
+        is_unfiltered = table(old, event) and not kept and not at(new, event)
+        if at(old, event) != at(new, event) and not is_unfiltered:
+            return False
+    return True
 
 
 def _loaded(text: str | None) -> dict[str, object] | None:
