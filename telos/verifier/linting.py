@@ -12,6 +12,7 @@ from pathlib import Path
 from shutil import which
 
 from telos.gate.codes import Code
+from telos.gate.errors import Unavailable
 from telos.gate.verdict import Finding
 from telos.languages.linter_lists import ListedCommand
 from telos.languages.linters import Linter, kept_to, linters_of
@@ -83,6 +84,8 @@ class Linting:
     def _finding(self, linter: Linter, old: str, new: str) -> Finding | None:
         paths = list(self.project.objects.changes(old, new))
         said = self._complaint(linter, new, paths)
+        if said is None:
+            self._require_unusable_before(linter, old, paths)
         if not said:
             return None
         said_before = self._complaint(linter, old, paths)
@@ -96,6 +99,13 @@ class Linting:
             message = f"the project's {linter.label} finds more in the changed files than it did before"
             said = "".join(_about(said, paths))
         return Finding(Code.REGRESSION, message, "mend what it reports", output=said[-limits.FAILURE_CHARS :])
+
+    def _require_unusable_before(self, linter: Linter, old: str, paths: Collection[str]) -> None:
+        """A change must not get past a linter by keeping it from starting."""
+        has_work = _command(linter.listed, self._present(old, paths))
+        if has_work and self._complaint(linter, old, paths) is not None:
+            cause = f"the project's {linter.label} runs before this change, and could not be started after it"
+            raise Unavailable(Code.TESTS_UNAVAILABLE, cause, "mend what the note names, then run this again")
 
     def _complaint(self, linter: Linter, tree: str, paths: Collection[str]) -> str | None:
         command = _command(linter.listed, self._present(tree, paths))

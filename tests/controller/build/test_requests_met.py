@@ -172,3 +172,9 @@ def test_a_plan_adds_its_tests_to_the_end_of_an_existing_file(chamber):
         assert (
             "test_none" in chamber.calls("claude", role)[0] and "test_add_zero" not in chamber.calls("claude", role)[0]
         )
+
+
+def test_work_that_keeps_a_linter_from_starting_is_not_ready(chamber):
+    chamber.commit({"Makefile": "lint:\n\tsh lint.sh\n", "lint.sh": "[ ! -e slug.py ] || exit 127\n"})
+    (finding,) = chamber.telos("build", REQUEST).unknown("TESTS_UNAVAILABLE")["findings"]
+    assert "`sh lint.sh` runs before this change" in finding["message"]
