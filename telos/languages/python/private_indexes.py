@@ -17,7 +17,7 @@ from telos.workspace.sandbox.network_settings import own_indexes
 
 from .rules import is_requirements
 
-_IN_REQUIREMENTS = re.compile(r"(?m)^\s*(?:-i|--index-url|--extra-index-url)[ =]+(\S+)")
+_IN_REQUIREMENTS = re.compile(r"(?m)^\s*(?:-i|--(?:extra-)?index(?:-url)?)[ =]+(\S+)")
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 # The variables in which uv and Poetry look for an index's user and password, by its name.
 _BY_NAME = ("UV_INDEX_{}_", "POETRY_HTTP_BASIC_{}_")

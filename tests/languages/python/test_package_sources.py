@@ -311,6 +311,6 @@ def test_a_private_index_works_and_its_password_reaches_no_script_and_no_host_of
 def test_an_address_that_lacks_its_password_takes_the_one_in_netrc(tmp_path, monkeypatch, written, password):
     (tmp_path / "netrc").write_text("machine index.example login ana password kept\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-    base = Files({"requirements.txt": f"--index-url https://{written}@index.example/simple\n"})
+    base = Files({"requirements.txt": f"-i https://{written}@index.example/\n"})
     index = private_indexes(base, "")[-1]
     assert (index.user, index.password) == ("ana", password)
