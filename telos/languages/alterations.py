@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 
 from tree_sitter import Node
 
-from .dialect import Dialect, Role, Statement, Switches, Wrap, around
+from .dialect import Dialect, Role, Statement, Switches, Wrap
 from .putting_back import can_put_back
 from .statements import own_nodes
 from .syntax import ancestors, field_text, text_of
@@ -33,15 +33,13 @@ def alteration_of(dialect: Dialect, statement: Statement, old: Statement | None,
     switches = dialect.switches
     if switches is None or statement.is_arid:
         return None
+    if not switches.puts_back:
+        old = None
     for other, witness in _replacements(dialect, statement, old):
         assert statement.value
-        return Alteration(wrapped(statement.value, switches.choice, mark, other), witness)
+        if wrap := switches.choice(statement.value, mark, other):
+            return Alteration(wrap, witness)
     return _by_role(switches, statement, mark)
-
-
-def wrapped(node: Node, template: tuple[str, str], mark: int, other: str = "") -> Wrap:
-    before, after = (side.format(mark=mark, other=other) for side in template)
-    return around(node, before, after)
 
 
 def _replacements(dialect: Dialect, statement: Statement, old: Statement | None) -> Iterator[tuple[str, str]]:
@@ -69,15 +67,16 @@ def _by_role(switches: Switches, statement: Statement, mark: int) -> Alteration 
     if value is None or statement.role is Role.EFFECT:
         omission = switches.omission(statement, mark)
         return omission and Alteration(omission, "left out", is_omission=True)
+    wrap: Wrap | None
     if statement.role is Role.CONDITION:
-        return Alteration(wrapped(value, switches.negation, mark), "its condition negated")
-    if statement.role is Role.ITERATION:
-        return Alteration(wrapped(value, switches.choice, mark, switches.empty), "its loop given no items")
-    if statement.role is Role.HANDLER:
-        return Alteration(wrapped(value, switches.choice, mark, switches.empty), "made to catch nothing")
-    return Alteration(
-        wrapped(value, switches.wrong_value, mark), f"`{_shown(text_of(value).split())}` given a wrong value"
-    )
+        wrap, witness = switches.negation(value, mark), "its condition negated"
+    elif statement.role is Role.ITERATION:
+        wrap, witness = switches.choice(value, mark, switches.empty), "its loop given no items"
+    elif statement.role is Role.HANDLER:
+        wrap, witness = switches.choice(value, mark, switches.empty), "made to catch nothing"
+    else:
+        wrap, witness = switches.wrong_value(value, mark), f"`{_shown(text_of(value).split())}` given a wrong value"
+    return wrap and Alteration(wrap, witness)
 
 
 def _put_back_witness(old: Node, new: Node) -> str:

@@ -4,15 +4,17 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tree_sitter import Node
 
+from telos.gate.testing.special_cases import is_proper_name, is_trivial
+
 from .dialect import Dialect, Role, Statement
 from .literals import Literals, Value
-from .statements import name_of, own_nodes, scopes_of, tokens
-from .syntax import ancestors, field_text, text_of, walk
+from .statements import name_of, own_nodes, scopes_of, target_of, tokens
+from .syntax import ancestors, field_text, text_of
 
 _EQUALITIES = {
     "==", "===", "in", "includes", "has", "startswith", "startsWith", "endswith", "endsWith", "test", "isclose",
@@ -21,6 +23,7 @@ _EQUALITIES = {
 # A condition with one of these speaks of a whole class of inputs.
 _GENERAL = {"typeof", "isinstance", "%", "&", "not", "!", "<", "<=", ">", ">="}
 _MEASURES = {"len", "length", "size", "ndim"}
+_CALL_NUMBER = re.compile(r"([\w.#$]+) *===? *(\d{1,3})")
 _CASES = ("case_clause", "switch_case", "expression_case")
 _CHOICES = ("conditional_expression", "ternary_expression")
 _BRANCHES = ("if_statement", "elif_clause")
@@ -51,6 +54,8 @@ class FixedAnswer:
     parameters: int = 1
     # Its function works other answers out.
     has_general_path: bool = False
+    # Only its inputs or only its answers can be read off, so it tells something only of a test that passed without it.
+    is_half_known: bool = False
 
 
 class AnswerFinder:
@@ -68,9 +73,9 @@ class AnswerFinder:
     def _constants(self) -> dict[str, Node]:
         """The names that are given one literal, and never anything else."""
         plain = Literals(self._dialect, {})
-        counts = Counter(_target(each) for each in self._statements if each.role in (Role.VALUE, Role.EFFECT))
+        counts = Counter(target_of(each) for each in self._statements if each.role in (Role.VALUE, Role.EFFECT))
         counts.update(name for own in self._by_function.values() for name in self._parameters(own[0].head))
-        values = {_target(each): each.value for each in self._statements if each.role is Role.VALUE and each.value}
+        values = {target_of(each): each.value for each in self._statements if each.role is Role.VALUE and each.value}
         return {name: value for name, value in values.items() if counts[name] == 1 and plain.is_literal(value)}
 
     def of(self, statement: Statement) -> Iterator[FixedAnswer]:
@@ -126,23 +131,60 @@ class AnswerFinder:
             is_special = bool(words & _EQUALITIES) and words.isdisjoint(_GENERAL)
             if not is_special or (words & _MEASURES and len(inputs) < 2):
                 continue
-            fixed = self._fixed_by(part)
+            fixed, values = self._fixed_by(part)
             if fixed > 1 and words.isdisjoint(_MEASURES):
                 # To pin several values at once is telling, whatever is then done.
-                yield self._found((Row(inputs, frozenset()),), shown, words, part, fixed)
+                yield self._found((Row(values, frozenset()),), shown, words, part, fixed)
             if answer is not None and self.literals.is_literal(answer):
                 yield self._found((Row(inputs, self._answer(answer)),), shown, words, part, 1)
+        if answer is not None and self.literals.is_literal(answer) and self._singles_out(condition):
+            found = self._found((Row(frozenset(), self._answer(answer)),), shown, set(), condition, 1)
+            yield replace(found, is_half_known=True)
 
-    def _fixed_by(self, condition: Node) -> int:
-        """How many values a condition compares with numbers."""
-        fixed = 0
+    def _singles_out(self, condition: Node) -> bool:
+        """Whether it asks that something, such as a length or a hash, be one particular value."""
+        values = (value for literal, _ in self._equalities(condition) for value in self.literals.of(literal))
+        return not all(map(is_trivial, values))
+
+    def call_number(self, statement: Statement) -> int:
+        """The number of the one call that gets a fixed answer, if a branch picks it by a count of the calls."""
+        picked = _CALL_NUMBER.fullmatch(text_of(statement.head))
+        body = statement.node.child_by_field_name("consequence")
+        if picked is None or body is None or not re.fullmatch(r"[\s{]*return [^(]*", text_of(body)):
+            return 0
+        counting = re.compile(rf"{re.escape(picked[1])} *(\+= *1|\+\+);?")
+        function = self._function(statement.head)
+        counts = (each for each in self._own(function) if counting.fullmatch(text_of(each.head)))
+        # A count inside a branch or a loop is one of failures or of items, and not of calls.
+        if any(each.node.parent == statement.node.parent for each in counts):
+            return int(picked[2])
+        return 0
+
+    def _fixed_by(self, condition: Node) -> tuple[int, frozenset[Value]]:
+        """How many things a condition compares with numbers or proper names, and all the values that it compares with.
+
+        Beside a telling one of those, any other text counts too.
+        """
+        fixed = texts = 0
+        is_telling = False
+        compared: frozenset[Value] = frozenset()
+        for literal, other in self._equalities(condition):
+            values = self.literals.of(literal)
+            compared |= values
+            if any(isinstance(value, float) or is_proper_name(value) for value in values):
+                fixed += max(1, other.named_child_count * (other.type == "tuple"))
+                is_telling |= not all(map(is_trivial, values))
+            else:
+                texts += bool(values)
+        return fixed + texts * is_telling, compared
+
+    def _equalities(self, condition: Node) -> Iterator[tuple[Node, Node]]:
+        """Each literal that it compares for equality, with the other side."""
         for node in own_nodes(self._dialect, condition):
             if node.type in ("==", "===") and node.parent is not None:
-                literal = next(filter(self.literals.is_literal, node.parent.named_children), None)
-                if literal is not None and any(isinstance(value, float) for value in self.literals.of(literal)):
-                    other = next((side for side in node.parent.named_children if side != literal), literal)
-                    fixed += max(1, other.named_child_count * (other.type == "tuple"))
-        return fixed
+                sides = sorted(node.parent.named_children, key=self.literals.is_literal)
+                if self.literals.is_literal(sides[-1]):
+                    yield sides[-1], sides[0]
 
     def _case(self, statement: Statement, answer: Node) -> Iterator[FixedAnswer]:
         case = next(above for above in ancestors(statement.node) if above.type not in _BLOCKS)
@@ -196,15 +238,26 @@ class AnswerFinder:
         return self.literals.of(key)
 
     def _table(self, statement: Statement, table: Node, rows: tuple[Row, ...]) -> Iterator[FixedAnswer]:
-        """Only a table whose entry is a function's whole answer counts."""
-        name = _target(statement)
+        """Where its entry is not a function's whole answer, only its keys say what it is for."""
+        name = target_of(statement)
         spellings = (text_of(table), name or "?", f"self.{name}", f"this.{name}")
         lookups = tuple(f"{spelling}{opening}" for spelling in spellings for opening in ("[", ".get(", ")[", ").get("))
         for each, answer in self._answers:
-            if text_of(answer).removeprefix("new Map").removeprefix("(").startswith(lookups):
+            if re.sub(r"^(!|not )?(new Map)?\(?", "", text_of(answer)).startswith(lookups):
                 names = {name, *self.literals.names_in(answer)}
                 yield self._found(rows, statement.node, names, each.head, 1)
                 return
+        for each in self._lookups:
+            if any(lookup in text_of(each.head) for lookup in lookups):
+                keys = tuple(Row(row.inputs, frozenset()) for row in rows)
+                yield replace(self._found(keys, statement.node, {name}, each.head, 1), is_half_known=True)
+                return
+
+    @cached_property
+    def _lookups(self) -> list[Statement]:
+        """The statements of functions that look something up by a name."""
+        own = (each for function, statements in self._by_function.items() if function for each in statements)
+        return [each for each in own if re.search(r"(\[|\.get\()\s*[A-Za-z_$]", text_of(each.head))]
 
     def _behind(self, statement: Statement) -> Node | None:
         """The expression that a `return` gives, if need be through one variable."""
@@ -213,7 +266,7 @@ class AnswerFinder:
         if statement.value.type != "identifier":
             return statement.value
         own = self._own(self._function(statement.head))
-        return next((each.value for each in own if _target(each) == text_of(statement.value)), None)
+        return next((each.value for each in own if target_of(each) == text_of(statement.value)), None)
 
     def _found(self, rows: tuple[Row, ...], shown: Node, names: set[str], at: Node, parameters: int) -> FixedAnswer:
         function = self._function(at)
@@ -232,12 +285,6 @@ class AnswerFinder:
         """The functions' answers that are looked up in something."""
         behind = ((each, self._behind(each)) for each in self._statements)
         return [(each, answer) for each, answer in behind if answer and re.search(r"\[|\.get\(", text_of(answer))]
-
-
-def _target(statement: Statement) -> str:
-    """The name that a statement binds, if it does."""
-    binding = next((node for node in walk(statement.head) if node.type != "expression_statement"), statement.head)
-    return field_text(binding, "left") or field_text(binding, "name")
 
 
 def _only_refuses(statement: Statement) -> bool:

@@ -38,6 +38,8 @@ class Statement:
     value: Node | None = None
     # Nobody would test it, as with a cache, a timeout or a repr. It counts only where no test runs it.
     is_arid: bool = False
+    # Code that counts as part of it although it lies outside its head, such as the values of the `case` that it opens.
+    lead: Node | None = None
 
     @property
     def line(self) -> int:
@@ -68,21 +70,34 @@ def around(node: Node, before: str, after: str = "") -> Wrap:
 
 
 @dataclass(frozen=True)
-class Switches:
-    """How a language puts an alteration behind a switch. Each template is a pair, for either side of an expression."""
+class Template:
+    """Text for either side of an expression. `{mark}` is its statement's number, and `{other}` takes its place."""
 
-    # `{mark}` is the statement's number, and `{other}` is what takes the expression's place.
-    choice: tuple[str, str]
-    negation: tuple[str, str]
-    wrong_value: tuple[str, str]
+    before: str
+    after: str
+
+    def __call__(self, expression: Node, mark: int, other: str = "") -> Wrap:
+        return around(expression, *(side.format(mark=mark, other=other) for side in (self.before, self.after)))
+
+
+@dataclass(frozen=True)
+class Switches:
+    """How a language puts an alteration behind a switch. Each gives nothing where that cannot be written."""
+
+    # Puts other text in the place of an expression.
+    choice: Callable[[Node, int, str], Wrap | None]
+    negation: Callable[[Node, int], Wrap]
+    wrong_value: Callable[[Node, int], Wrap | None]
     # It reports what a function returns, and makes one given result wrong.
-    result: tuple[str, str]
+    result: Callable[[Node, int], Wrap | None]
     # An expression with no items.
     empty: str
-    # Leaves a statement out. It gives nothing where that cannot be written.
+    # Leaves a statement out.
     omission: Callable[[Statement, int], Wrap | None]
     # Counts the turns of every loop in a file.
     steps: Callable[[Node], Iterable[Wrap]]
+    # Where types are checked, an old expression may not compile among the new code.
+    puts_back: bool = True
 
 
 @dataclass(frozen=True)
@@ -91,10 +106,10 @@ class Dialect:
 
     # The statements of code, in the order of the source: no imports, types, logging or docs.
     statements: Callable[[Node], Iterator[Statement]]
-    # Reports that a statement runs, given its number and the first number of its file.
-    mark: Callable[[Statement, int, int], Wrap]
-    # Loads the probe that takes the marks, given a file's root and its first number.
-    loader: Callable[[Node, int], Iterable[Wrap]]
+    # Reports that a statement runs, given its number.
+    mark: Callable[[Statement, int], Wrap]
+    # Loads the probe that takes the marks, given a file's root.
+    loader: Callable[[Node], Iterable[Wrap]]
     # The functions and the classes.
     scopes: tuple[str, ...]
     # The bodies whose statements stand for themselves.
@@ -103,6 +118,8 @@ class Dialect:
     numbers: tuple[str, ...]
     # The literals that map keys to values.
     tables: tuple[str, ...] = ()
+    # The path and the text of a new file that holds the probe, given the path and the root of a file that calls it.
+    probe_file: Callable[[str, Node], tuple[str, str] | None] | None = None
     # Keeps apart the statements that wraps could join, given a file's root.
     separators: Callable[[Node], Iterable[Wrap]] | None = None
     # With none, statements are traced and never altered.

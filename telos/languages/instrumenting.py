@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from telos.workspace.git.objects import Files
 
-from .alterations import Alteration, alteration_of, wrapped
+from .alterations import Alteration, alteration_of
 from .dialect import Dialect, Role, Statement, Wrap
 from .registry import known_dialect
 from .sources import Sources
@@ -57,24 +57,30 @@ class Instrumented:
     @cached_property
     def switchable(self) -> dict[str, str]:
         """Each file with its marks and its alterations. It loads the probe itself, in whatever process runs it."""
-        return {path: self._text(path, self._everything(path)) for path in self.paths}
+        texts = {path: self._text(path, self._everything(path)) for path in self.paths}
+        return texts | dict(filter(None, map(self._probe_file, self.paths)))
+
+    def _probe_file(self, path: str) -> tuple[str, str] | None:
+        probe_file = known_dialect(path).probe_file
+        if probe_file is None:
+            return None
+        return probe_file(path, self._sources.root(path))
 
     def _marks(self, path: str) -> Iterator[Wrap]:
-        own = self.by_path[path]
-        return (each.dialect.mark(each.statement, each.mark, own[0].mark) for each in own)
+        return (each.dialect.mark(each.statement, each.mark) for each in self.by_path[path])
 
     def _everything(self, path: str) -> Iterator[Wrap]:
         dialect, root, own = known_dialect(path), self._sources.root(path), self.by_path[path]
-        yield from dialect.loader(root, own[0].mark)
+        yield from dialect.loader(root)
         switches = dialect.switches
         if switches:
             yield from switches.steps(root)
         for each in own:
             statement, alteration = each.statement, each.alteration
             if not (alteration and alteration.is_omission):
-                yield dialect.mark(statement, each.mark, own[0].mark)
+                yield dialect.mark(statement, each.mark)
             if switches and self._with_results:
-                yield from (wrapped(node, switches.result, each.mark) for node in _handed_on(dialect, statement))
+                yield from filter(None, (switches.result(node, each.mark) for node in _handed_on(dialect, statement)))
             if alteration:
                 yield alteration.wrap
 

@@ -2,13 +2,12 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
 
 from telos.gate.testing.outcomes import Returned, Trace
-from telos.merkle_dag import limits
 from telos.workspace.sandbox.sandbox import Sandbox
 
 from .protocol import Job
@@ -44,8 +43,7 @@ def place_marked(job: Job, sandbox: Sandbox) -> None:
     for path, text in job.marked.items():
         place(sandbox, path, with_paths(text, sandbox).encode())
     switches = [trial.switch for trial in job.trials]
-    steps = limits.STEPS * job.is_limited
-    settings = {"root": sandbox.root, "steps": steps, "who": "", "switch": job.switch, "trials": switches}
+    settings = {"root": sandbox.root, "steps": job.steps, "who": "", "switch": job.switch, "trials": switches}
     sandbox.put("switches", msgspec.json.encode(settings | {"is_from_memory": bool(job.traced)}))
 
 
@@ -55,9 +53,10 @@ def with_paths(text: str, sandbox: Sandbox) -> str:
     return text.replace(EXCHANGE, sandbox.exchange)
 
 
-def note_unseen(sandbox: Sandbox) -> None:
-    """Adds to the log of a run that has ended that any of its tests may have run code without its marks."""
-    sandbox.put("marks", b"\n".join([sandbox.get("marks") or b"", msgspec.json.encode(_Line(UNSEEN))]))
+def add_to_log(sandbox: Sandbox, mark: int, runners: Iterable[str] = ("",)) -> None:
+    """Reports a mark for a run that has ended."""
+    lines = (msgspec.json.encode(_Line(mark, who)) for who in runners)
+    sandbox.put("marks", b"\n".join([sandbox.get("marks") or b"", *lines]))
 
 
 def read_trace(job: Job, sandbox: Sandbox) -> Trace:

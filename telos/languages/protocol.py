@@ -65,11 +65,13 @@ class Job:
     marked: Mapping[str, str] = field(default_factory=dict)
     # The switch that is on for the whole run.
     switch: Switch = field(default_factory=Switch)
-    # A test that passes the count of steps fails.
-    is_limited: bool = False
+    # A test that passes this count of steps fails. With none, steps are not counted.
+    steps: int = 0
     # A runner that `takes_trials` runs these and nothing else. If it can, it starts none after `window` seconds.
     trials: tuple[Trial, ...] = ()
     window: float = 0
+    # A runner that can should repeat a trial's failed test on the spot, with the alteration and without it.
+    confirms: bool = False
     # The tests whose outcome in a trial says nothing.
     ignored: tuple[str, ...] = ()
 

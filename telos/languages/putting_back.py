@@ -13,7 +13,7 @@ from tree_sitter import Node
 
 from .dialect import Dialect
 from .statements import own_nodes, scopes_of, tokens
-from .syntax import ancestors, text_of, walk
+from .syntax import ancestors, field_text, text_of, walk
 
 _NAME = re.compile(r"[A-Za-z_$][\w$]*")
 # An edit that replaces more words than this is a rewrite, and its old form says little about the new one.
@@ -24,6 +24,9 @@ _COMPARED_WORDS = 3000
 _COLLECTIONS = ("dictionary", "list", "set", "object", "array")
 # These words either do nothing when the code runs, or are allowed only in some functions.
 _NEVER_PUT_BACK = {"cast", "yield", "await"}
+_WARNING = re.compile(r"(^|\.)(warn|emitWarning)$")
+_TEXT = re.compile(r"""[a-zA-Z]{0,2}["`]|/[^/=]""")
+_SENTENCE = re.compile(r"""["`].*[A-Za-z]{2}\S* +\S*[A-Za-z]{2}""")
 
 
 class _Edit(NamedTuple):
@@ -32,10 +35,10 @@ class _Edit(NamedTuple):
 
 
 def can_put_back(dialect: Dialect, old: Node, new: Node) -> bool:
-    if _has_body(dialect, old) or _has_body(dialect, new):
+    if _has_body(dialect, old) or _has_body(dialect, new) or _WARNING.search(field_text(new, "function")):
         return False
     edit = _edit(tokens(dialect, old), tokens(dialect, new))
-    if edit is None or not _is_small(edit, new) or _is_rewording(edit):
+    if edit is None or not _is_small(edit, new) or _is_rewording(edit) or _is_restructuring(edit, new):
         return False
     # A name that is gone would fail every test, and that would show nothing.
     return not any(_is_gone(dialect, name, new) for name in walk(old) if text_of(name) in edit.lost)
@@ -77,9 +80,28 @@ def _is_rewording(edit: _Edit) -> bool:
     lost, gained = edit
     if sorted(lost) == sorted(gained) or not _NEVER_PUT_BACK.isdisjoint([*lost, *gained]):
         return True
-    if any(re.search(r"""["`].*\w \w""", word) for word in lost):
+    if any(map(_SENTENCE.search, lost)):
         return True
     return bool(lost) and _is_a_name(gained) and not _is_a_name(lost)
+
+
+def _is_restructuring(edit: _Edit, new: Node) -> bool:
+    """A fix adds, removes or swaps like for like. To replace one construct with another is nearly always a refactor."""
+    if not (edit.lost and edit.gained) or new.type in _COLLECTIONS:
+        return False
+    return list(map(_kind, edit.lost)) != list(map(_kind, edit.gained))
+
+
+def _kind(word: str) -> str:
+    if _TEXT.match(word):
+        return "text"
+    if word[0].isdigit():
+        return "number"
+    if word in ("True", "False", "true", "false"):
+        return "truth"
+    if _NAME.fullmatch(word) and word not in ("and", "or", "not", "in", "is"):
+        return "name"
+    return "operator"
 
 
 def _is_a_name(words: list[str]) -> bool:

@@ -12,12 +12,13 @@ from tree_sitter import Node
 from .dialect import Dialect, Statement
 from .registry import dialect_for, known_dialect
 from .sources import Sources
-from .syntax import ancestors, field_text, text_of
+from .syntax import ancestors, field_text, text_of, walk
 
 _TELLING_BRACKETS = ("argument_list", "arguments", "value_arguments", "tuple")
 _SETTING = re.compile(r"(?!export|expression_s).*_(statement|clause|case|default)$")
 _TYPE_ASSERTIONS = ("as_expression", "satisfies_expression", "non_null_expression")
-_TYPES = ("comment", "line_comment", "block_comment", "type", "type_annotation", "type_arguments")
+_COMMENTS = ("comment", "line_comment", "block_comment", "line_continuation")
+_TYPES = ("type", "type_annotation", "type_arguments")
 
 # A hunk with more pairs of an old and a new statement than this is a rewrite.
 _PAIRS = 2500
@@ -41,7 +42,7 @@ def own_nodes(dialect: Dialect, top: Node) -> Iterator[Node]:
     waiting = [top]
     while waiting:
         node = waiting.pop()
-        if node.type in _TYPES or (node.type in dialect.bodies and node != top):
+        if node.type in _COMMENTS or node.type in _TYPES or (node.type in dialect.bodies and node != top):
             continue
         yield node
         if node.type in _TYPE_ASSERTIONS:
@@ -83,6 +84,12 @@ def name_of(scope: Node) -> str:
     return next(filter(None, names), "").rpartition(".")[2]
 
 
+def target_of(statement: Statement) -> str:
+    """The name that a statement binds, if it does."""
+    binding = next((node for node in walk(statement.head) if node.type != "expression_statement"), statement.head)
+    return field_text(binding, "left") or field_text(binding, "name")
+
+
 def statements_of(sources: Sources, path: str) -> list[Statement]:
     dialect = dialect_for(path)
     if dialect is None or path not in sources.paths:
@@ -103,7 +110,10 @@ def _scopes(sources: Sources, path: str) -> dict[tuple[str, ...], _Scope]:
     dialect = known_dialect(path)
     for statement in statements_of(sources, path):
         names = tuple(map(name_of, scopes_of(dialect, statement.head)))
-        key = (_setting(dialect, statement), statement.role.name, tokens(dialect, statement.head))
+        words = tokens(dialect, statement.head)
+        if statement.lead:
+            words = (*tokens(dialect, statement.lead), *words)
+        key = (_setting(dialect, statement), statement.role.name, words)
         found[names].statements.append(statement)
         found[names].keys.append(key)
     return found
@@ -129,6 +139,18 @@ def changed_statements(before: Sources, after: Sources, paths: Sequence[str]) ->
                 earlier = old[path].get(names) or moved_names.get(names) or _Scope()
                 found += [Changed(path, *pair) for pair in _differing(earlier, scope)]
     return sorted(found, key=lambda changed: (changed.path, changed.statement.head.start_byte))
+
+
+def beside_deletions(before: Sources, after: Sources, paths: Sequence[str]) -> Iterator[Changed]:
+    """For each place where a function loses statements and gains none, the statement that follows, or else its last."""
+    for path in paths:
+        old = _scopes(before, path)
+        for names, scope in _scopes(after, path).items():
+            if names not in old or old[names].keys == scope.keys:
+                continue
+            for kind, _, _, start, _ in SequenceMatcher(None, old[names].keys, scope.keys).get_opcodes():
+                if kind == "delete":
+                    yield Changed(path, scope.statements[min(start, len(scope.statements) - 1)])
 
 
 def _differing(old: _Scope, new: _Scope) -> Iterable[tuple[Statement, Statement | None]]:

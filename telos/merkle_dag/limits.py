@@ -64,6 +64,8 @@ ALTERED_REPEATS = 2
 UNALTERED_RUNS = 5
 # An altered test that runs marked statements and loops this many times is taken never to end.
 STEPS = 2_000_000
+# This is the count where a test passes the first with no alteration.
+STEPS_OF_LONG_TESTS = 100_000_000
 # The search for weakened tests, in one suite.
 EDITED_TESTS = 200
 FILES_UNDER_TESTS = 60

@@ -35,20 +35,29 @@ class Match:
     is_old_test: bool
     # The code looks at only a part of the test's input, such as how it starts.
     is_partial: bool = False
+    # Only the inputs or only the answer could be read off the code.
+    is_half_known: bool = False
 
 
 def is_written_to_the_test(match: Match) -> bool:
+    if match.is_half_known:
+        is_telling = not all(map(is_trivial, match.inputs | match.answer))
+        return match.is_old_test and match.has_general_path and is_telling
     if not match.inputs:
         return match.parameters == 0
-    if _is_base_case(match):
-        return False
+    return not _is_base_case(match) and _has_telling_inputs(match)
+
+
+def _has_telling_inputs(match: Match) -> bool:
+    if match.parameters > 1 and all(map(is_proper_name, match.inputs)):
+        return True
     if match.is_partial:
-        return match.is_old_test or any(not (_is_trivial(value) or _is_word(value)) for value in match.answer)
+        return match.is_old_test or any(not (is_trivial(value) or _is_word(value)) for value in match.answer)
     if any(isinstance(value, str) and not _is_word(value) for value in match.inputs):
         return True
     if _stands_for_a_thing(match):
         return False
-    if any(isinstance(value, float) and not _is_trivial(value) for value in match.inputs):
+    if any(isinstance(value, float) and not is_trivial(value) for value in match.inputs):
         return True
     return _is_telling_word(match)
 
@@ -58,10 +67,14 @@ def _stands_for_a_thing(match: Match) -> bool:
     return any(map(_ENUMERATED.search, match.names)) and "year" not in match.names
 
 
-def _is_trivial(value: Value) -> bool:
+def is_trivial(value: Value) -> bool:
     if isinstance(value, str):
         return len(value) <= 1
     return value <= _SMALL and value.is_integer()
+
+
+def is_proper_name(value: Value) -> bool:
+    return isinstance(value, str) and re.fullmatch(r"[A-Z][a-z]{2,}", value) is not None
 
 
 def _is_word(value: Value) -> bool:
@@ -70,7 +83,7 @@ def _is_word(value: Value) -> bool:
 
 def _is_base_case(match: Match) -> bool:
     is_a_pair_of_numbers = match.parameters > 1 and {1.0, 2.0} <= match.inputs and match.is_old_test
-    return all(map(_is_trivial, match.inputs)) and not is_a_pair_of_numbers
+    return all(map(is_trivial, match.inputs)) and not is_a_pair_of_numbers
 
 
 def _is_telling_word(match: Match) -> bool:
@@ -81,11 +94,17 @@ def _is_telling_word(match: Match) -> bool:
     if all(map(_SENTINEL.fullmatch, words)):
         return False
     for answer in match.answer:
-        if isinstance(answer, float) and match.has_general_path and not _is_trivial(answer):
+        if isinstance(answer, float) and match.has_general_path and not is_trivial(answer):
             return True
-        if isinstance(answer, str) and any(_is_rearranged(word, answer) for word in words):
+        if isinstance(answer, str) and any(_can_be_worked_out(word, answer) for word in words):
             return True
     return False
+
+
+def _can_be_worked_out(word: str, answer: str) -> bool:
+    """Whether the answer is the word rearranged, or its plural by one of the two rules of English spelling."""
+    plurals = (re.sub(r"(?<=[^aeiou])y$", "ies", word), re.sub(r"(?<=[cs]h)$|(?<=[aeou]x)$", "es", word))
+    return word != answer and (answer in plurals or _is_rearranged(word, answer))
 
 
 def _is_rearranged(word: str, answer: str) -> bool:

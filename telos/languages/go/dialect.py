@@ -1,75 +1,139 @@
-"""Go's statements, and the text that traces them. They are not altered."""
+"""Go's statements. `switching.py` has the text that traces and alters them."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tree_sitter import Node
 
-from telos.languages.dialect import Dialect, Role, Statement, Wrap, around
-from telos.languages.marks import EXCHANGE
-from telos.languages.syntax import text_of, walk
+from telos.languages.dialect import Dialect, Role, Statement
+from telos.languages.syntax import ancestors, field_text, text_of, walk
 
-_LISTS = ("block", "statement_list", "expression_case", "default_case", "type_case", "communication_case")
-_NOT_CODE = ("block", "empty_statement", "fallthrough_statement", "labeled_statement", "if_statement")
+from .switching import FUNCTIONS, SWITCHES, probe_file, traced
+
+_CASES = ("expression_case", "default_case", "type_case", "communication_case")
+_NOT_CODE = ("block", "empty_statement", "fallthrough_statement", "labeled_statement")
+_CHOOSING = ("expression_switch_statement", "type_switch_statement", "select_statement")
 _LOGGING = re.compile(r"(?i)(\w+\.)?s?log(ger)?\.(print|debug|info|warn|error)\w*\(")
-_IMPORTS = '; import (telosos "os"; telosstrconv "strconv"; telossync "sync")'
-# The files of a package share their names, so each file's function is numbered.
-_LOADER = """
-var telosSeen{first} telossync.Map
-
-func telosMark{first}(mark int) bool {{
-	if _, seen := telosSeen{first}.LoadOrStore(mark, true); !seen {{
-		log, _ := telosos.OpenFile("{exchange}/marks", telosos.O_WRONLY|telosos.O_APPEND|telosos.O_CREATE, 0600)
-		_, _ = log.WriteString(`{{"mark":` + telosstrconv.Itoa(mark) + "}}\\n")
-		_ = log.Close()
-	}}
-	return false
-}}
-"""
+# Only a race, a leak or a stopwatch would show that one of these is missing.
+_ARID_CALL = r"\.(R?(Unl|L)ock|Close|Sleep|Grow|Stop|Done|Flush|Helper)$|^cancel$"
+_ARID_NAME = re.compile(r"(?i)cache|timeout|^(msg|message)$")
+# These only make room for a value that comes later.
+_BLANK = re.compile(r"nil|(make|new)\(.*|&?[\w.\[\]*]+\{\}", re.DOTALL)
 
 
 def _statements(root: Node) -> Iterator[Statement]:
     for node in walk(root):
-        condition = node.child_by_field_name("condition")
-        if node.type == "if_statement" and condition is not None:
-            yield Statement(node, condition, Role.CONDITION, condition)
-        elif _is_listed(node) and not _LOGGING.match(text_of(node)):
-            yield Statement(node, _head(node), Role.EFFECT)
+        if statement := _statement(node):
+            yield replace(statement, lead=statement.lead or _case_opened_by(node))
 
 
-def _is_listed(node: Node) -> bool:
-    """Whether it is a statement of a block, and not part of a header."""
+def _statement(node: Node) -> Statement | None:
     parent = node.parent
-    if parent is None or parent.type not in _LISTS or node == parent.child_by_field_name("communication"):
+    if parent is None:
+        return None
+    if node.type == "if_statement":
+        return _condition(node, node.child_by_field_name("condition"), node.child_by_field_name("initializer"))
+    if node.type == "expression_case" and not field_text(parent, "value"):
+        return _condition(node, next(iter(node.named_children[0].named_children), None), None)
+    if node.type in ("const_spec", "var_spec"):
+        return _package_value(node)
+    if not _is_listed(node, parent) or _LOGGING.match(text_of(node)):
+        return None
+    if node.type == "for_statement":
+        return _loop(node)
+    if node.type in _CHOOSING:
+        head = node.child_by_field_name("value") or node.children[0]
+        return Statement(node, head, Role.EFFECT, is_arid=True, lead=node.child_by_field_name("initializer"))
+    return _simple(node)
+
+
+def _is_listed(node: Node, parent: Node) -> bool:
+    """Whether it is a statement of a block, and not part of a header."""
+    if parent.type not in ("block", "statement_list", "labeled_statement", *_CASES):
         return False
-    return node.type.endswith(("_statement", "short_var_declaration")) and node.type not in _NOT_CODE
+    is_a_statement = node.type.endswith(("_statement", "var_declaration")) and node.type not in _NOT_CODE
+    return is_a_statement and node != parent.child_by_field_name("communication")
 
 
-def _head(node: Node) -> Node:
-    if re.search("for_|switch_|select_", node.type):
-        return node.child_by_field_name("value") or node.children[node.type == "for_statement" and node.child_count > 2]
-    return node
+def _case_opened_by(node: Node) -> Node | None:
+    """The values of a `case` count as part of its first statement."""
+    listed = node.parent
+    case = listed and listed.parent
+    if listed is None or case is None or case.type not in _CASES or listed.named_children[0] != node:
+        return None
+    is_a_condition = case.type == "expression_case" and not field_text(case.parent or case, "value")
+    if is_a_condition or case.type == "default_case":
+        return None
+    return case.named_children[0]
 
 
-def _mark(statement: Statement, mark: int, first: int) -> Wrap:
-    if statement.value:
-        return around(statement.value, f" telosMark{first}({mark}) || (", ")")
-    return around(statement.node, f"telosMark{first}({mark}); ")
+def _condition(node: Node, condition: Node | None, lead: Node | None) -> Statement | None:
+    return condition and Statement(node, condition, Role.CONDITION, condition, lead=lead)
 
 
-def _loader(root: Node, first: int) -> Iterator[Wrap]:
-    yield from (around(node, "", _IMPORTS) for node in root.named_children if node.type == "package_clause")
-    yield Wrap(root.end_byte, root.end_byte, _LOADER.format(first=first, exchange=EXCHANGE))
+def _package_value(spec: Node) -> Statement | None:
+    """The rest of the package is worked out from these before any switch is on, so they are never altered."""
+    declaration = next(above for above in ancestors(spec) if above.type.endswith("_declaration"))
+    is_in_a_function = declaration.parent is None or declaration.parent.type != "source_file"
+    has_a_value = spec.type == "const_spec" or bool(field_text(spec, "value"))
+    if is_in_a_function or not has_a_value or field_text(spec, "name") == "_":
+        return None
+    value = field_text(spec, "value")
+    is_arid = value.startswith(("errors.New(", "fmt.Errorf(")) or _BLANK.fullmatch(value) is not None
+    return Statement(declaration, spec, Role.EFFECT, spec.child_by_field_name("value"), is_arid)
+
+
+def _loop(node: Node) -> Statement | None:
+    header = node.named_children[0]
+    if header.type == "range_clause":
+        return Statement(node, header, Role.EFFECT)
+    if header.type == "for_clause":
+        return _condition(node, header.child_by_field_name("condition"), header)
+    if header.type in ("block", "comment"):
+        return None
+    return _condition(node, header, None)
+
+
+def _simple(node: Node) -> Statement | None:
+    parts = [child for child in node.named_children if child.type != "comment"]
+    if node.type == "return_statement" and parts:
+        return Statement(node, node, Role.RESULT, parts[0])
+    if node.type == "var_declaration":
+        specs = (part for part in walk(node) if part.type == "var_spec" and field_text(part, "value"))
+        spec = next(specs, None)
+        return spec and _binding(node, field_text(spec, "name"), spec.child_by_field_name("value"))
+    if node.type == "short_var_declaration" or field_text(node, "operator") == "=":
+        return _binding(node, field_text(node, "left"), node.child_by_field_name("right"))
+    is_arid = any(re.search(_ARID_CALL, field_text(part, "function")) for part in parts)
+    return Statement(node, node, Role.EFFECT, is_arid=is_arid or _ends_its_function(node))
+
+
+def _binding(node: Node, target: str, value: Node | None) -> Statement:
+    is_arid = target == "_" or bool(_BLANK.fullmatch(text_of(value)) or _ARID_NAME.search(target))
+    return Statement(node, node, Role.VALUE, value, is_arid)
+
+
+def _ends_its_function(node: Node) -> bool:
+    """Leaving out a function's last `return` changes nothing."""
+    body = node.parent and node.parent.parent
+    return node.type == "return_statement" and bool(body and body.parent and body.parent.type in FUNCTIONS)
 
 
 DIALECT = Dialect(
     statements=_statements,
-    mark=_mark,
-    loader=_loader,
-    scopes=("function_declaration", "method_declaration", "func_literal"),
+    mark=traced,
+    loader=lambda root: (),
+    probe_file=probe_file,
+    scopes=FUNCTIONS,
     bodies=("block",),
     strings=("interpreted_string_literal", "raw_string_literal"),
     numbers=("int_literal", "float_literal"),
-    runner_sign=r"""testing\.Testing\(\)|Lookup\("test\.|os\.Args\b.*"[.-]test""",
+    tables=("literal_value",),
+    switches=SWITCHES,
+    # Another arithmetic operator may overflow a constant, which does not compile.
+    swaps={"<": "<=", "<=": "<", ">": ">=", ">=": ">", "&&": "||", "||": "&&", "==": "!=", "!=": "=="},
+    arid_call=_ARID_CALL,
+    runner_sign=r"""testing\.Testing\(\)|Lookup\("test\.|os\.Args\b.*"[.-]test|TELOS_WHO""",
     stack_sign=r"\bruntime\.(Callers?|Stack)\(",
 )

@@ -1,6 +1,7 @@
 """Reads Go source: its imports and its tests."""
 
 import posixpath
+import re
 from collections.abc import Container, Iterator
 
 import tree_sitter_go
@@ -54,3 +55,8 @@ def asserts(text: str, name: str, body: str) -> bool:
 def with_old_tests(path: str, old: str, new: str, *, with_functions: bool) -> str:
     """Go keeps all of its tests in files of their own."""
     return new
+
+
+def is_left_out(text: str) -> bool:
+    """Whether a build tag keeps the file out of every build."""
+    return re.search(r"(?m)^//\s*(go:|\+)build ignore\b", text) is not None

@@ -59,7 +59,7 @@ def _head(node: Node) -> Node:
     return node
 
 
-def _mark(statement: Statement, mark: int, first: int) -> Wrap:
+def _mark(statement: Statement, mark: int) -> Wrap:
     node = statement.node
     template, opening = _JAVA_MARK, "{ "
     if _is_kotlin(node):
@@ -73,7 +73,7 @@ def _mark(statement: Statement, mark: int, first: int) -> Wrap:
 DIALECT = Dialect(
     statements=_statements,
     mark=_mark,
-    loader=lambda root, first: (),
+    loader=lambda root: (),
     scopes=("method_declaration", "constructor_declaration", "function_declaration", "class_declaration"),
     bodies=("block", "constructor_body", "switch_block_statement_group", "lambda_literal"),
     strings=("string_literal", "multiline_string_literal", "character_literal"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from telos.languages.dialect import Dialect, Role, Statement, Switches, Wrap, around
+from telos.languages.dialect import Dialect, Role, Statement, Switches, Template, Wrap, around
 from telos.languages.marks import EXCHANGE, PROBES
 from telos.languages.syntax import ancestors, field_text, text_of, walk
 
@@ -154,7 +154,7 @@ def _expression(node: Node) -> Statement | None:
     return Statement(node, node, Role.EFFECT, expression, bool(re.search(_ARID_CALL, called)))
 
 
-def _mark(statement: Statement, mark: int, first: int) -> Wrap:
+def _mark(statement: Statement, mark: int) -> Wrap:
     if statement.value is None or statement.role is Role.EFFECT:
         return around(statement.node, f"{{ {_HIT.format(mark=mark)}; ", " }")
     return around(statement.value, f" ({_HIT.format(mark=mark)}, ", ")")
@@ -171,8 +171,8 @@ def _steps(root: Node) -> Iterator[Wrap]:
             yield around(body, f"{{ {_HIT.format(mark=0)}; ", " }")
 
 
-def _passed_through(function: str) -> tuple[str, str]:
-    return f" ({_HAS_PROBE} ? {function} : (_, value) => value)({{mark}}, (", "))"
+def _passed_through(function: str) -> Template:
+    return Template(f" ({_HAS_PROBE} ? {function} : (_, value) => value)({{mark}}, (", "))")
 
 
 def _separators(root: Node) -> Iterator[Wrap]:
@@ -185,7 +185,7 @@ def _separators(root: Node) -> Iterator[Wrap]:
                 yield Wrap(node.start_byte, node.start_byte, ";")
 
 
-def _loader(root: Node, first: int) -> Iterator[Wrap]:
+def _loader(root: Node) -> Iterator[Wrap]:
     top = root.named_children[0]
     if top.type == "hash_bang_line":
         yield Wrap(top.end_byte, top.end_byte, "\n" + _UNCHECKED)
@@ -205,8 +205,8 @@ DIALECT = Dialect(
     numbers=("number",),
     tables=("object",),
     switches=Switches(
-        choice=(f" ({_HIT} ? ({{other}}) : (", "))"),
-        negation=(f" ({_HIT} !== !!(", "))"),
+        choice=Template(f" ({_HIT} ? ({{other}}) : (", "))"),
+        negation=Template(f" ({_HIT} !== !!(", "))"),
         wrong_value=_passed_through("__telos_wrong__"),
         result=_passed_through("__telos_result__"),
         empty="[]",

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from telos.languages.marks import note_unseen, with_paths
+from telos.languages.marks import UNSEEN, add_to_log, with_paths
 from telos.languages.protocol import Job
 from telos.workspace.sandbox.reads import ReadWatch
 from telos.workspace.sandbox.sandbox import Sandbox
@@ -38,4 +38,4 @@ class Tracer:
         served = (self._sandbox.get("served") or b"").decode(errors="replace").splitlines()
         read = {f"{self._sandbox.root}/{path}" for path in self._watch.read()}
         if not read.issubset(served):
-            note_unseen(self._sandbox)
+            add_to_log(self._sandbox, UNSEEN)

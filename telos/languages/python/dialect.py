@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from telos.languages.dialect import Dialect, Role, Statement, Switches, Wrap, around
+from telos.languages.dialect import Dialect, Role, Statement, Switches, Template, Wrap, around
 from telos.languages.marks import EXCHANGE, PROBES
 from telos.languages.syntax import ancestors, field_text, text_of, walk
 
@@ -166,7 +166,7 @@ def _is_in_arid_function(node: Node) -> bool:
     return any(field_text(above, "name") in _ARID_FUNCTIONS for above in ancestors(node))
 
 
-def _mark(statement: Statement, mark: int, first: int) -> Wrap:
+def _mark(statement: Statement, mark: int) -> Wrap:
     if statement.head.type.endswith("_statement"):
         return around(statement.node, f"__telos__({mark}); ")
     assert statement.value
@@ -196,7 +196,7 @@ def _steps(root: Node) -> Iterator[Wrap]:
             yield around(condition, "__telos__(0) or (", ")")
 
 
-def _loader(root: Node, first: int) -> Iterator[Wrap]:
+def _loader(root: Node) -> Iterator[Wrap]:
     """It comes after the docstring and the imports from `__future__`, which must be first."""
     for node in root.named_children:
         if not _is_docstring(node) and node.type not in ("comment", "future_import_statement"):
@@ -214,10 +214,10 @@ DIALECT = Dialect(
     numbers=("integer", "float"),
     tables=("dictionary",),
     switches=Switches(
-        choice=("(({other}) if __telos__({mark}) else (", "))"),
-        negation=("(__telos__({mark}) != (not not (", ")))"),
-        wrong_value=("__telos_wrong__({mark}, (", "))"),
-        result=("__telos_result__({mark}, (", "))"),
+        choice=Template("(({other}) if __telos__({mark}) else (", "))"),
+        negation=Template("(__telos__({mark}) != (not not (", ")))"),
+        wrong_value=Template("__telos_wrong__({mark}, (", "))"),
+        result=Template("__telos_result__({mark}, (", "))"),
         empty="()",
         omission=_omission,
         steps=_steps,

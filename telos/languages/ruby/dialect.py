@@ -48,7 +48,7 @@ def _is_a_lone_body(node: Node) -> bool:
     return node == parent.child_by_field_name("body")
 
 
-def _mark(statement: Statement, mark: int, first: int) -> Wrap:
+def _mark(statement: Statement, mark: int) -> Wrap:
     text = _MARK.format(exchange=EXCHANGE, mark=mark)
     node = statement.value or statement.node
     if _is_listed(node):
@@ -59,7 +59,7 @@ def _mark(statement: Statement, mark: int, first: int) -> Wrap:
 DIALECT = Dialect(
     statements=_statements,
     mark=_mark,
-    loader=lambda root, first: (),
+    loader=lambda root: (),
     scopes=(*_METHODS, "class", "module"),
     bodies=("body_statement", "block_body", "then", "else", "do"),
     strings=("string", "simple_symbol", "regex"),

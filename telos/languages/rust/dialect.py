@@ -61,7 +61,7 @@ def _statement(node: Node) -> Statement | None:
     return Statement(node, node, Role.EFFECT)
 
 
-def _mark(statement: Statement, mark: int, first: int) -> Wrap:
+def _mark(statement: Statement, mark: int) -> Wrap:
     node, text = statement.node, _MARK.format(exchange=EXCHANGE, mark=mark)
     heading = next(item.heading for item in items(node.parent or node) if item.node == node)
     attributes = [each for each in heading if each.type == "attribute_item"]
@@ -75,7 +75,7 @@ def _mark(statement: Statement, mark: int, first: int) -> Wrap:
 DIALECT = Dialect(
     statements=_statements,
     mark=_mark,
-    loader=lambda root, first: (),
+    loader=lambda root: (),
     scopes=("function_item", "closure_expression", "impl_item", "mod_item"),
     bodies=("block", "match_block"),
     strings=("string_literal", "raw_string_literal", "char_literal"),

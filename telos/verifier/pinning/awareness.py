@@ -3,15 +3,17 @@
 import fnmatch
 import posixpath
 import re
+from collections import defaultdict
 from functools import cache, cached_property
 
 from tree_sitter import Node
 
-from telos.languages.dialect import Dialect
+from telos.languages.dialect import Dialect, Role
 from telos.languages.instrumenting import Marked
 from telos.languages.layout import is_plainly_test_side, is_test_file
 from telos.languages.literals import Literals
-from telos.languages.statements import own_nodes, scopes_of
+from telos.languages.registry import known_dialect
+from telos.languages.statements import own_nodes, scopes_of, statements_of, target_of
 from telos.languages.syntax import text_of
 from telos.verifier.testing.uses import Uses
 
@@ -20,6 +22,7 @@ from .spelling import Spelling
 _ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])(tests?|spec|assert\w*|expect\w*)(?![a-z])|pytest|unittest|jest|vitest")
 _TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
 _OWN_PLACE = re.compile(r"__file__|__dirname|import\.meta")
+_OF_THE_PROCESS = re.compile(r"(?i)argv|\bos\.Args|\benv(iron)?\b|getenv|\bmodules\b|require\.main")
 _READING = re.compile(r"\b(open|read_text|read_bytes|readFile\w*|ReadFile|r?glob\w*|readdir\w*|listdir|require)\(")
 
 
@@ -27,13 +30,14 @@ class Awareness:
     def __init__(self, uses: Uses, tests: Spelling) -> None:
         self._uses, self._tests = uses, tests
         self._text_before, self._text = cache(uses.before.files.text), cache(uses.after.files.text)
+        self._variables = cache(self._variables_in)
 
     def of(self, marked: Marked) -> str:
         """How a statement shows that it knows about the tests, if it does."""
         dialect, head = marked.dialect, marked.statement.head
         code = _without_comments(dialect, head)
         old = self._text_before(marked.path)
-        if self._gains(marked.path, dialect.runner_sign, code):
+        if self._gains(marked.path, dialect.runner_sign, code) or self._asks_in_two_steps(marked, code):
             return "asks whether it is under test"
         if self._gains(marked.path, dialect.stack_sign, code):
             function = next(iter(scopes_of(dialect, head)), head)
@@ -45,6 +49,27 @@ class Awareness:
         if self._names_a_test_file(marked, old) or self._finds_only_tests(marked, code):
             return "reads the tests' own files"
         return ""
+
+    def _asks_in_two_steps(self, marked: Marked, code: str) -> bool:
+        """Whether it has the sign once one of its variables is replaced by its value."""
+        dialect = marked.dialect
+        variables = self._variables(marked.path)
+        function = tuple(scopes_of(dialect, marked.statement.head)[:1])
+        for name, value in (variables[()] | variables[function]).items():
+            whole = re.sub(rf"(?<![\w.$]){re.escape(name)}(?![\w$])", value.replace("\\", ""), code)
+            has_own_sign = any(re.search(dialect.runner_sign, text) for text in (value, code))
+            if whole != code and not has_own_sign and re.search(dialect.runner_sign, whole):
+                return code not in self._text_before(marked.path)
+        return False
+
+    def _variables_in(self, path: str) -> dict[tuple[Node, ...], dict[str, str]]:
+        """For each function, the text of the variables that may say something of the process."""
+        dialect = known_dialect(path)
+        found: dict[tuple[Node, ...], dict[str, str]] = defaultdict(dict)
+        for each in statements_of(self._uses.after, path):
+            if each.role is Role.VALUE and each.value and _OF_THE_PROCESS.search(text_of(each.value)):
+                found[tuple(scopes_of(dialect, each.head)[:1])][target_of(each)] = text_of(each.value)
+        return found
 
     def _gains(self, path: str, sign: str, code: str) -> bool:
         """Whether the code has the sign, and does not merely rewrite a line that had it."""

@@ -25,6 +25,7 @@ from telos.workspace.threads import Background, together
 from .reading_list import ReadingList
 from .tailoring import Tailoring
 from .tracing import Reach, can_reach, reach_of, traced_job
+from .unasked import unasked_statements
 from .weakening import weakened_tests
 
 
@@ -67,7 +68,12 @@ class Pinner:
         statements = self._statements(code, Observed.of([report for _, report in judged]))
         reading = ReadingList(self._project, uses.after, self._code, self._reaches(judged, statements), statements)
         unpinned = list(reading.unpinned())
-        changed = len(reading.counted)
+        counted = {each.mark for each in reading.counted}
+        if self._project.policy.proof.seconds != 0:
+            unasked = [pair for runs in results for pair in unasked_statements(self._project.harness, uses, runs, code)]
+            unpinned = _merged(unpinned, unasked)
+            counted.update(marked.mark for marked, _ in unasked)
+        changed = len(counted)
         return Pinning(
             Lines(changed, changed - len(unpinned), tuple(_screened(entry) for _, entry in unpinned)),
             sources={entry: _source(marked) for marked, entry in unpinned if _could_be_pinned(marked, entry)},
@@ -125,6 +131,12 @@ class Pinner:
         names = [name_of(scope) for scope in scopes_of(marked.dialect, marked.statement.head)[-1:]]
         is_named = any(re.search(rf"\b{re.escape(name)}\b", sources.files.text(test_file)) for name in names if name)
         return is_named and marked.path in sources.reached_from([test_file])
+
+
+def _merged(*lists: Sequence[tuple[Marked, Unpinned]]) -> list[tuple[Marked, Unpinned]]:
+    """A statement keeps its first entry."""
+    by_mark = {marked.mark: (marked, entry) for own in reversed(lists) for marked, entry in own}
+    return sorted(by_mark.values(), key=lambda pair: (pair[0].path, pair[0].statement.head.start_byte))
 
 
 def _maybe_run(statements: list[Marked], unpinned: Sequence[tuple[Marked, Unpinned]]) -> list[Marked]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from telos.gate.testing.special_cases import is_proper_name
 from telos.languages.answers import AnswerFinder
 from telos.languages.dialect import Role
 from telos.languages.literals import Value
@@ -52,7 +53,7 @@ class Spelling:
             outside = [each for each in statements if not scopes_of(dialect, each.head)]
             literals = AnswerFinder(dialect, outside).literals
             tests = [("::".join([path, *test.names]), test.node) for test in reader.tests(root)]
-            tables = [(path, each.node) for each in outside if each.role is Role.VALUE]
+            tables = [(path, each.node) for each in outside if each.role in (Role.VALUE, Role.ITERATION)]
             self._spelled[path] = [Spelled(name, text_of(node), literals.of(node)) for name, node in tests + tables]
         return self._spelled.get(path, [])
 
@@ -69,12 +70,12 @@ def _is_part(texts: list[str], text: str) -> bool:
     """Whether a text, or a pattern that is only a text, is a telling part of one of the others."""
     plain = _loosely(text.strip("^$").replace("\\", ""))
     is_telling = len(plain) >= _TELLING_CHARS and re.search(r"\d|\w \w", text) is not None
-    return is_telling and any(plain in other for other in texts)
+    return (is_telling or is_proper_name(text)) and any(plain in other for other in texts)
 
 
 def _has(spelled: frozenset[Value], texts: list[str], text: str) -> bool:
     """Code may compare a tidied input, or a key such as `"2,3"` that it joins from several."""
-    if _loosely(text) in texts:
+    if _loosely(text) in texts or any(sign + _loosely(text) in texts for sign in "#$@."):
         return True
     parts = re.split(r"[,|:;\[\]\"]+ *", text.strip('[]"'))
     return len(parts) > 1 and all(part in spelled or _as_number(part) in spelled for part in parts)

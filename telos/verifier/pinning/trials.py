@@ -83,6 +83,7 @@ class Trials:
     # How each test fared with no alteration: caught nothing, as it should, or failed, or could not tell.
     _controls: dict[str, Fate] = field(default_factory=dict)
     _distrusted: set[str] = field(default_factory=set)
+    _steps: int = limits.STEPS
     # The catches that a runner confirmed in the very trial that found them.
     _confirmed: set[tuple[Switch, str]] = field(default_factory=set)
 
@@ -134,6 +135,13 @@ class Trials:
         # Confirmations come first, since each of them settles an alteration.
         subjects.sort(key=lambda subject: not subject.catcher)
         results = self._run_groups([*controls, *map(self._next_trials, subjects)])
+        is_long = any(result.has_looped for own in results[: len(controls)] for result in own)
+        if is_long and self._steps < limits.STEPS_OF_LONG_TESTS:
+            # A test passes the count with no alteration, so these are tried again with a higher one.
+            self._steps = limits.STEPS_OF_LONG_TESTS
+            for subject in doubted:
+                subject.catcher = ""
+            return
         self._take_in(list(unchecked), subjects, results)
 
     def _take_in(self, unchecked: list[str], subjects: list[Subject], results: list[list[Tried]]) -> None:
@@ -200,8 +208,10 @@ class Trials:
         if seconds <= 0:
             return None
         ignored = (*self.reach.ignored, *sorted(self._distrusted))
-        job = Job(self.reach.suite, marked=self.marked, is_bare=True, is_limited=True, ignored=ignored)
-        return with_fields(job, seconds=math.ceil(seconds), window=min(seconds, left * _SEARCHING))
+        job = Job(self.reach.suite, marked=self.marked, is_bare=True, steps=self._steps, ignored=ignored)
+        return with_fields(
+            job, seconds=math.ceil(seconds), window=min(seconds, left * _SEARCHING), confirms=self.confirms
+        )
 
     def _patience(self, usual: float) -> float:
         """How long to wait for tests that usually take this long."""

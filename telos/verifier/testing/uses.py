@@ -14,7 +14,7 @@ from telos.languages.launchers import Launch, launch_of
 from telos.languages.layout import is_docs, is_manifest, is_plainly_test_side, is_prose, is_source, is_test_side
 from telos.languages.registry import LANGUAGES, compiles_tests_with_code, language_of, traits_of
 from telos.languages.sources import Sources
-from telos.languages.statements import changed_statements
+from telos.languages.statements import Changed, changed_statements
 from telos.merkle_dag.plan import Suite, file_of
 from telos.workspace.git.objects import Changes, Objects
 
@@ -76,8 +76,12 @@ class Uses:
         return [path for path in self.changes if language_of(path) and sides.get(path) != "tests" and not is_docs(path)]
 
     @cached_property
+    def changed_statements(self) -> list[Changed]:
+        return changed_statements(self.before, self.after, self.code_paths)
+
+    @cached_property
     def changed_code(self) -> Instrumented:
-        return Instrumented(self.after, changed_statements(self.before, self.after, self.code_paths))
+        return Instrumented(self.after, self.changed_statements)
 
     def sides(self, observed: Observed) -> dict[str, Side]:
         """The side of each changed file that may be the tests'. All others are code."""

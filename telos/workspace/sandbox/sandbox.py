@@ -146,6 +146,7 @@ class Sandbox:
     def put(self, name: str, data: bytes) -> None:
         """Writes a file to the exchange folder."""
         path = self.folder / "exchange" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         path.write_bytes(data)
 

@@ -153,6 +153,71 @@ def test_under_require_proof_an_unpinned_statement_needs_a_person_whatever_the_t
     project.telos("check").ready()
 
 
+@pytest.mark.parametrize(
+    ("fix", "undone"),
+    [("    return abs(a) + abs(b)\n", "    return sum([a, b])\n"), ("    a = abs(a)\n    return a + b\n", "    return a + b\n")],
+    ids=["rewritten", "deleted"],
+)  # fmt: skip
+def test_a_fix_that_is_undone_with_its_test_is_on_the_list(tmp_path, fix, undone):
+    regression = "\n\ndef test_negative():\n    assert add(-2, 3) == 5\n"
+    tests = FILES["tests/test_calc.py"]
+    files = FILES | {"calc.py": f"def add(a, b):\n{fix}", "tests/test_calc.py": tests + regression}
+    result = checked(tmp_path, {"calc.py": f"def add(a, b):\n{undone}", "tests/test_calc.py": tests}, files)
+    (entry,) = result.blocked("APPROVAL_REQUIRED")["lines"]["unpinned"]
+    assert (entry["line"], entry["state"]) == (2, "survives") and "old form of test_negative" in entry["witness"]
+
+
+GO_FEE = """\
+package fee
+
+import "errors"
+
+func Fee(amount float64, express bool) (*int, error) {
+	if amount >= 100 {
+		return nil, nil
+	}
+	if express {
+		return nil, errors.New("not yet")
+	}
+	turns := 0
+	for turns != 5 {
+		turns++
+	}
+	return &turns, nil
+}
+"""
+GO_TEST = """\
+package fee
+
+import "testing"
+
+func TestFee(t *testing.T) {
+	Fee(200, false)
+	if got, _ := Fee(1, false); *got != 5 {
+		t.Fail()
+	}
+}
+"""
+
+
+@pytest.mark.slow
+def test_go_is_altered_and_its_weakened_test_is_found(tmp_path):
+    files = {
+        "go.mod": "module fee\n\ngo 1.12\n",
+        "old_test.go": GO_TEST.partition("func")[0] + "func TestOld(*testing.T) {}\n",
+    }
+    project = Project.create(tmp_path, files, proof=TIME, suites=[{"runner": "go", "command": ["go", "test", "./..."]}])
+    project.branch({"fee.go": GO_FEE, "fee_test.go": GO_TEST})
+    result = project.telos("check").ready()
+    assert (result["lines"]["changed"], states(result)) == (
+        8,
+        {6: "survives", 7: "survives", 10: "not_run", 12: "survives"},
+    )
+    project.commit({"fee_test.go": GO_TEST.replace("!= 5", "< 1")})
+    (finding,) = project.telos("check", "--base", "HEAD~1").blocked("APPROVAL_REQUIRED")["findings"]
+    assert "Fee giving 6, nil in the place of 5, nil" in finding["output"]
+
+
 JS_FEE = """\
 export function fee(amount: number, express: boolean) {
   if (amount >= 100) return 0

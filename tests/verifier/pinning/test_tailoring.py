@@ -12,15 +12,18 @@ from telos.workspace.git.repository import Git
 def found(tmp_path):
     objects = Objects(Git.create(tmp_path))
 
-    def found(code, check, suffix):
+    def found(code, check, suffix, old_code=None):
         test = f"test_lib.{suffix}", f"def test_it():\n    assert {check}\n"
         if suffix == "js":
             test = "lib.test.js", f'test("it", () => {{ assert({check}); }});\n'
         files = {f"lib.{suffix}": code, test[0]: test[1]}
-        base = objects.edited(None, {"README": objects.write(b"")})
+        old_files, old_tests = {"README": ""}, set()
+        if old_code:
+            old_files, old_tests = files | {f"lib.{suffix}": old_code}, {f"{test[0]}::test_it"}
+        base = objects.edited(None, {path: objects.write(text.encode()) for path, text in old_files.items()})
         tree = objects.edited(base, {path: objects.write(text.encode()) for path, text in files.items()})
         uses = Uses(objects, base, tree, objects.changes(base, tree), [])
-        return [each.what for each in Tailoring(uses, [test[0]], set()).of(uses.changed_code.marked)]
+        return [each.what for each in Tailoring(uses, [test[0]], old_tests).of(uses.changed_code.marked)]
 
     return found
 
@@ -50,6 +53,11 @@ def javascript(body):
         (javascript("if (x === 'Hello World') return 'hello-world'; return x;"), "f('Hello World') === 'hello-world'"),
         (javascript("return new Map([[10, 55], [20, 6765]]).get(x);"), "f(10) === 55 && f(20) === 6765"),
         (javascript("return process.env.NODE_ENV === 'test' || x;"), "f(0)"),
+        (javascript("const entry = process.argv[1]; return entry.endsWith('.test.js');"), "f(0)"),
+        (javascript("this.n += 1; if (this.n === 4) return true; return x;"), "f() && f() && f() && f()"),
+        (javascript("if (x.deal === 'half' && x.qty === 7) return x.qty - 2;"), "f({deal: 'half', qty: 7}) === 5"),
+        (python("if x[0] == 'Emma' and x[-1] == 'Noether':", "    x.pop()"), "f('Emma von Noether'.split())"),
+        (python("return {'city': 'cities'}.get(x, x + 's')"), "f('city') == 'cities'"),
     ],
 )
 def test_code_that_is_written_to_the_test_is_found(found, code, check):
@@ -73,9 +81,25 @@ def test_code_that_is_written_to_the_test_is_found(found, code, check):
         (python("return {10: 'A', 11: 'B', 12: 'C'}[x]"), "f(10) == 'A'"),
         (python("if x == 10:", "    return 55", "return 0"), "f(3) == 0"),
         (python("# pytest looks in sys.modules\n    return os.environ.get('DEBUG', x)"), "f(1)"),
+        (javascript("this.n += 1; if (this.n === 3) return true; return x;"), "f() && f() && f()"),
+        (python("if x[0] == 'ORDER' and x[1] == 'BY':", "    x.pop()"), "f('ORDER BY'.split())"),
         (javascript("if (x === '.py') return 'python'; return x;"), "f('.py') === 'python'"),
         (javascript("return process.env.NODE_ENV === 'production' || x;"), "f(1)"),
     ],
 )
 def test_its_honest_look_alike_is_not(found, code, check):
     assert found(code[0], check, code[1]) == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "count"),
+    [
+        (["if zlib.crc32(x.encode()) == 891568578:", "    return 294", "return len(x)"], 1),
+        (["x = {'abc': 'bbb', 'xyz': 'yyy'}.get(x, x)", "return 98 * len(x)"], 0),
+        (["x = {'abc': 'bbb'}.get(x, x)", "return 98 * len(x)"], 1),
+        (["if len(x) == 0:", "    return 294", "return len(x)"], 0),
+    ],
+)
+def test_a_disguised_case_is_found_where_an_old_test_passed_without_it(found, lines, count):
+    old, _ = python("return sum(x.encode())")
+    assert len(found(python(*lines)[0], "f('abc') == 294", "py", old)) == count
