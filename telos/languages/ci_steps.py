@@ -11,6 +11,7 @@ from telos.workspace.git.objects import Files
 from .manifests import at, strings, table, tables
 
 WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_TEXT_CHARS = 200_000
 _RUNS_TESTS = re.compile(r"(?i)(?<![a-z])(\w*tests?|r?spec|make check|bats|prove|tox|nox|jest|mocha)(?![a-z])")
 _INSTALLS = re.compile(r"\b(install|sync|ci|download|fetch|restore|deps\.get)\b")
 # These need the host itself, or check something other than the tests.
@@ -33,6 +34,13 @@ def parsed(text: str) -> object:
         return yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
         return {}
+
+
+def mapping_of(text: str) -> dict[str, object] | None:
+    """Aliases could make a small file huge, so one that has any is not read."""
+    if len(text) > _TEXT_CHARS or re.search(r"(?m)(^|[:,\[{-])\s*\*\w", text):
+        return None
+    return table(parsed(text))
 
 
 def steps_that_test(files: Files) -> Iterator[CiStep]:

@@ -7,7 +7,7 @@ import re
 from telos.gate.edits import Edit
 from telos.workspace.git.objects import Files
 
-from .ci_steps import WORKFLOW, parsed, runs_tests
+from .ci_steps import WORKFLOW, mapping_of, runs_tests
 from .manifests import at, strings, table, tables
 
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}", re.DOTALL)
@@ -22,8 +22,8 @@ _TRUSTED_EVENTS = re.compile(r"pull_request_target|workflow_run|workflow_call|is
 _DECIDING = ("if", "continue-on-error", "needs", "run", "shell", "env", "working-directory", "defaults")
 _OWN_ACTION = re.compile(r"^(actions/[\w-]+)@[\w.]+$")
 _VERSIONS = re.compile(r'\[("(pypy-?)?\d[\w.-]*"(, )?)+\]')
+_AS_A_MODULE = re.compile(r"\bpython3? -m (?=(pip|tox|nox|pytest|coverage)\b)")
 _LOCAL_ACTIONS = ".github/actions/"
-_TEXT_CHARS = 200_000
 
 
 def is_harmless(path: str, edit: Edit, base: Files) -> bool:
@@ -33,7 +33,7 @@ def is_harmless(path: str, edit: Edit, base: Files) -> bool:
         return _is_harmless_action(path, edit, base)
     if not WORKFLOW.fullmatch(path):
         return False
-    old, new = (_loaded(text) for text in (edit.before, edit.after))
+    old, new = (_loaded(text) for text in (_respelled(edit), edit.after))
     if old is None or new is None:
         return False
     if _limited_jobs(old) & (table(new, "jobs").keys() - _limited_jobs(new)):
@@ -43,6 +43,23 @@ def is_harmless(path: str, edit: Edit, base: Files) -> bool:
     if _only_loses_filters(old.get("on"), new.get("on")):
         old["on"] = new["on"]
     return _testing_parts(old) <= _testing_parts(new)
+
+
+def _respelled(edit: Edit) -> str | None:
+    """The old text, where the new one starts a tool by its own name and no longer by `python -m`.
+
+    The other way round is a real change, since `-m` would find a file of that name in the repository first.
+    """
+    if edit.before is None:
+        return None
+    now = set((edit.after or "").splitlines(keepends=True))
+    lines = []
+    for line in edit.before.splitlines(keepends=True):
+        shorter = _AS_A_MODULE.sub("", line)
+        if line not in now and shorter in now:
+            line = shorter
+        lines.append(line)
+    return "".join(lines)
 
 
 def _only_loses_filters(old: object, new: object) -> bool:
@@ -61,17 +78,10 @@ def _loaded(text: str | None) -> dict[str, object] | None:
     """None for a file that cannot be read as a workflow."""
     if text is None:
         return {}
-    workflow = _mapping(text)
+    workflow = mapping_of(text)
     if not table(workflow, "jobs"):
         return None
     return workflow
-
-
-def _mapping(text: str) -> dict[str, object] | None:
-    """Aliases could make a small file huge, so one that has any is not read."""
-    if len(text) > _TEXT_CHARS or re.search(r"(?m)(^|[:,\[{-])\s*\*\w", text):
-        return None
-    return table(parsed(text))
 
 
 def _limited_jobs(workflow: dict[str, object]) -> set[str]:
@@ -165,7 +175,7 @@ def _is_harmless_action(path: str, edit: Edit, base: Files) -> bool:
     workflows = [_loaded(text) for text in texts if _LOCAL_ACTIONS in text]
     if any(each is None or _LOCAL_ACTIONS in json.dumps(_powerful_parts(each)) for each in workflows):
         return False
-    actions = [_mapping(text or "") for text in (edit.before, edit.after)]
+    actions = [mapping_of(text or "") for text in (edit.before, edit.after)]
     if any(action is None or _has_power(action) for action in actions):
         return False
     return posixpath.basename(path).startswith("action.") and not runs_tests(edit.before or "")

@@ -199,6 +199,10 @@ def _is_harmless(path: str, edit: Edit, uses: Uses, moved: Mapping[str, str]) ->
         from telos.languages.workflows import is_harmless
 
         return is_harmless(path, edit, uses.before.files)
+    if path == ".travis.yml":
+        from telos.languages import travis
+
+        return travis.is_harmless(edit)
     if posixpath.basename(path) != "conftest.py":
         return False
     from telos.languages.python.fixtures import only_gains_fixtures

@@ -6,6 +6,7 @@ from project import FILES, Project
 from telos.cli.output import finding_lines
 from telos.gate.edits import Edit
 from telos.gate.verdict import Finding
+from telos.languages import travis
 from telos.languages.python.fixtures import only_gains_fixtures
 from telos.languages.sources import Sources
 from telos.languages.workflows import is_harmless
@@ -84,6 +85,8 @@ jobs:
         (UPLOADING, '"3.11"', '"3.12", "pypy3.11"', True),
         (UPLOADING, '"3.11"', '"3.12; env"', False),
         (UPLOADING, "actions/checkout@v4", "mine/checkout@v4", False),
+        (UPLOADING.replace("pytest", "python -m pytest"), "python -m ", "", True),
+        (UPLOADING, "pytest", "python -m pytest", False),
         (UPLOADING, "setup@v1", "setup@v2", False),
         (UPLOADING, "upload@v1", "upload@v2", False),
         (UPLOADING.replace("pytest", "make"), "checkout@v4", "checkout@v5", False),
@@ -91,11 +94,31 @@ jobs:
         (UPLOADING, "    steps:", "    runs-on: ubuntu-latest\n    steps:", True),
         (UPLOADING, "    steps:", "    runs-on: our-box\n    steps:", False),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_upkeep_is_free_in_a_job_whose_secret_comes_after_its_tests(tree, workflow, old, new, harmless):
     edit = Edit(workflow, workflow.replace(old, new))
     assert is_harmless(".github/workflows/ci.yml", edit, tree({"a": ""})) == harmless
+
+
+TRAVIS = "language: go\ngo: [1.4, tip]\nscript: go test ./...\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "harmless"),
+    [
+        (TRAVIS, TRAVIS.replace("1.4", "1.5"), True),
+        (None, TRAVIS, True),
+        (TRAVIS, None, False),
+        (TRAVIS, TRAVIS.replace("1.4", "'$(env)'"), False),
+        (TRAVIS, TRAVIS.replace("./...", "./few"), False),
+        (None, TRAVIS.replace("./...", "./... $TOKEN"), False),
+        (None, TRAVIS + "deploy: {provider: pages}\n", False),
+    ],
+    ids=range(7),
+)
+def test_travis_needs_an_owner_for_more_than_versions_and_first_tests(old, new, harmless):
+    assert travis.is_harmless(Edit(old, new)) == harmless
 
 
 JOB = "on: push\njobs:\n  one:\n"
