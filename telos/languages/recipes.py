@@ -6,7 +6,7 @@ import re
 from telos.merkle_dag.hashing import content_hash
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
-from telos.workspace.sandbox.needs import Recipe
+from telos.workspace.sandbox.needs import Installer, Recipe
 
 from .language import Language
 from .layout import is_manifest
@@ -17,7 +17,7 @@ from .registry import LANGUAGES, module_of
 def recipe_of(suite: Suite, files: Files) -> Recipe:
     words = set(re.findall(r"[\w./-]+", suite.setup))
     called = [name for name, language in LANGUAGES.items() if language.installer in words]
-    installers = {LANGUAGES[name].installer: module_of(name, "install").installer(files, suite.cwd) for name in called}
+    installers = {LANGUAGES[name].installer: _installer(name, suite, files) for name in called}
     # A line that does nothing but call a language's installer depends on no other language's manifests.
     only_call = _only_call(suite.setup)
     languages = [each for each in LANGUAGES.values() if each.installer == only_call] or list(LANGUAGES.values())
@@ -33,6 +33,16 @@ def recipe_of(suite: Suite, files: Files) -> Recipe:
     inputs |= {path: listing[path].object for path in named - inputs.keys()}
     only_fetches = only_call in installers and installers[only_call].only_fetches
     return Recipe(installers, inputs, reads_tags, only_fetches)
+
+
+def _installer(language: str, suite: Suite, files: Files) -> Installer:
+    """A language's `install.py` may have an `installer_for_tests` too, without what only other commands need."""
+    module = module_of(language, "install")
+    make = module.installer
+    if suite.runner in LANGUAGES[language].runners and suite.setup == LANGUAGES[language].installer:
+        make = getattr(module, "installer_for_tests", make)
+    installer: Installer = make(files, suite.cwd)
+    return installer
 
 
 def _only_call(setup: str) -> str:

@@ -1,15 +1,19 @@
 """Makes a plan's frozen files fit the project's formatter and linter, before anyone reviews them."""
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
 from telos.gate.verdict import Finding
 from telos.merkle_dag.lineage import hashed
 from telos.merkle_dag.plan import Plan
-from telos.verifier.linting import Linting
+
+if TYPE_CHECKING:
+    from telos.verifier.linting import Linting
 from telos.workspace.git.objects import item_of
 
 
-def formatted(linting: Linting, start: str, plan: Plan) -> Plan:
+def formatted(linting: "Linting", start: str, plan: Plan) -> Plan:
     if not plan.files or not linting.linters:
         return plan
     objects = linting.project.objects
@@ -18,14 +22,14 @@ def formatted(linting: Linting, start: str, plan: Plan) -> Plan:
     return hashed(replace(plan, files=files), plan.tasks)
 
 
-def complaints(linting: Linting, start: str, plan: Plan) -> list[Finding]:
+def complaints(linting: "Linting", start: str, plan: Plan) -> list[Finding]:
     """What the linters hold against the frozen files, which no worker could mend."""
     if not plan.files or not linting.linters:
         return []
     return linting.findings(*_trees(linting, start, plan), before_the_work=True)
 
 
-def _trees(linting: Linting, start: str, plan: Plan) -> tuple[str, str]:
+def _trees(linting: "Linting", start: str, plan: Plan) -> tuple[str, str]:
     """The start without the frozen files, and with them.
 
     Both have an empty file for each that the work will add, since imports are sorted by whether they are the project's.

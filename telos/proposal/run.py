@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from telos.council.asking import Asker
 from telos.council.prompts import data
@@ -13,11 +14,13 @@ from telos.gate.verdict import Lines
 from telos.merkle_dag.hashing import canonical, digest, short
 from telos.merkle_dag.plan import Plan
 from telos.merkle_dag.tree import Artifact
-from telos.verifier.linting import Linting
 from telos.verifier.project import Project
 from telos.workspace.git.objects import Objects, item_of
 from telos.workspace.storage.keys import Keyring
 from telos.workspace.storage.store import Journal
+
+if TYPE_CHECKING:
+    from telos.verifier.linting import Linting
 
 
 @dataclass
@@ -46,7 +49,9 @@ class OpenRun:
         return self.project.code_of(self.history.opened.start)
 
     @cached_property
-    def linting(self) -> Linting:
+    def linting(self) -> "Linting":
+        from telos.verifier.linting import Linting
+
         return Linting(self.project, self.notes)
 
     @property

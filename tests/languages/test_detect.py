@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,11 @@ from telos.languages import detect
 from telos.languages.detect import declared
 from telos.languages.layout import is_manifest
 from telos.languages.python.install import installer
+from telos.languages.recipes import recipe_of
 from telos.merkle_dag.paths import suite_problems
 from telos.merkle_dag.plan import Suite
+from telos.workspace.git.objects import Objects
+from telos.workspace.git.repository import Git
 
 PYTEST = Suite("pytest", ("python3", "-m", "pytest"))
 TEST = {"tests/test_a.py": ""}
@@ -329,3 +333,18 @@ def test_a_package_is_built_first_if_its_tests_import_what_the_build_makes(impor
     package = json.dumps({"main": "dist/a.js", "scripts": {"build": "tsc", "test": "mocha"}})
     (suite,) = suites({"package.json": package, "test/a.test.js": f"require('{imported}')"})
     assert ("npm run build" in " ".join(suite.command)) == is_built
+
+
+def test_tools_that_the_tests_cannot_use_are_left_out_of_a_locked_install(tmp_path):
+    needs = {"own": "", "ruff": "", "tox": "uv", "uv": "", "mypy": "", "pytest-black": "black", "black": ""}
+    entry = '[[package]]\nname = "{}"\nsource = {{ registry = "r" }}\ndependencies = [{{ name = "{}" }}]\n'
+    texts = {"uv.lock": "".join(entry.format(*pair) for pair in needs.items()), "pyproject.toml": ""}
+    texts["tests/test_types.py"] = "# ruff: noqa\nrun(['mypy', '.'])\n"
+    objects = Objects(Git.create(tmp_path))
+    files = objects.files(objects.edited(None, {path: objects.write(text.encode()) for path, text in texts.items()}))
+
+    def left_out(runner):
+        script = recipe_of(Suite(runner, ("python",), setup="telos-uv"), files).installers["telos-uv"].script
+        return re.findall(r"--no-install-package=(\S+)", script)
+
+    assert (left_out("pytest"), left_out("command")) == (["ruff", "tox", "uv"], [])

@@ -13,6 +13,7 @@ from telos.languages.manifests import at, read, strings, table, under, within
 from telos.workspace.git.objects import Files
 from telos.workspace.sandbox.needs import Installer
 
+from .idle_tools import idle_tools
 from .interpreter import interpreter_for
 from .locks import pins_of
 from .other_managers import Translation, translated
@@ -51,12 +52,17 @@ def setup(files: Files, folder: str) -> str:
     return ""
 
 
-def installer(files: Files, folder: str) -> Installer:
+def installer_for_tests(files: Files, folder: str) -> Installer:
+    """For a suite that runs nothing but its Python tests."""
+    return installer(files, folder, idle_tools(files, folder))
+
+
+def installer(files: Files, folder: str, left_out: Sequence[str] = ()) -> Installer:
     python = interpreter_for(files, folder)
     lists: dict[str, str] = {}
     steps = [*_own_uv(files, folder), f"uv venv --quiet --no-project --python {shlex.quote(python)} .venv"]
     if is_managed_by_uv(files, folder):
-        steps += _by_sync(files, folder, lists)
+        steps += _by_sync(files, folder, lists, left_out)
     else:
         steps += _by_pip_interface(files, folder, lists)
     script = _PRELUDE.read_text() + "".join(f"{step}\n" for step in steps)
@@ -77,7 +83,7 @@ def _own_uv(files: Files, folder: str) -> Iterator[str]:
         yield f"use_uv {shlex.quote('uv' + version)}"
 
 
-def _by_sync(files: Files, folder: str, lists: dict[str, str]) -> list[str]:
+def _by_sync(files: Files, folder: str, lists: dict[str, str], left_out: Sequence[str]) -> list[str]:
     """The default groups are installed too, as `uv run` would."""
     wanted = wanted_for_tests(files, folder)
     project = read(files, folder, "pyproject.toml")
@@ -87,6 +93,7 @@ def _by_sync(files: Files, folder: str, lists: dict[str, str]) -> list[str]:
     options = [
         *_each("--extra", sorted(extras)),
         *_each("--group", sorted({*named(groups, FOR_TESTS), *wanted.groups})),
+        *_each("--no-install-package", left_out),
     ]
     sync = f"uv sync --python .venv/bin/python --all-packages {' '.join(options)}"
     # A list that the lock does not cover counts only where the project has no group to put it in.

@@ -60,6 +60,8 @@ class EditedTests:
 
     def _is_rewritten(self, test: str) -> bool:
         """A test that only gains assertions, rows, or lines at its end still checks all that it did."""
+        if self._keeps_its_examples(test):
+            return False
         edit = self._edits.get(file_of(test), UNCHANGED)
         old, new = edit.forms_of(test)
         if not old.whole:
@@ -69,6 +71,11 @@ class EditedTests:
             return False
         gained = _lost_lines(Edit(new.whole, old.whole))
         return not (_keeps_its_lines(old.whole, new.whole) and all(map(_only_checks_more, gained)))
+
+    def _keeps_its_examples(self, test: str) -> bool:
+        """Whether it is a doctest that starts with all its old examples, whatever the text around them."""
+        old, new = (report.cases.get(test) for report in (self._runs.report_as_it_was(test), self._runs.change))
+        return bool(old and new and old.examples and new.examples[: len(old.examples)] == old.examples)
 
     def _is_affected(self, test_file: str) -> bool:
         if not self.unsettling:
@@ -87,7 +94,7 @@ class EditedTests:
     def _unsettles(self, path: str, rest: Edit) -> bool:
         lost = list(_lost_lines(rest))
         if not is_source(path):
-            return bool(lost)
+            return bool(lost) and not self._is_a_kept_doctest(path)
         gained = list(_lost_lines(Edit(rest.after, rest.before)))
         if any(not _IMPORT_LINE.match(line) for line in lost) or self._imports_otherwise(path):
             return True
@@ -97,6 +104,10 @@ class EditedTests:
             match[1] or match[2] for line in outermost if not line[0].isspace() and (match := _DEFINES.match(line))
         )
         return any(map(_REACHES_OTHERS.search, outermost)) or not old_words.isdisjoint(defined)
+
+    def _is_a_kept_doctest(self, path: str) -> bool:
+        own = [test for test in self._runs.existing if file_of(test) == path]
+        return bool(own) and all(map(self._keeps_its_examples, own))
 
     def _imports_otherwise(self, path: str) -> bool:
         """Whether a name that the file still uses no longer comes from where it did."""

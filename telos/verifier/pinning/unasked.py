@@ -62,15 +62,17 @@ def _rejecting_tests(runs: SuiteRuns) -> list[str]:
 
 
 def _is_asked_for(harness: Harness, uses: Uses, runs: SuiteRuns, code: Sequence[str]) -> bool:
-    """Whether a test that passes now does not with the old code. Only those that the change edits could."""
+    """Whether a test that passes now does not with the old code. Only an edited one could, or its support."""
     files = uses.after.files
     old_code = files.objects.edited(files.tree, {path: uses.changes[path][0] for path in code})
     owns = runner_for(runs.suite).owns
     edited = tuple(path for path, (_, new) in uses.changes.items() if new and is_test_file(path) and owns(path))
-    if runs.support:
-        edited = runs.scope
-    elif not edited:
+    passing = [test for test, case in runs.change.cases.items() if case.outcome == "passed"]
+    if edited:
+        report = harness.run(Job(runs.suite, edited, seconds=limits.PATIENCE_SECONDS), old_code)
+        if any(report.outcome(test) != "passed" for test in passing if file_of(test) in edited):
+            return True
+    if not runs.support:
         return False
-    report = harness.run(Job(runs.suite, edited, seconds=limits.PATIENCE_SECONDS), old_code)
-    passing = (test for test, case in runs.change.cases.items() if case.outcome == "passed")
-    return any(report.outcome(test) != "passed" for test in passing if not edited or file_of(test) in edited)
+    report = harness.run(Job(runs.suite, runs.scope), old_code)
+    return any(report.outcome(test) != "passed" for test in passing)

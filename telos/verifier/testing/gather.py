@@ -4,6 +4,8 @@ import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from telos.gate.edits import Edit
 from telos.gate.facts import Tested
 from telos.gate.ledger.evidence import Run
@@ -101,7 +103,8 @@ def _code(changes: Changes, sides: Mapping[str, Side]) -> list[str]:
 
 def lender(suites: Sequence[Suite]) -> Suite:
     """The suite whose tools and setup the checks and the workers get."""
-    with_setup = (suite for suite in suites if suite.setup)
+    # They run commands of any kind, so their setup leaves out no tool.
+    with_setup = (replace(suite, runner="command") for suite in suites if suite.setup)
     return next(with_setup, next(iter(suites), NO_SUITE))
 
 

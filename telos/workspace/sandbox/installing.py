@@ -51,13 +51,13 @@ class Installing:
         # The commit whose nearest tag every sandbox of this command is shown.
         self.head = ""
         self.failed: dict[str, SetupFailed] = {}
-        self._recipes: dict[tuple[str, str, str], Recipe] = {}
+        self._recipes: dict[tuple[str, ...], Recipe] = {}
         self._lock = threading.Lock()
 
     def recipe(self, tree: str, suite: Suite) -> Recipe:
         if not suite.setup:
             return _NO_RECIPE
-        key = (tree, suite.setup, suite.cwd)
+        key = (tree, suite.setup, suite.cwd, suite.runner)
         with self._lock:
             if key not in self._recipes:
                 self._recipes[key] = self._mounts.needs.recipe(suite, self._objects.files(tree))
