@@ -10,6 +10,7 @@ from telos.merkle_dag.paths import suite_problems
 from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Files
 
+from .layout import is_manifest
 from .makefiles import recipe_for_tests
 from .projects import confined
 from .registry import LANGUAGES, NAMES, RUNNERS, module_of
@@ -34,8 +35,17 @@ def _detector(language: str) -> Detector:
 
 
 def suites(files: Files, root: Path) -> list[Suite]:
-    found = [suite for language in NAMES for suite in _detector(language).suites(files, root)]
+    present = (language for language in NAMES if _is_present(language, files))
+    found = [suite for language in present for suite in _detector(language).suites(files, root)]
     return found or _from_scripts(files, root)
+
+
+def _is_present(name: str, files: Files) -> bool:
+    """This spares loading the detectors of the languages that a project does not have."""
+    language = LANGUAGES[name]
+    if any(path.endswith(language.suffixes) for path in files.paths):
+        return True
+    return any(re.search(f"(^|/)({language.manifest_path})$", path) for path in files.paths if is_manifest(path))
 
 
 def _from_scripts(files: Files, root: Path) -> list[Suite]:

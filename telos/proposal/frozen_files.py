@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from telos.gate.verdict import Finding
 from telos.merkle_dag.lineage import hashed
 from telos.merkle_dag.plan import Plan
+from telos.workspace.git.objects import item_of
 
 if TYPE_CHECKING:
     from telos.verifier.linting import Linting
-from telos.workspace.git.objects import item_of
 
 
 def formatted(linting: "Linting", start: str, plan: Plan) -> Plan:

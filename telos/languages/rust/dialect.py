@@ -33,8 +33,14 @@ def _statements(root: Node) -> Iterator[Statement]:
         node = waiting.pop()
         if statement := _statement(node):
             yield statement
-        inner = [item.node for item in items(node) if not item.is_for_tests and not _is_constant(item.node)]
-        waiting.extend(reversed(inner))
+        waiting.extend(reversed(_parts(node)))
+
+
+def _parts(node: Node) -> list[Node]:
+    """Those that may hold code which runs. Most nodes hold no braces, and so no statement."""
+    if b"{" not in (node.text or b"") and node.type not in ("match_arm", "else_clause"):
+        return []
+    return [item.node for item in items(node) if not item.is_for_tests and not _is_constant(item.node)]
 
 
 def _is_constant(node: Node) -> bool:

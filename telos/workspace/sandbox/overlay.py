@@ -36,12 +36,14 @@ def mount(kind: str, folder: str, options: str) -> bool:
 def lay_over(source: str, folder: str) -> bool:
     """Mounts the source with its layer at `merged` in the folder."""
     os.chdir(folder)
-    for name in ("upper", "work"):
+    # Nothing here is kept, so `volatile` spares the wait for the disk. Such a mount needs a new work folder each time.
+    work = f"work-{os.urandom(8).hex()}"
+    for name in ("upper", work):
         os.makedirs(name, exist_ok=True)
     # The options are given short names, since a path may hold the commas and colons that separate them.
     if not os.path.lexists("lower"):
         os.symlink(source, "lower")
-    return mount("overlay", "merged", "lowerdir=lower,upperdir=upper,workdir=work,userxattr")
+    return mount("overlay", "merged", f"lowerdir=lower,upperdir=upper,workdir={work},userxattr,volatile")
 
 
 def mounting(option: str, source: str, folder: str, has_layers: bool) -> list[str]:
