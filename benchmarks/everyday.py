@@ -49,13 +49,15 @@ def hook(folder, _):
 
 
 def warm(folder, options):
-    """Each round adds a comment to one source file, and then runs the project's own command and `check`."""
+    """Each round edits one statement, and then runs the project's own command and `check`."""
     repository = copy_of(options.clone, folder)
+    if options.only_trace:
+        repository.commit({"telos.toml": "version = 1\n[signers]\n[proof]\nseconds = 0\n"})
     base = repository.git("rev-parse", "HEAD").strip()
     source = (repository.root / options.file).read_text()
     pairs = []
     for number in range(ROUNDS + 1):
-        repository.commit({options.file: f"{source}\n// {number}\n{options.statement.format(number)}\n"})
+        repository.commit({options.file: source.replace(options.old, options.new.format(number), 1)})
         own = timed(repository, options.suite)
         ours = expect(timed(repository, f"{TELOS} check --base {base} --json"), '"ready"')
         pairs.append((own.seconds, ours.seconds))
@@ -86,7 +88,9 @@ def main():
     parser.add_argument("measure", choices=measures)
     parser.add_argument("clone", type=Path, nargs="?", help="for `warm` and `load`: a git clone")
     parser.add_argument("--file", help="for `warm`: the Go or Rust file to edit")
-    parser.add_argument("--statement", default="", help="for `warm`: code to add too, with {} for the round")
+    parser.add_argument("--old", help="for `warm`: the text to replace in it")
+    parser.add_argument("--new", help="for `warm`: what takes its place, with {} for the round")
+    parser.add_argument("--only-trace", action="store_true", help="for `warm`: allow no time for alterations")
     parser.add_argument("--suite", help="for `warm`: the project's own command")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

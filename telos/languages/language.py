@@ -32,6 +32,8 @@ class Runner:
     # Each trial is a fork that runs just its tests and is timed by their durations. It can start before they are
     # imported, and the processes that it starts follow its switch.
     forks_trials: bool = False
+    # Each start for trials compiles the changed code, so a trial is given all its tests at once.
+    compiles_trials: bool = False
     # Each start builds the project, so a look at the tests near a change would only slow the whole run.
     is_slow_to_start: bool = False
     can_split: bool = False

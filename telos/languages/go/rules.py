@@ -16,7 +16,9 @@ def _test_main(name: str, text: str, tools: Set[str]) -> str:
 
 LANGUAGE = Language(
     suffixes=(".go",),
-    runners={"go": Runner("runner", takes_trials=True, caches=(".cache/go-build",), writes_caches=True)},
+    runners={
+        "go": Runner("runner", takes_trials=True, compiles_trials=True, caches=(".cache/go-build",), writes_caches=True)
+    },
     test_name=r"[^/]*_test\.go",
     manifest_path=r"go\.(mod|sum|work|work\.sum)",
     steering=Steering(name=r"go\.work", mixed_name=r".*_test\.go", parts=_test_main),

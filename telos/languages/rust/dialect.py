@@ -16,10 +16,13 @@ _CONSTANT = ("const_item", "static_item", "const_block", "array_type", "type_arg
 _NOT_CODE = re.compile(r".*_item|use_declaration|extern_crate_declaration|macro_definition|empty_statement|label")
 _ONLY_HOLDERS = ("block", "unsafe_block", "loop_expression")
 _LOGGING = re.compile(r"((log|tracing)::)?(trace|debug|info|warn|error)!")
+# Each mark holds this once.
+ONCE = "static TELOS_ONCE"
 # It needs nothing of the crate around it, which may have no `std`.
 _MARK = (
     "#[allow(warnings, unused, unused_qualifications)] let () = {{ extern crate std as telos_std; "
-    "static TELOS_ONCE: telos_std::sync::Once = telos_std::sync::Once::new(); TELOS_ONCE.call_once(|| {{ "
+    f"{ONCE}: "
+    "telos_std::sync::Once = telos_std::sync::Once::new(); TELOS_ONCE.call_once(|| {{ "
     'let _ = telos_std::fs::OpenOptions::new().append(true).create(true).open("{exchange}/marks")'
     '.and_then(|mut telos_log| telos_std::io::Write::write_all(&mut telos_log, b"{{\\"mark\\":{mark}}}\\n")); }}) }}; '
 )

@@ -21,6 +21,7 @@ from telos.workspace.sandbox.sandbox import Sandbox
 from telos.workspace.storage.cache import entry_name
 
 from . import libtest, packages
+from .dialect import ONCE
 from .packages import Crate
 from .rules import TARGET
 
@@ -31,6 +32,13 @@ mod {module} {{
     #[test] fn b() {{ assert_eq!(1, 2); }}
     #[test] fn c() {{ assert_ne!(1, 1); }}
 }}
+"""
+# It is given the exchange folder, the number of marks, and the options of `cargo test`.
+_TRACE = """\
+marks=$1
+shift
+cargo test --tests "$@" >"$0/events" 2>&1
+[ "$(sort -u "$0/marks" 2>/dev/null | wc -l)" -ge "$marks" ] || cargo test --doc "$@" >>"$0/events" 2>&1
 """
 _DOCTEST = re.compile(r"(?P<path>.*?) - (?P<item>.*?) ?\(line (?P<line>\d+)\)(?P<mode>.*)")
 _TARGETS = re.compile(r"--(lib|bins?|tests?|examples?|bench(es)?|all-targets|doc)(=.*)?")
@@ -66,8 +74,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     prefix = f"case_{sandbox.seed}"
     canaries = _add_canaries(sandbox, files, crates, prefix)
     env = _PLAIN_OUTPUT | {"CARGO_NET_OFFLINE": "true", "CARGO_TARGET_DIR": _linked_target(job, sandbox)}
-    line = ["/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', f"{sandbox.exchange}/events", *_command(job, crates, prefix)]
-    finished = sandbox.run(line, env)
+    finished = _run_cargo(job, sandbox, _command(job, crates, prefix), env)
     messages, text = _separated(sandbox.get("events") or b"")
     finished = replace(finished, output=case("failed", finished.output + text).output)
     if finished.stopped or not any(message.success for message in messages):
@@ -77,6 +84,14 @@ def run(job: Job, sandbox: Sandbox) -> Report:
     # A feature or a platform leaves out whatever file of a member has no case.
     collected = [path for path in files.paths if (packages.package_around(path, folders) or ".") in members]
     return msgspec.structs.replace(report, collected=tuple(collected))
+
+
+def _run_cargo(job: Job, sandbox: Sandbox, command: list[str], env: dict[str, str]) -> Finished:
+    """Each doctest is compiled apart, so a trace runs them only if the other tests leave a statement unrun."""
+    if not job.marked or job.only or any(map(_TARGETS.fullmatch, command)) or command[:2] != ["cargo", "test"]:
+        return sandbox.run(["/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', f"{sandbox.exchange}/events", *command], env)
+    count = sum(text.count(ONCE) for text in job.marked.values())
+    return sandbox.run(["/bin/sh", "-c", _TRACE, sandbox.exchange, str(count), *command[2:]], env)
 
 
 def _report(

@@ -64,6 +64,8 @@ def batches_of(reach: Reach, runners: Sequence[str], loaders: Sequence[str] = ()
     # Most alterations are caught by the nearest file, which spares loading the others.
     nearest = tuple(test for test in tests if file_of(test) == file_of(tests[0]))
     others = tuple(test for test in tests if file_of(test) != file_of(tests[0]))
+    if traits.compiles_trials:
+        nearest, others = (*nearest, *others), ()
     batches = [Batch(own, is_cold) for own in (nearest, others) if own]
     if NOBODY in runners and not is_cold:
         batches.append(Batch(()))
