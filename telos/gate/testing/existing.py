@@ -23,6 +23,8 @@ from .suite_advice import lines_to_try
 from .suite_runs import SuiteRuns
 
 _NAMED = 5
+# Nearly every suite skips a few tests, for another platform or version.
+_MANY_SKIPPED = 0.2
 
 
 @dataclass
@@ -267,10 +269,17 @@ def _unprotected(runs: SuiteRuns) -> Iterator[str]:
     if len(failing) <= _NAMED:
         yield from (f"{test} fails on the base too" for test in failing)
     else:
-        files = (f"{path} ({count:,})" for path, count in Counter(map(file_of, failing)).most_common())
-        yield f"{len(failing):,} tests fail on the base too, and so protect nothing: {some_of(files)}"
+        yield f"{len(failing):,} tests fail on the base too, and so protect nothing: {_by_file(failing)}"
+    skipped = [test for test, case in runs.change.cases.items() if case.outcome in ("marked", "skipped")]
+    if len(skipped) > max(_NAMED, len(runs.change.cases) * _MANY_SKIPPED):
+        share = f"{len(skipped):,} of {len(runs.change.cases):,} tests"
+        yield f"{share} are skipped here, and so protect nothing: {_by_file(skipped)}"
     if runs.listing.fault:
         yield f"the base's tests in {runs.suite.label} could not be listed: {runs.listing.fault}"
+
+
+def _by_file(tests: Iterable[str]) -> str:
+    return some_of(f"{path} ({count:,})" for path, count in Counter(map(file_of, tests)).most_common())
 
 
 def _old_failure(runs: SuiteRuns, test: str) -> str:

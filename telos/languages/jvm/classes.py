@@ -31,6 +31,8 @@ class Canary(NamedTuple):
     name: str
     path: str
     source: str
+    # The test that it is modelled on.
+    sibling: str
 
 
 class Classes:
@@ -90,7 +92,8 @@ class Classes:
         suffix = posixpath.splitext(sibling)[1]
         header = "".join(f"package {package};\n" for package in _PACKAGE.findall(self._files.text(sibling))[:1])
         source = header + _CANARIES[suffix].format(name=name, test=test, checks=checks)
-        return Canary(self._qualified(sibling, name), posixpath.join(posixpath.dirname(sibling), name + suffix), source)
+        path = posixpath.join(posixpath.dirname(sibling), name + suffix)
+        return Canary(self._qualified(sibling, name), path, source, sibling)
 
 
 def _stem(path: str) -> str:

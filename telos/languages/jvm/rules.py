@@ -9,6 +9,9 @@ INSTALLER = "telos-jvm"
 # Gradle's build cache, from the home folder. probe/init.gradle names it too.
 _BUILD_CACHE = ".cache/gradle-build"
 
+# The classes of Maven's modules, from the home folder.
+CLASSES = ".maven-classes"
+
 _XML_COMMENT = re.compile(r"(?s)<!--.*?-->")
 _POM_SETTINGS = re.compile(
     r"(?s)<plugin>(?:(?!</plugin>).)*?maven-surefire-plugin.*?</plugin>"
@@ -56,7 +59,7 @@ def _what_installs(name: str, text: str) -> str:
 LANGUAGE = Language(
     suffixes=(".java", ".kt"),
     runners={
-        "maven": Runner("maven", is_slow_to_start=True),
+        "maven": Runner("maven", is_slow_to_start=True, builds=CLASSES),
         "gradle": Runner("gradle", is_slow_to_start=True, caches=(_BUILD_CACHE,), writes_caches=True),
     },
     test_name=r"[^/]*Tests?\.(java|kt)",

@@ -1,6 +1,7 @@
 """What Maven and Gradle share: each module writes its reports, as JUnit XML, into the tree."""
 
 import io
+import os
 import posixpath
 import re
 import tarfile
@@ -49,10 +50,13 @@ def run_build(job: Job, sandbox: Sandbox, command: Command) -> Report:
         return Report(fault=fault)
     files = TreeTexts(sandbox, (".java", ".kt", *_BUILD_FILES))
     classes = Classes(files)
-    word = running.canary_name().title().replace(" ", "")
+    word = running.canary_name(sandbox.seed).title().replace(" ", "")
     canaries = {module: canary for module in list(classes.tests) if (canary := classes.canary(module, word))}
     for canary in canaries.values():
-        running.place(sandbox, canary.path, canary.source.encode())
+        if running.place(sandbox, canary.path, canary.source.encode()):
+            # A kept build has the same canary, so it is as old as the test beside it.
+            status = (sandbox.tree / canary.sibling).stat()
+            os.utime(sandbox.tree / canary.path, ns=(status.st_atime_ns, status.st_mtime_ns))
     words, env = command(_selected(job, classes, canaries))
     finished = sandbox.run(["/bin/sh", "-c", _SCRIPT, f"{sandbox.exchange}/reports", *words], env)
     try:

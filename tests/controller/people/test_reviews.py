@@ -146,6 +146,9 @@ def test_a_pull_request_is_opened_blocked_approved_green_and_pushed_again(tmp_pa
     project.branch({"tests/test_calc.py": TEST_CALC.partition("\n\ndef test_add_zero")[0]})
     check().blocked("APPROVAL_REQUIRED")
     assert "-def test_add_zero" in server.comments[0][1] and "approves the pull request" in server.comments[0][1]
+    # The commit that was reviewed may be there, in a repository that git cannot reach.
+    server.reviews.append(("ana", "APPROVED", OLD))
+    assert "git cannot reach" in check().unknown("HOST_UNAVAILABLE").stdout
     server.reviews.append(("ana", "APPROVED", project.git("rev-parse", "HEAD")))
     check(GITHUB_TOKEN="wrong", TELOS_GITLAB_TOKEN="wrong").unknown("HOST_UNAVAILABLE")
     project.commit({"calc.py": f'"""Sums."""\n{CALC}'})

@@ -386,11 +386,12 @@ MANY = "import pytest\nfrom calc import add\n\n@pytest.mark.parametrize('n', ran
 
 
 def test_the_terminal_gives_true_totals_and_each_kind_of_failure_once(tmp_path):
-    project = Project.create(
-        tmp_path, FILES | {"tests/test_old.py": MANY.format(31, 0), "tests/test_many.py": MANY.format(41, "n")}
-    )
+    skipped = MANY.format(21, "n") + "pytestmark = pytest.mark.skip\n"
+    files = {"tests/test_old.py": MANY.format(31, 0), "tests/test_many.py": MANY.format(41, "n")}
+    project = Project.create(tmp_path, FILES | files | {"tests/test_off.py": skipped})
     project.branch({"calc.py": REFACTORED})
     shown = project.plain("check").stdout
+    assert "20 of 92 tests are skipped here, and so protect nothing: tests/test_off.py (20)" in shown
     assert "30 tests fail on the base too, and so protect nothing: tests/test_old.py (30)" in shown
     assert "(42 passed; 30 failed, as on the base, and so protected nothing)" in shown
     project.commit({"calc.py": CALC.replace("a + b", "a + b + 1")})
