@@ -50,6 +50,8 @@ class Subject:
     fate: Fate | None = None
     # The test that failed with it.
     catcher: str = ""
+    # The trial in which that test failed passed the count of steps.
+    has_looped: bool = False
     has_met_a_test: bool = False
     doubts: int = 0
 
@@ -74,7 +76,10 @@ def batches_of(reach: Reach, runners: Sequence[str], loaders: Sequence[str] = ()
 
 @dataclass
 class Trials:
-    """`end` is a time on the monotonic clock. Unless `confirms`, one failure is enough to catch an alteration."""
+    """`end` is a time on the monotonic clock. Unless `confirms`, one failure is enough to catch an alteration.
+
+    To pass the count of steps is never enough, since a long test may do that with no alteration.
+    """
 
     harness: Harness
     tree: str
@@ -137,12 +142,13 @@ class Trials:
         # Confirmations come first, since each of them settles an alteration.
         subjects.sort(key=lambda subject: not subject.catcher)
         results = self._run_groups([*controls, *map(self._next_trials, subjects)])
-        is_long = any(result.has_looped for own in results[: len(controls)] for result in own)
+        is_long = _are_long(results[: len(controls)], subjects, results[len(controls) :])
         if is_long and self._steps < limits.STEPS_OF_LONG_TESTS:
-            # A test passes the count with no alteration, so these are tried again with a higher one.
+            # The tests pass the count with no alteration, so these are tried again with a higher one.
             self._steps = limits.STEPS_OF_LONG_TESTS
-            for subject in doubted:
-                subject.catcher = ""
+            for subject in subjects:
+                if subject.has_looped:
+                    subject.catcher = ""
             return
         self._take_in(list(unchecked), subjects, results)
 
@@ -162,7 +168,9 @@ class Trials:
         failed = [test for test in result.failed if test not in self._distrusted]
         if failed:
             subject.catcher = min(failed, key=lambda test: (test not in self._controls, test))
-            if not self.confirms or (subject.switch, subject.catcher) in self._confirmed:
+            subject.has_looped = result.has_looped
+            needs_confirming = self.confirms or result.has_looped
+            if not needs_confirming or (subject.switch, subject.catcher) in self._confirmed:
                 subject.fate = "caught"
         elif result.has_ended:
             subject.has_met_a_test |= result.has_passed
@@ -258,6 +266,18 @@ class Trials:
         report = self.harness.rerun(with_fields(job, switch=trial.switch), self.tree)
         has_looped = any(LOOPED in marks for marks in report.trace.reached.values())
         return replace(tried(job, report.cases), has_looped=has_looped)
+
+
+def _are_long(controls: list[list[Tried]], subjects: list[Subject], results: list[list[Tried]]) -> bool:
+    if any(result.has_looped for own in controls for result in own):
+        return True
+    return any(map(_looped_only_with_others, subjects, results))
+
+
+def _looped_only_with_others(subject: Subject, repeats: Sequence[Tried]) -> bool:
+    """Some probes count the steps of a whole process, so several tests may pass the count where none does alone."""
+    passes_alone = all(result.has_passed and not result.has_looped for result in repeats)
+    return bool(subject.catcher) and subject.has_looped and passes_alone
 
 
 def _fate_if_uncaught(subject: Subject) -> Fate:
