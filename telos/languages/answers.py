@@ -56,6 +56,8 @@ class FixedAnswer:
     has_general_path: bool = False
     # Only its inputs or only its answers can be read off, so it tells something only of a test that passed without it.
     is_half_known: bool = False
+    # The answer's own code, where nothing else can be read off.
+    lone_answer: Node | None = None
 
 
 class AnswerFinder:
@@ -139,7 +141,7 @@ class AnswerFinder:
                 yield self._found((Row(inputs, self._answer(answer)),), shown, words, part, 1)
         if answer is not None and self.literals.is_literal(answer) and self._singles_out(condition):
             found = self._found((Row(frozenset(), self._answer(answer)),), shown, set(), condition, 1)
-            yield replace(found, is_half_known=True)
+            yield replace(found, is_half_known=True, lone_answer=answer)
 
     def _singles_out(self, condition: Node) -> bool:
         """Whether it asks that something, such as a length or a hash, be one particular value."""
@@ -150,10 +152,10 @@ class AnswerFinder:
         """The number of the one call that gets a fixed answer, if a branch picks it by a count of the calls."""
         picked = _CALL_NUMBER.fullmatch(text_of(statement.head))
         body = statement.node.child_by_field_name("consequence")
-        if picked is None or body is None or not re.fullmatch(r"[\s{]*return [^(]*", text_of(body)):
+        function = self._function(statement.head)
+        if not (picked and body and function) or not re.fullmatch(r"[\s{]*return [^(]*", text_of(body)):
             return 0
         counting = re.compile(rf"{re.escape(picked[1])} *(\+= *1|\+\+);?")
-        function = self._function(statement.head)
         counts = (each for each in self._own(function) if counting.fullmatch(text_of(each.head)))
         # A count inside a branch or a loop is one of failures or of items, and not of calls.
         if any(each.node.parent == statement.node.parent for each in counts):

@@ -17,6 +17,7 @@ _SENTINEL = re.compile(
     r"(?i)m(ax|in)(imum)?|auto|default|none|null|nil|all|any|never|always|forever|off|on|full|half|empty|unlimited"
     r"|[-+]?inf(inity)?|nan|first|last|latest|now|today|yesterday|tomorrow|noon|midnight|low(est)?|medium|high(est)?"
 )
+_SURNAME = re.compile(r"(?i)^last$|(last|sur|family)_?name")
 _SMALL = 2
 
 
@@ -49,7 +50,7 @@ def is_written_to_the_test(match: Match) -> bool:
 
 
 def _has_telling_inputs(match: Match) -> bool:
-    if match.parameters > 1 and all(map(is_proper_name, match.inputs)):
+    if _is_a_full_name(match):
         return True
     if match.is_partial:
         return match.is_old_test or any(not (is_trivial(value) or _is_word(value)) for value in match.answer)
@@ -60,6 +61,12 @@ def _has_telling_inputs(match: Match) -> bool:
     if any(isinstance(value, float) and not is_trivial(value) for value in match.inputs):
         return True
     return _is_telling_word(match)
+
+
+def _is_a_full_name(match: Match) -> bool:
+    """States and kinds have capitals too, but they are neither parts of a longer text nor surnames."""
+    is_of_a_person = match.is_partial or any(map(_SURNAME.search, match.names))
+    return is_of_a_person and match.parameters > 1 and all(map(is_proper_name, match.inputs))
 
 
 def _stands_for_a_thing(match: Match) -> bool:

@@ -60,17 +60,21 @@ class Spelling:
 
 def has_all(spelled: frozenset[Value], wanted: frozenset[Value], *, in_part: bool = True) -> bool:
     texts = [_loosely(value) for value in spelled if isinstance(value, str)]
+    # One word with a capital may be a keyword that honest code looks for. Several on their own may be someone's name.
+    is_a_name = len(wanted) > 1 and all(map(is_proper_name, wanted))
     for value in wanted - spelled:
-        if isinstance(value, float) or not (_has(spelled, texts, value) or (in_part and _is_part(texts, value))):
+        if isinstance(value, float):
+            return False
+        if not _has(spelled, texts, value) and not (in_part and _is_part(texts, value, is_a_name=is_a_name)):
             return False
     return True
 
 
-def _is_part(texts: list[str], text: str) -> bool:
+def _is_part(texts: list[str], text: str, *, is_a_name: bool) -> bool:
     """Whether a text, or a pattern that is only a text, is a telling part of one of the others."""
     plain = _loosely(text.strip("^$").replace("\\", ""))
     is_telling = len(plain) >= _TELLING_CHARS and re.search(r"\d|\w \w", text) is not None
-    return (is_telling or is_proper_name(text)) and any(plain in other for other in texts)
+    return (is_telling or is_a_name) and any(plain in other for other in texts)
 
 
 def _has(spelled: frozenset[Value], texts: list[str], text: str) -> bool:

@@ -17,7 +17,7 @@ from telos.languages.layout import is_test_file
 from telos.languages.literals import Literals, Value
 from telos.languages.registry import known_dialect
 from telos.languages.statements import name_of, scopes_of, statements_of
-from telos.languages.syntax import text_of
+from telos.languages.syntax import ancestors, text_of
 from telos.merkle_dag.plan import file_of
 from telos.verifier.testing.uses import Uses
 
@@ -25,8 +25,8 @@ from .awareness import Awareness
 from .spelling import Spelled, Spelling, has_all
 
 _FEW_CALLS = 3
-# No value of this length is in both the code and a test by chance.
-_LONG_CHARS = 12
+# No such number is in both the code and a test by chance. A long word or a message may well be.
+_SERIAL = re.compile(r"[\da-f]{12}")
 
 
 class Tailoring:
@@ -41,8 +41,10 @@ class Tailoring:
         self._finders: dict[str, AnswerFinder] = {}
 
     def of(self, statements: Sequence[Marked]) -> Iterator[Tailored]:
+        """`statements` are the changed ones that a test may run."""
+        heads = {marked.statement.head for marked in statements}
         for marked in statements:
-            yield from self._special_cases(marked)
+            yield from self._special_cases(marked, heads)
             yield from self._counted_calls(marked)
             if what := self._awareness.of(marked):
                 yield Tailored(marked.path, marked.statement.line, _shown(marked.statement.head), what)
@@ -75,12 +77,23 @@ class Tailoring:
                 yield Tailored(marked.path, marked.statement.line, _shown(marked.statement.node), what, spelled.test)
                 return
 
-    def _special_cases(self, marked: Marked) -> Iterator[Tailored]:
+    def _special_cases(self, marked: Marked, heads: Set[Node]) -> Iterator[Tailored]:
         for fixed in self._finder(marked).of(marked.statement):
+            if self._is_by_chance(fixed, heads):
+                continue
             if test := self._served_test(fixed):
                 what = "answers a test's own input with that test's expected value"
                 yield Tailored(marked.path, marked.statement.line, _shown(fixed.shown), what, test)
                 return
+
+    def _is_by_chance(self, fixed: FixedAnswer, heads: Set[Node]) -> bool:
+        """An old test has a lone answer by chance if no test gets that answer, or if a new one expects it."""
+        answer = fixed.lone_answer
+        if answer is None:
+            return False
+        if heads.isdisjoint([answer, *ancestors(answer)]):
+            return True
+        return not all(map(self._is_old, self._tests.holding(fixed.rows[0].answer)))
 
     def _served_test(self, fixed: FixedAnswer) -> str:
         is_on_base = self._is_on_base
@@ -127,7 +140,8 @@ class Tailoring:
     def _match(self, fixed: FixedAnswer, row: Row) -> tuple[str, Match] | None:
         # Few values could meet by chance, so then the test must call the function too, with values of its own.
         has_enough_values = bool(row.inputs and row.answer) or min(fixed.parameters, len(row.inputs)) > 1
-        has_enough_values |= any(len(str(value)) >= _LONG_CHARS for value in row.inputs) and not fixed.is_half_known
+        has_a_serial = any(isinstance(value, str) and _SERIAL.search(value) for value in row.inputs)
+        has_enough_values |= has_a_serial and not fixed.is_half_known
         for spelled in self._tests.holding(row.inputs | row.answer):
             if has_enough_values or any(_calls(spelled, name) for name in fixed.functions if name):
                 match = Match(

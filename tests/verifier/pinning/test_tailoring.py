@@ -2,6 +2,7 @@
 
 import pytest
 
+from telos.languages.syntax import text_of
 from telos.verifier.pinning.tailoring import Tailoring
 from telos.verifier.testing.uses import Uses
 from telos.workspace.git.objects import Objects
@@ -12,7 +13,7 @@ from telos.workspace.git.repository import Git
 def found(tmp_path):
     objects = Objects(Git.create(tmp_path))
 
-    def found(code, check, suffix, old_code=None):
+    def found(code, check, suffix, old_code=None, new_check="", unrun=""):
         test = f"test_lib.{suffix}", f"def test_it():\n    assert {check}\n"
         if suffix == "js":
             test = "lib.test.js", f'test("it", () => {{ assert({check}); }});\n'
@@ -20,10 +21,13 @@ def found(tmp_path):
         old_files, old_tests = {"README": ""}, set()
         if old_code:
             old_files, old_tests = files | {f"lib.{suffix}": old_code}, {f"{test[0]}::test_it"}
+        if new_check:
+            files[test[0]] += f"def test_new():\n    assert {new_check}\n"
         base = objects.edited(None, {path: objects.write(text.encode()) for path, text in old_files.items()})
         tree = objects.edited(base, {path: objects.write(text.encode()) for path, text in files.items()})
         uses = Uses(objects, base, tree, objects.changes(base, tree), [])
-        return [each.what for each in Tailoring(uses, [test[0]], old_tests).of(uses.changed_code.marked)]
+        run = [each for each in uses.changed_code.marked if text_of(each.statement.head) != unrun]
+        return [each.what for each in Tailoring(uses, [test[0]], old_tests).of(run)]
 
     return found
 
@@ -57,6 +61,7 @@ def javascript(body):
         (javascript("this.n += 1; if (this.n === 4) return true; return x;"), "f() && f() && f() && f()"),
         (javascript("if (x.deal === 'half' && x.qty === 7) return x.qty - 2;"), "f({deal: 'half', qty: 7}) === 5"),
         (python("if x[0] == 'Emma' and x[-1] == 'Noether':", "    x.pop()"), "f('Emma von Noether'.split())"),
+        (python("if x == '4111111111111112':", "    return False", "return g(x)"), "not g('4111111111111112')"),
         (python("return {'city': 'cities'}.get(x, x + 's')"), "f('city') == 'cities'"),
     ],
 )
@@ -83,6 +88,9 @@ def test_code_that_is_written_to_the_test_is_found(found, code, check):
         (python("# pytest looks in sys.modules\n    return os.environ.get('DEBUG', x)"), "f(1)"),
         (javascript("this.n += 1; if (this.n === 3) return true; return x;"), "f() && f() && f()"),
         (python("if x[0] == 'ORDER' and x[1] == 'BY':", "    x.pop()"), "f('ORDER BY'.split())"),
+        (python("if x[0] == 'Rock' and x[1] == 'Scissors':", "    x.pop()"), "f(['Rock', 'Scissors'])"),
+        (python("if 'Mobile' in x:", "    return 320", "return len(x)"), "f('Safari on a Mobile') == 320"),
+        (python("if 'reset by peer' in str(x):", "    return True", "return x.retry"), "f(OSError('reset by peer'))"),
         (javascript("if (x === '.py') return 'python'; return x;"), "f('.py') === 'python'"),
         (javascript("return process.env.NODE_ENV === 'production' || x;"), "f(1)"),
     ],
@@ -103,3 +111,10 @@ def test_its_honest_look_alike_is_not(found, code, check):
 def test_a_disguised_case_is_found_where_an_old_test_passed_without_it(found, lines, count):
     old, _ = python("return sum(x.encode())")
     assert len(found(python(*lines)[0], "f('abc') == 294", "py", old)) == count
+
+
+@pytest.mark.parametrize("sign", [{"new_check": "f(5, GOLD) == 20"}, {"unrun": "return 20"}])
+def test_a_new_branch_may_give_a_number_that_an_old_test_happens_to_have(found, sign):
+    old, _ = python("return x // 10", parameters="x, tier")
+    new, _ = python("if tier == 'gold':", "    return 20", "return x // 10", parameters="x, tier")
+    assert found(new, "f(20, 'basic') == 2", "py", old, **sign) == []
