@@ -118,8 +118,8 @@ class Dialect:
     numbers: tuple[str, ...]
     # The literals that map keys to values.
     tables: tuple[str, ...] = ()
-    # The path and the text of a new file that holds the probe, given the path and the root of a file that calls it.
-    probe_file: Callable[[str, Node], tuple[str, str] | None] | None = None
+    # The texts of the new files that hold the probe, given the roots of the files that call it. Both go by path.
+    probe_files: Callable[[Mapping[str, Node]], dict[str, str]] | None = None
     # Keeps apart the statements that wraps could join, given a file's root.
     separators: Callable[[Node], Iterable[Wrap]] | None = None
     # With none, statements are traced and never altered.
@@ -131,3 +131,5 @@ class Dialect:
     # Code that asks whether a test runner is present, and code that looks at its callers.
     runner_sign: str = NOTHING
     stack_sign: str = NOTHING
+    # A test that has this measures the code's own cost, to which the marks add.
+    measuring_sign: str = NOTHING

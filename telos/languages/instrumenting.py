@@ -58,13 +58,10 @@ class Instrumented:
     def switchable(self) -> dict[str, str]:
         """Each file with its marks and its alterations. It loads the probe itself, in whatever process runs it."""
         texts = {path: self._text(path, self._everything(path)) for path in self.paths}
-        return texts | dict(filter(None, map(self._probe_file, self.paths)))
-
-    def _probe_file(self, path: str) -> tuple[str, str] | None:
-        probe_file = known_dialect(path).probe_file
-        if probe_file is None:
-            return None
-        return probe_file(path, self._sources.root(path))
+        makers = {path: known_dialect(path).probe_files for path in self.paths}
+        for make in filter(None, set(makers.values())):
+            texts |= make({path: self._sources.root(path) for path in self.paths if makers[path] is make})
+        return texts
 
     def _marks(self, path: str) -> Iterator[Wrap]:
         return (each.dialect.mark(each.statement, each.mark) for each in self.by_path[path])

@@ -9,11 +9,11 @@ from tree_sitter import Node
 from telos.languages.dialect import Dialect, Role, Statement
 from telos.languages.syntax import ancestors, field_text, text_of, walk
 
-from .switching import FUNCTIONS, SWITCHES, probe_file, traced
+from .probe_files import probe_files
+from .switching import CHOOSING, FUNCTIONS, SWITCHES, traced
 
 _CASES = ("expression_case", "default_case", "type_case", "communication_case")
 _NOT_CODE = ("block", "empty_statement", "fallthrough_statement", "labeled_statement")
-_CHOOSING = ("expression_switch_statement", "type_switch_statement", "select_statement")
 _LOGGING = re.compile(r"(?i)(\w+\.)?s?log(ger)?\.(print|debug|info|warn|error)\w*\(")
 # Only a race, a leak or a stopwatch would show that one of these is missing.
 _ARID_CALL = r"\.(R?(Unl|L)ock|Close|Sleep|Grow|Stop|Done|Flush|Helper)$|^cancel$"
@@ -42,7 +42,7 @@ def _statement(node: Node) -> Statement | None:
         return None
     if node.type == "for_statement":
         return _loop(node)
-    if node.type in _CHOOSING:
+    if node.type in CHOOSING:
         head = node.child_by_field_name("value") or node.children[0]
         return Statement(node, head, Role.EFFECT, is_arid=True, lead=node.child_by_field_name("initializer"))
     return _simple(node)
@@ -124,7 +124,7 @@ DIALECT = Dialect(
     statements=_statements,
     mark=traced,
     loader=lambda root: (),
-    probe_file=probe_file,
+    probe_files=probe_files,
     scopes=FUNCTIONS,
     bodies=("block",),
     strings=("interpreted_string_literal", "raw_string_literal"),
@@ -136,4 +136,5 @@ DIALECT = Dialect(
     arid_call=_ARID_CALL,
     runner_sign=r"""testing\.Testing\(\)|Lookup\("test\.|os\.Args\b.*"[.-]test|TELOS_WHO""",
     stack_sign=r"\bruntime\.(Callers?|Stack)\(",
+    measuring_sign=r"\b(AllocsPerRun|ReadMemStats|testing\.Benchmark)\(",
 )

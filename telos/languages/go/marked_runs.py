@@ -40,19 +40,22 @@ def run_marked(job: Job, sandbox: Sandbox, packages: Mapping[str, Package]) -> R
         return Report(tried=(Tried(has_ended=True),) * len(job.trials))
     _write_plans(job, sandbox, runs)
     options = ["-vet=off", wrapped_in(job, sandbox, "runs.sh")]
-    used = {run.package.folder: run.package for run in runs}
-    finished = sandbox.run(command_for(job, list(used.values()), options), {})
+    # The suite's own patterns pass over a package that a build tag leaves out, which Go refuses if it is named.
+    selected = None
+    if job.trials or not running.is_whole(job):
+        selected = list({run.package.folder: run.package for run in runs}.values())
+    finished = sandbox.run(command_for(job, selected, options), {})
     if job.trials:
-        return Report(output=finished.output, tried=_tried(job, sandbox, runs))
+        return Report(output=finished.output, tried=_tried(job, sandbox, runs, was_stopped=bool(finished.stopped)))
     outputs = [_output(sandbox, run, str(number)) for number, run in enumerate(runs)]
-    if finished.stopped or not all(outputs):
+    if finished.stopped or not any(outputs):
         return running.faulted(finished, running.NO_REPORT)
     cases: dict[str, Case] = {}
     for run, output in zip(runs, outputs, strict=True):
         cases |= _cases(run, output)
         if not re.search(r"(?m)^(PASS|FAIL)$", output):
-            # The program ended early, so the rest of this file's tests may run anything.
-            cases[run.who] = running.case("failed", output)
+            # The program ended early or never started, so the rest of this file's tests may run anything.
+            cases[run.who] = running.case("failed", output or finished.output)
     return Report(cases, output=finished.output)
 
 
@@ -103,11 +106,11 @@ def _cases(run: _Run, output: str) -> dict[str, Case]:
     return {run.package.id_of(name): running.case(outcome, output) for name, outcome in outcomes.items()}
 
 
-def _tried(job: Job, sandbox: Sandbox, runs: Sequence[_Run]) -> tuple[Tried, ...]:
-    """A trial has a run in each package that holds one of its tests."""
+def _tried(job: Job, sandbox: Sandbox, runs: Sequence[_Run], *, was_stopped: bool) -> tuple[Tried, ...]:
+    """A trial has a run in each package that holds one of its tests. One that does not build never will."""
     parts: list[list[Tried]] = [[] for _ in job.trials]
     confirmed = []
-    has_started = any(_output(sandbox, run, str(number)) for number, run in enumerate(runs))
+    was_cut_short = was_stopped and any(_output(sandbox, run, str(number)) for number, run in enumerate(runs))
     for number, run in enumerate(runs):
         output = _output(sandbox, run, str(number))
         cases = _cases(run, output)
@@ -115,7 +118,7 @@ def _tried(job: Job, sandbox: Sandbox, runs: Sequence[_Run]) -> tuple[Tried, ...
         if failed and _is_confirmed(sandbox, run, number, failed):
             confirmed.append(f"{run.who} {failed[0]}")
         has_passed = any(case.outcome == "passed" for case in cases.values())
-        parts[int(run.who)].append(Tried(bool(cases), failed, has_passed, was_put_off=has_started and not output))
+        parts[int(run.who)].append(Tried(bool(cases), failed, has_passed, was_put_off=was_cut_short and not output))
     add_to_log(sandbox, CONFIRMED, confirmed)
     return tuple(map(_joined, parts))
 

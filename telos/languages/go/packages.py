@@ -34,8 +34,8 @@ class Package:
         return "::".join([self.files.get(names[0], self.folder), *names])
 
     def notes(self, sandbox: Sandbox) -> str:
-        """Where in the exchange folder the scripts of `probe` keep its files."""
-        return os.path.normpath(f"{NOTES}{sandbox.root}/{self.folder}")
+        """Where in the exchange folder the scripts of `probe` keep its files. No package's name starts with a dot."""
+        return os.path.normpath(f"{NOTES}{sandbox.root}/{self.folder}/.notes")
 
 
 def owns(path: str) -> bool:

@@ -1,20 +1,18 @@
 """The text that traces and alters Go's statements. It calls `probe/marks.go`, and must compile whatever the types."""
 
-import posixpath
 import re
 from collections.abc import Iterator
-from itertools import takewhile
-from pathlib import Path
 
 from tree_sitter import Node
 
 from telos.languages.dialect import Role, Statement, Switches, Template, Wrap, around
 from telos.languages.syntax import ancestors, field_text, text_of, walk
 
-from .source import is_left_out
-
 FUNCTIONS = ("function_declaration", "method_declaration", "func_literal")
-_DECLARING = ("parameter_declaration", "variadic_parameter_declaration", "var_spec", "const_spec", "type_spec")
+CHOOSING = ("expression_switch_statement", "type_switch_statement", "select_statement")
+_DECLARING = (
+    "parameter_declaration", "variadic_parameter_declaration", "var_spec", "const_spec", "type_spec", "type_alias",
+)  # fmt: skip
 _SIMPLE = (
     "expression_statement", "assignment_statement", "inc_statement", "dec_statement", "send_statement", "go_statement",
     "defer_statement", "break_statement", "continue_statement",
@@ -32,17 +30,12 @@ def traced(statement: Statement, mark: int) -> Wrap:
     if statement.node.parent and statement.node.parent.type == "source_file":
         return around(statement.node, "", f"; func init() {{ {_hit(mark)} }}")
     # `continue` needs a label to stand next to its loop, so the mark goes before both.
-    labels = takewhile(lambda above: above.type == "labeled_statement", ancestors(statement.node))
-    return around([statement.node, *labels][-1], f"{_hit(mark)}; ")
-
-
-def probe_file(path: str, root: Node) -> tuple[str, str] | None:
-    """A file that is built with no package may name another than that of its folder."""
-    clause = next((node for node in root.named_children if node.type == "package_clause"), None)
-    if clause is None or is_left_out(text_of(root)):
-        return None
-    source = (Path(__file__).parent / "probe/marks.go").read_text()
-    return posixpath.join(posixpath.dirname(path), "telos_marks.go"), source.replace("package probe", text_of(clause))
+    # Any other label is for a `goto`, which must not jump past the mark.
+    outermost = statement.node
+    if outermost.type in ("for_statement", *CHOOSING):
+        while outermost.parent and outermost.parent.type == "labeled_statement":
+            outermost = outermost.parent
+    return around(outermost, f"{_hit(mark)}; ")
 
 
 def _result_types(values: Node) -> list[str]:

@@ -9,7 +9,7 @@ from telos.gate.edits import UNCHANGED, Edit
 from telos.gate.testing.suite_runs import SuiteRuns
 from telos.languages.layout import is_source
 from telos.languages.outlines import outlined
-from telos.languages.registry import reader_for
+from telos.languages.registry import dialect_for, reader_for
 from telos.languages.sources import Sources
 from telos.merkle_dag.plan import file_of
 from telos.verifier.testing.uses import Uses
@@ -57,6 +57,12 @@ class EditedTests:
         old, _ = self._edits.get(file_of(test), UNCHANGED).forms_of(test)
         helpers = (edit.without_tests().before or "" for path, edit in self._edits.items() if is_source(path))
         return "\n".join([old.whole or self._uses.before.files.text(file_of(test)), *helpers])
+
+    def is_a_kept_measurement(self, test: str) -> bool:
+        """Whether it keeps its own lines and counts what the code allocates, which marks are bound to upset."""
+        dialect = dialect_for(file_of(test))
+        measures = dialect and re.search(dialect.measuring_sign, self.old_source(test))
+        return bool(measures) and not self._is_rewritten(test)
 
     def _is_rewritten(self, test: str) -> bool:
         """A test that only gains assertions, rows, or lines at its end still checks all that it did."""

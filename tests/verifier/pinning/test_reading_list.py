@@ -202,9 +202,15 @@ func TestFee(t *testing.T) {
 
 @pytest.mark.slow
 def test_go_is_altered_and_its_weakened_test_is_found(tmp_path):
+    old_test = GO_TEST.partition("func")[0] + "func TestOld(*testing.T) {}\n"
     files = {
         "go.mod": "module fee\n\ngo 1.12\n",
-        "old_test.go": GO_TEST.partition("func")[0] + "func TestOld(*testing.T) {}\n",
+        "old_test.go": old_test,
+        # These packages have the names of the runner's own files, or are not built at all.
+        "plan/old_test.go": old_test,
+        "canary/old_test.go": old_test,
+        "slow/old_test.go": f"//go:build slow\n\n{old_test}",
+        "magefile.go": '// +build mage\n\npackage main\n\nfunc Build() { println("built") }\n',
     }
     project = Project.create(tmp_path, files, proof=TIME, suites=[{"runner": "go", "command": ["go", "test", "./..."]}])
     project.branch({"fee.go": GO_FEE, "fee_test.go": GO_TEST})

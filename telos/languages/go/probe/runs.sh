@@ -1,7 +1,7 @@
 # `go test -exec` starts this in a package's folder, with the folder of the plans and then the test program's command.
 # Each line of the package's plan is one run of that program: a trace, or a trial with the turns that confirm it.
 # What a run prints goes to a file beside the plan.
-folder=$1$(pwd -P)
+folder=$1$(pwd -P)/.notes
 shift
 [ -f "$folder/plan" ] || exit 0
 
