@@ -25,8 +25,9 @@ def _hit(mark: int) -> str:
 
 
 def traced(statement: Statement, mark: int) -> Wrap:
+    """A condition is compared with `true`, which gives a plain truth whatever its own type is."""
     if statement.role is Role.CONDITION:
-        return around(statement.head, f" ({_hit(mark)} && false || bool(", "))")
+        return around(statement.head, f" ({_hit(mark)} && false || true == (", "))")
     if statement.node.parent and statement.node.parent.type == "source_file":
         return around(statement.node, "", f"; func init() {{ {_hit(mark)} }}")
     # `continue` needs a label to stand next to its loop, so the mark goes before both.
@@ -117,7 +118,7 @@ def _choice(expression: Node, mark: int, other: str) -> Wrap | None:
     """Only a truth can be chosen without naming its type."""
     is_a_condition = expression.type != "expression_list"
     if is_a_condition or _result_types(expression) == ["bool"]:
-        return around(expression, f" ({_hit(mark)} && bool({other}) || !{_hit(mark)} && bool(", "))")
+        return around(expression, f" ({_hit(mark)} && true == ({other}) || !{_hit(mark)} && true == (", "))")
     return None
 
 
@@ -155,7 +156,7 @@ def _steps(root: Node) -> Iterator[Wrap]:
 
 SWITCHES = Switches(
     choice=_choice,
-    negation=Template(f" ({_HIT} != bool(", "))"),
+    negation=Template(f" ({_HIT} != (true == (", ")))"),
     wrong_value=_wrong_value,
     result=_result,
     empty="",

@@ -29,6 +29,7 @@ from .edited_tests import EditedTests
 from .tracing import NOBODY, Reach, traced_job
 from .trials import Batch, Subject, Trials, batches_of
 
+_RETRACES = 2
 _WORD = re.compile(r"[\w$.]+")
 # The mark of a `return`, and a value that it gave.
 _Result = tuple[int, str]
@@ -116,7 +117,12 @@ class _Comparison:
     def _reach(self, tree: str, tests: Sequence[str]) -> Reach:
         if not tests:
             return Reach(self._runs.suite, self._runs.change, [])
-        report = self._harness.run(traced_job(self._runs.suite, self._code, tests), tree)
+        job = traced_job(self._runs.suite, self._code, tests)
+        report = self._harness.run(job, tree)
+        for _ in range(_RETRACES):
+            # These have all passed with no marks, so a failure may be down to chance.
+            if any(report.outcome(test) == "failed" for test in tests):
+                report = self._harness.rerun(job, tree)
         return Reach(self._runs.suite, report, [report])
 
     def weakened(self) -> dict[str, str]:
