@@ -26,4 +26,5 @@ LANGUAGE = Language(
     program_name=r"(.*/)?(go|gotestsum)",
     programs=("go",),
     install_marks=("pkg/tool",),
+    unreachable=r"\bdial tcp\b|\breading https?://\S+: (40[137]|5\d\d)\b",
 )
