@@ -55,6 +55,11 @@ class Subject:
     has_met_a_test: bool = False
     doubts: int = 0
 
+    @property
+    def control(self) -> Batch:
+        """What must pass with no alteration. Steps that were counted during the imports are counted there too."""
+        return Batch((self.catcher,), self.has_looped and self.batches[0].is_cold)
+
 
 def batches_of(reach: Reach, runners: Sequence[str], loaders: Sequence[str] = ()) -> list[Batch]:
     """`runners` run a statement. `loaders` are the files to try if it also runs while the tests are imported."""
@@ -88,7 +93,7 @@ class Trials:
     end: float = math.inf
     confirms: bool = True
     # How each test fared with no alteration: caught nothing, as it should, or failed, or could not tell.
-    _controls: dict[str, Fate] = field(default_factory=dict)
+    _controls: dict[Batch, Fate] = field(default_factory=dict)
     _distrusted: set[str] = field(default_factory=set)
     _steps: int = limits.STEPS
     # The catches that a runner confirmed in the very trial that found them.
@@ -121,10 +126,12 @@ class Trials:
 
     def _alone(self, subject: Subject, switch: Switch) -> Trial:
         """A trial of the subject's catcher alone."""
-        batch = subject.batches[0]
+        batch, alone = subject.batches[0], subject.control
         if not batch.tests:
             return Trial(switch, ())
-        return Trial(switch, *self._widened(Batch((subject.catcher,), batch.is_cold and switch == subject.switch)))
+        if switch == subject.switch:
+            alone = alone._replace(is_cold=batch.is_cold)
+        return Trial(switch, *self._widened(alone))
 
     def _next_trials(self, subject: Subject) -> list[Trial]:
         if subject.catcher:
@@ -136,8 +143,8 @@ class Trials:
             if not subject.batches:
                 subject.fate = _fate_if_uncaught(subject)
         subjects = [subject for subject in subjects if subject.fate is None]
-        doubted = [subject for subject in subjects if subject.catcher and subject.catcher not in self._controls]
-        unchecked = {subject.catcher: self._alone(subject, Switch()) for subject in doubted}
+        doubted = [subject for subject in subjects if subject.catcher and subject.control not in self._controls]
+        unchecked = {subject.control: self._alone(subject, Switch()) for subject in doubted}
         controls = [[trial] * limits.UNALTERED_RUNS for trial in unchecked.values()]
         # Confirmations come first, since each of them settles an alteration.
         subjects.sort(key=lambda subject: not subject.catcher)
@@ -152,10 +159,10 @@ class Trials:
             return
         self._take_in(list(unchecked), subjects, results)
 
-    def _take_in(self, unchecked: list[str], subjects: list[Subject], results: list[list[Tried]]) -> None:
-        for test, own in zip(unchecked, results, strict=False):
+    def _take_in(self, unchecked: list[Batch], subjects: list[Subject], results: list[list[Tried]]) -> None:
+        for control, own in zip(unchecked, results, strict=False):
             if not any(result.was_put_off for result in own):
-                self._controls[test] = _control_fate(test, own)
+                self._controls[control] = _control_fate(control.tests[0], own)
         for subject, own in zip(subjects, results[len(unchecked) :], strict=True):
             if any(result.was_put_off for result in own):
                 continue
@@ -167,7 +174,7 @@ class Trials:
     def _advance(self, subject: Subject, result: Tried) -> None:
         failed = [test for test in result.failed if test not in self._distrusted]
         if failed:
-            subject.catcher = min(failed, key=lambda test: (test not in self._controls, test))
+            subject.catcher = min(failed, key=lambda test: (Batch((test,)) not in self._controls, test))
             subject.has_looped = result.has_looped
             needs_confirming = self.confirms or result.has_looped
             if not needs_confirming or (subject.switch, subject.catcher) in self._confirmed:
@@ -180,7 +187,7 @@ class Trials:
 
     def _confirm(self, subject: Subject, repeats: list[Tried]) -> None:
         """A test catches an alteration only if it fails every time with it, and never without it."""
-        control = self._controls.get(subject.catcher)
+        control = self._controls.get(subject.control)
         if control is None:
             return
         if control == "unknown" or not all(result.has_ended for result in repeats):

@@ -138,7 +138,8 @@ trace_skips(outcomes.Skipped, outcomes.XFailed, unittest.SkipTest)
 _guard = Guard([
     pytest, runner, reports, outcomes, python, skipping, rewrite, pytest_unittest.TestCaseFunction, nodes.Item,
     python.Function, runner.CallInfo, reports.TestReport, reports.BaseReport, rewrite.AssertionRewriter,
-    pluggy.PluginManager, sys.modules["pluggy._callers"], sys.modules[pytest.raises.__module__],
+    pluggy.PluginManager, sys.modules.get("pluggy._callers") or sys.modules["pluggy.callers"],
+    sys.modules[pytest.raises.__module__],
     *(getattr(pytest, name) for name in ("RaisesExc", "Approx") if hasattr(pytest, name)),
     type(pytest.approx(0)), type(pytest.approx(0)).__mro__[1],
 ])  # fmt: skip
