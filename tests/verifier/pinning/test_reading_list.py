@@ -293,3 +293,11 @@ def test_a_jest_test_pins_nothing_by_failing_without_the_one_before_it(tmp_path,
     tests = 'let n;\ntest("a", () => { n = 1 });\ntest("b", () => { require("./fee").f(2); expect(n).toBe(1) });\n'
     project.branch({"fee.js": "exports.f = (n) => n + 1;\n", "fee.test.js": tests})
     assert states(project.telos("check").ready()) == {1: "survives"}
+
+
+@pytest.mark.slow
+def test_a_project_that_pins_an_old_pytest_is_judged_and_pinned(tmp_path):
+    project = Project.create(tmp_path, FILES | {"requirements-test.txt": "pytest==6.2.5\npluggy==0.13.1\n"})
+    project.commit({"telos.toml": None})
+    project.branch({"calc.py": CALC.replace("a + b", "b + a")})
+    assert project.telos("check").ready()["lines"]["pinned"] == 1

@@ -37,6 +37,9 @@ def _shown(left: Any, relation: ast.AST, right: Any, is_asked: bool) -> list[Any
 
 def _call(function: str, operand: Any, *constants: Any) -> Any:
     call = ast.Call(ast.Name("@telos_" + function, ast.Load()), [operand, *map(ast.Constant, constants)], [])
+    if not hasattr(operand, "lineno"):
+        # pytest made it, and will say where it stands. Before version 7 it does not say where it ends.
+        return call
     return ast.fix_missing_locations(ast.copy_location(call, operand))
 
 
