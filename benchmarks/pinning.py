@@ -82,14 +82,17 @@ def tailoring(options: argparse.Namespace) -> None:
 
 
 def sample(options: argparse.Namespace) -> None:
+    """Draws from several projects at once: `repo` holds their clones, and `keep` their verdicts, by the same names."""
     entries = []
-    for file in sorted(options.keep.glob("*.json")):
+    for file in sorted(options.keep.glob("*/*.json")):
         unpinned = (json.loads(file.read_text()).get("lines") or {}).get("unpinned", [])
-        entries += [(file.stem, entry) for entry in unpinned if entry["state"] == "survives" and "-" not in file.stem]
-    for commit, entry in random.Random(0).sample(entries, min(options.commits, len(entries))):
-        rows = git(options.repo, "show", f"{commit}:{entry['path']}").split("\n")
+        entries += [(file, entry) for entry in unpinned if entry["state"] == "survives" and "-" not in file.stem]
+    print(f"{len(entries)} entries")
+    for file, entry in random.Random(0).sample(entries, min(options.commits, len(entries))):
+        commit = file.stem
+        rows = git(options.repo / file.parent.name, "show", f"{commit}:{entry['path']}").split("\n")
         print(f"\n{commit[:10]} {entry['path']}:{entry['line']}: {entry['witness']}")
-        print(*rows[max(0, entry["line"] - 2) : entry["last_line"] + 1], sep="\n")
+        print(*rows[max(0, entry["line"] - 4) : min(entry["last_line"], entry["line"] + 5) + 3], sep="\n")
 
 
 def reverts(options: argparse.Namespace) -> None:

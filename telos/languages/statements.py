@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import product, takewhile
 
 from tree_sitter import Node
 
-from .dialect import Dialect, Statement
+from .dialect import Dialect, Role, Statement
 from .registry import dialect_for, known_dialect
 from .sources import Sources
 from .syntax import ancestors, field_text, text_of, walk
@@ -20,6 +20,8 @@ _TYPE_ASSERTIONS = ("as_expression", "satisfies_expression", "non_null_expressio
 _COMMENTS = ("comment", "line_comment", "block_comment", "line_continuation")
 _TYPES = ("type", "type_annotation", "type_arguments")
 
+# A condition that only says whether more is to be logged.
+_DEBUGGING = re.compile(r"(?i)([\w.]*[._])?(debug|verbose|trace)(_\w+)?|[\w.]+\.isEnabledFor\([\w.]*\)")
 # A hunk with more pairs of an old and a new statement than this is a rewrite.
 _PAIRS = 2500
 # The share of its words that an edited statement keeps.
@@ -94,7 +96,13 @@ def statements_of(sources: Sources, path: str) -> list[Statement]:
     dialect = dialect_for(path)
     if dialect is None or path not in sources.paths:
         return []
-    return list(dialect.statements(sources.root(path)))
+    return list(map(_arid_if_for_debugging, dialect.statements(sources.root(path))))
+
+
+def _arid_if_for_debugging(statement: Statement) -> Statement:
+    if statement.role is Role.CONDITION and _DEBUGGING.fullmatch(text_of(statement.head)):
+        return replace(statement, is_arid=True)
+    return statement
 
 
 class _Scope:

@@ -52,6 +52,12 @@ def test_a_replacement_character_is_instrumented_only_if_the_file_really_holds_i
     assert Instrumented(sources, statements).paths == paths
 
 
+@pytest.mark.parametrize(("condition", "is_altered"), [("self.debug", False), ("trace_exit", False), ("traces", True)])
+def test_a_switch_for_logging_is_not_altered(condition, is_altered):
+    (marked,) = Instrumented(*changed({}, {"a.py": f"if {condition}:\n    log.info(1)\n"})).marked
+    assert bool(marked.alteration) == is_altered
+
+
 def test_an_edit_and_a_move_out_of_a_loop_are_changes():
     assert heads({"a.py": F}, {"a.py": F.replace("return a", "return a[1:]")}) == ["return a[1:]"]
     assert heads({"a.py": F}, {"a.py": F.replace("        use", "        pass\n    use")}) == ["use('x', x)"]
