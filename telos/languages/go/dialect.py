@@ -14,7 +14,9 @@ from .switching import CHOOSING, FUNCTIONS, SWITCHES, traced
 
 _CASES = ("expression_case", "default_case", "type_case", "communication_case")
 _NOT_CODE = ("block", "empty_statement", "fallthrough_statement", "labeled_statement")
-_LOGGING = re.compile(r"(?i)(\w+\.)?s?log(ger)?\.(print|debug|info|warn|error)\w*\(")
+_LOGGING = re.compile(
+    r"(?i)(\w+\.)?s?log(ger)?\.(print|debug|info|warn|error)\w*\(|fmt\.Fprint\w*\(.*, (msg|message)\)"
+)
 # Only a race, a leak or a stopwatch would show that one of these is missing.
 _ARID_CALL = r"\.(R?(Unl|L)ock|Close|Sleep|Grow|Stop|Done|Flush|Helper)$|^cancel$"
 _ARID_NAME = re.compile(r"(?i)cache|timeout|^(msg|message)$")

@@ -87,7 +87,14 @@ func telosWrong(pointers ...interface{}) {
 func telosOther(value telosreflect.Value) telosreflect.Value {
 	kind := value.Type()
 	others := telosWrongs(value, 0)
+	// No test is exact about a time or a field of bits, so to be off by one there would show nothing.
+	const large = 1e9
+	isSigned := value.Kind() >= telosreflect.Int && value.Kind() <= telosreflect.Int64
 	switch {
+	case isSigned && value.Int() >= large:
+		return telosreflect.ValueOf(value.Int() / 2).Convert(kind)
+	case value.Kind() >= telosreflect.Uint8 && value.Kind() <= telosreflect.Uintptr:
+		return telosreflect.ValueOf(^value.Uint()).Convert(kind)
 	case value.Kind() <= telosreflect.Uintptr || value.Kind() == telosreflect.String:
 		return others[0]
 	case value.Kind() <= telosreflect.Float64:

@@ -17,6 +17,7 @@ LOOPED = -2
 _RESULTS_PER_TEST = 24
 _MEMBERS = 6
 _DEPTH = 3
+_LARGE = 10**9
 _SHARES = (1e-12, 1e-9, 1e-7, 1e-5, 1e-3, 0.01, 0.04, 0.2)
 _PLAIN = (bool, int, float, str, bytes, type(None))
 _write = os.write
@@ -120,10 +121,10 @@ def _wrong(value: Any, depth: int = 0) -> Any:
 
 
 def _next_number(value: float) -> float:
-    """Adding one does nothing to an infinity, a NaN or a large float."""
-    if value + 1 > value:
+    """No test is exact about a number as large as a time, and adding one does nothing to an infinity or a NaN."""
+    if abs(value) < _LARGE:
         return value + 1
-    return 0.0
+    return type(value)(0)
 
 
 def _fields(value: Any) -> dict[str, Any]:
