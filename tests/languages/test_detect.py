@@ -153,6 +153,7 @@ def test_setup_installs_what_the_project_declares(texts, expected):
             {},
         ),
         (package("", "vitest"), "vitest", "node_modules/.bin/vitest run", {}),
+        (package("vitest --run typecheck && vitest run"), "vitest", "node_modules/.bin/vitest run", {}),
         (package('echo "Error: no test specified" && exit 1'), "node", "node --test", {}),
         ("{ not json", "node", "node --test", {}),
     ],

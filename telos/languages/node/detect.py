@@ -235,6 +235,9 @@ def _runner_suite(name: str, arguments: list[str], env: dict[str, str]) -> Suite
     arguments = [
         word for word in arguments if not re.match(r"--(experimental-test-|test-)?coverage(=|\.\S*=|-\S*=|$)", word)
     ]
+    if name == "vitest" and not {"typecheck", "bench"}.isdisjoint(arguments):
+        # These run no test, and another step of the script may.
+        return None
     if name == "vitest":
         return Suite("vitest", (name, "run", *(w for w in arguments if w not in ("run", "watch", "dev"))), env=env)
     if name == "jest" or any(re.search(r"node_modules/.*\bjest(\.js)?$", word) for word in arguments):
