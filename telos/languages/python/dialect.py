@@ -13,7 +13,7 @@ _LOGGING = re.compile(
     r"(?i)(^|[._])(log|logger|logging|getLogger\(.*\))\.(debug|info|warn|warning|error|exception|critical|log|trace)$"
 )
 _DECLARING = re.compile(r"(^|\.)(getLogger|get_logger|TypeVar|TypeVarTuple|ParamSpec|NewType|TypedDict|NamedTuple)$")
-_ARID_CALL = r"(?i)(^|\.)(sleep|settimeout|gc\.collect|cache_clear|flush)$"
+_ARID_CALL = r"(?i)(^|\.)(sleep|settimeout|gc\.collect|cache_clear|flush|detach|(stream|file|fp|f)\.close)$"
 _ARID_NAME = re.compile(r"(?i)cache|memo(?!ry)|timeout|(^|_)(msg|message)$")
 _ARID_FUNCTIONS = ("__repr__", "__hash__", "__del__", "__dir__", "__sizeof__")
 _METADATA = re.compile(r"__(all|slots|version|author|doc|license|copyright|email|match_args|lazy|tracebackhide)\w*__")

@@ -87,11 +87,11 @@ func telosWrong(pointers ...interface{}) {
 func telosOther(value telosreflect.Value) telosreflect.Value {
 	kind := value.Type()
 	others := telosWrongs(value, 0)
-	// No test is exact about a time or a field of bits, so to be off by one there would show nothing.
+	// No test is exact about a time, a status of 1 or a field of bits, so to be off by one there would show nothing.
 	const large = 1e9
 	isSigned := value.Kind() >= telosreflect.Int && value.Kind() <= telosreflect.Int64
 	switch {
-	case isSigned && value.Int() >= large:
+	case isSigned && (value.Int() >= large || value.Int() == 1):
 		return telosreflect.ValueOf(value.Int() / 2).Convert(kind)
 	case value.Kind() >= telosreflect.Uint8 && value.Kind() <= telosreflect.Uintptr:
 		return telosreflect.ValueOf(^value.Uint()).Convert(kind)

@@ -7,7 +7,7 @@
   const RESULTS_PER_FILE = 200;
   const MEMBERS = 6;
   const DEPTH = 3;
-  // No test is exact about a number as large as a time.
+  // No test is exact about a number as large as a time, or about a 1 that is a flag or a status.
   const LARGE = 1e9;
   const SHARES = [1e-12, 1e-9, 1e-7, 1e-5, 1e-3, 0.01, 0.04, 0.2];
   const settings = JSON.parse(fs.readFileSync(`${folder}/switches`, "utf8"));
@@ -81,7 +81,7 @@
   // Another value, of the same type where that can be, so that only a test which looks at it fails.
   function wrongValue(value, depth) {
     if (typeof value === "boolean") return !value;
-    if (typeof value === "number") return Math.abs(value) < LARGE ? value + 1 : 0;
+    if (typeof value === "number") return Math.abs(value) < LARGE && value !== 1 ? value + 1 : 0;
     if (typeof value === "bigint") return value + BigInt(1);
     if (typeof value === "string") return `X${value}X`;
     if (value === null || value === undefined) return 1;

@@ -121,8 +121,8 @@ def _wrong(value: Any, depth: int = 0) -> Any:
 
 
 def _next_number(value: float) -> float:
-    """No test is exact about a number as large as a time, and adding one does nothing to an infinity or a NaN."""
-    if abs(value) < _LARGE:
+    """A 1 is often a flag or a status, which 2 would serve as well. Nor is a test exact about a time or an infinity."""
+    if abs(value) < _LARGE and value != 1:
         return value + 1
     return type(value)(0)
 
