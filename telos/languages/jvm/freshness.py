@@ -33,8 +33,7 @@ def inputs_of(files: Files) -> Inputs:
         paths[_module_around(path, modules)].append(path)
     contents = {module: entry_name({path: listing[path] for path in own}) for module, own in paths.items()}
     shared = entry_name({path: listing[path] for path in paths[None] if not is_prose(path)})
-    inherited = "".join(_ONLY_VERSIONS.sub("", text) for folder, text in poms.items() if folder not in modules)
-    needs = {module: _needed(_PARENT.sub("", text + inherited), modules) for module, text in modules.items()}
+    needs = _needs(poms, modules)
     parts = []
     for module in modules:
         content = entry_name(module, shared, [contents[each] for each in _with_all_needed(module, needs)])
@@ -49,6 +48,12 @@ def _module_around(path: str, modules: Iterable[str]) -> str | None:
         if folder in modules:
             return folder
     return None
+
+
+def _needs(poms: Mapping[str, str], modules: Mapping[str, str]) -> dict[str, set[str]]:
+    """Each module is taken to inherit from every `pom.xml` that is no module's."""
+    inherited = "".join(_ONLY_VERSIONS.sub("", text) for folder, text in poms.items() if folder not in modules)
+    return {module: _needed(_PARENT.sub("", text + inherited), modules) for module, text in modules.items()}
 
 
 def _needed(settings: str, modules: Mapping[str, str]) -> set[str]:

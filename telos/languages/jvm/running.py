@@ -53,10 +53,7 @@ def run_build(job: Job, sandbox: Sandbox, command: Command) -> Report:
     word = running.canary_name(sandbox.seed).title().replace(" ", "")
     canaries = {module: canary for module in list(classes.tests) if (canary := classes.canary(module, word))}
     for canary in canaries.values():
-        if running.place(sandbox, canary.path, canary.source.encode()):
-            # A kept build has the same canary, so it is as old as the test beside it.
-            status = (sandbox.tree / canary.sibling).stat()
-            os.utime(sandbox.tree / canary.path, ns=(status.st_atime_ns, status.st_mtime_ns))
+        _add_canary(sandbox, canary)
     words, env = command(_selected(job, classes, canaries))
     finished = sandbox.run(["/bin/sh", "-c", _SCRIPT, f"{sandbox.exchange}/reports", *words], env)
     try:
@@ -72,6 +69,13 @@ def run_build(job: Job, sandbox: Sandbox, command: Command) -> Report:
     if any(of_canaries[module] != {"failed"} for module in expected):
         return running.faulted(finished, running.FORGED)
     return _report(job, finished, classes, found)
+
+
+def _add_canary(sandbox: Sandbox, canary: Canary) -> None:
+    """A kept build has the same canary, so it is made as old as the test beside it."""
+    if running.place(sandbox, canary.path, canary.source.encode()):
+        status = (sandbox.tree / canary.sibling).stat()
+        os.utime(sandbox.tree / canary.path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _has_a_pass(cases: list[tuple[str, Case]]) -> bool:
