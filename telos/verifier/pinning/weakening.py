@@ -150,7 +150,8 @@ class _Comparison:
         """A test that does not pass with the marks shows nothing of what it checks."""
         for test in self._tests:
             traced = self._old.judged
-            if traced.outcome(test) != "passed" and not self._edited.is_a_kept_measurement(test):
+            is_upset = traced.outcome(test) == "failed" and self._edited.is_a_kept_measurement(test)
+            if traced.outcome(test) != "passed" and not is_upset:
                 self.untold[test] = f"its old form does not pass when it is traced: {_trouble(traced, test)}"
 
     def _replaced(self, old: Mapping[_Result, int], fresh: Mapping[_Result, int]) -> set[_Result]:
