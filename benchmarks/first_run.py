@@ -5,6 +5,7 @@ import json
 import re
 import resource
 import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,8 +20,16 @@ from workbench import TELOS, Repository
 LISTED = Path(__file__).with_suffix(".txt")
 CHECK = [TELOS, "check", "--base", "HEAD^", "--json"]
 FIRST_TEST = re.compile(r"first test at ([\d.]+)")
-# The only test of this file fails, and says when it ran.
-STOPWATCH = "import time\n\n\ndef test_first():\n    raise AssertionError(f'first test at {time.time()}')\n"
+# A hook notes when the first test starts, whichever that is, and a test that fails tells the time.
+STOPWATCH = {
+    "conftest.py": (
+        "import os, time\n\n\ndef pytest_runtest_logstart():\n    os.environ.setdefault('FIRST', str(time.time()))\n"
+    ),
+    "tests/test_0.py": (
+        "import os\n\n\ndef test_first():\n    raise AssertionError('first test at ' + os.environ['FIRST'])\n"
+    ),
+}
+ROUNDS = 3
 SLOW_TESTS = "import time\n" + "".join(f"\n\ndef test_{number}():\n    time.sleep(1)\n" for number in range(60))
 CALC = "def add(a, b):\n    return a + b\n"
 
@@ -96,8 +105,8 @@ def first_test(clone, folder, install):
     """The seconds from the start to the first test, for telos and for `venv` with pip."""
     ours, theirs = copy_of(clone, folder), copy_of(clone, folder)
     for repository in (ours, theirs):
-        repository.commit({"tests/test_0.py": STOPWATCH})
-    by_pip = f"python3 -m venv .venv && .venv/bin/pip install {install} && .venv/bin/python -m pytest -x"
+        repository.commit(STOPWATCH)
+    by_pip = f"python3 -m venv .venv && .venv/bin/pip install {install} && .venv/bin/python -m pytest"
     runs = [timed(ours, shlex.join(CHECK)), timed(theirs, by_pip)]
     return [float(FIRST_TEST.search(expect(run, "first test at 1").printed)[1]) - run.start for run in runs]
 
@@ -124,7 +133,8 @@ def early_no(folder):
 
 def speed(options):
     with tempfile.TemporaryDirectory() as folder:
-        ours, by_pip = first_test(options.clone, folder, options.pip)
+        rounds = [first_test(options.clone, folder, options.pip) for _ in range(ROUNDS)]
+        ours, by_pip = map(statistics.median, zip(*rounds, strict=True))
         print(f"to the first test: {ours:.2f} s; with venv and pip: {by_pip:.2f} s; {by_pip / ours:.1f}x sooner")
         cold, by_uv, again = whole_runs(options.clone, folder, options.uv)
         print(f"a cold check: {cold}; a cold `uv run pytest`: {by_uv}")

@@ -21,6 +21,8 @@ class Runner:
     is_opaque: bool = False
     # Its report has each test. If not, the whole command is one test.
     names_tests: bool = True
+    # It lists its tests by a run in which they are skipped, so a failure there may be for want of them.
+    lists_by_skipping: bool = False
     # telos compiles its tests, to watch their comparisons and to keep held-out ones off the disk.
     is_instrumented: bool = False
     # It can trace the very run that decides the verdict, since nothing on disk has to change.

@@ -15,6 +15,7 @@ from telos.gate.testing.outcomes import BAD, Report
 from telos.languages.needs import NEEDS
 from telos.languages.protocol import Job
 from telos.merkle_dag.hashing import digest
+from telos.merkle_dag.plan import Suite
 from telos.workspace.git.objects import Objects
 from telos.workspace.sandbox.installing import SetupFailed
 from telos.workspace.sandbox.mounts import Mounts
@@ -58,6 +59,12 @@ class Harness(Sandboxes):
         """Lets a command that a person waits for reuse results, and stop at a sure regression."""
         if isinstance(self.executor, Local) and not is_in_ci():
             self.results = Results(self)
+
+    def start_setups(self, suites: Sequence[Suite]) -> None:
+        """A suite with `paths` may not have to run, and another executor installs for itself."""
+        for suite in suites:
+            if isinstance(self.executor, Local) and not suite.paths:
+                self.start_setup(suite)
 
     def aside(self) -> "Harness":
         """A harness on this machine whose jobs wait for no core, and can be cancelled apart from these."""

@@ -127,6 +127,16 @@ def test_script_names_each_test_and_its_outcome(script):
 
 
 @needs_node
+def test_script_lists_the_tests_that_a_run_names(script):
+    mixed = f"describe('outer', () => {{\n{WRONG}{ADDS}{ADDS}}});\ndescribe.skip('later', () => {{\n{ADDS}}});\n"
+    ran = outcomes(script({"test/a.test.js": mixed}))
+    listed = outcomes(script({"test/a.test.js": mixed}, listing=True))
+    if script.runner != "node":
+        ran |= {test: "listed" for test in ran if "outer" in test}
+    assert listed == ran
+
+
+@needs_node
 def test_script_canary_leaves_an_honest_run_clean(script):
     assert outcomes(script({"test/a.test.js": ADDS})) == {"test/a.test.js::adds": "passed"}
 
@@ -316,6 +326,8 @@ def test_vitest_checks_types(run, tmp_path, node_modules):
         "vitest", ("node_modules/.bin/vitest", "--typecheck"), env={"PATH": f"node_modules/.bin:{os.environ['PATH']}"}
     )
     assert outcomes(run(suite, files)) == {"a.test-d.ts::types": "passed"}
+    files["a.test-d.ts"] = files["a.test-d.ts"].replace("toBeNumber", "toBeString")
+    assert outcomes(run(suite, files, listing=True)) == {"a.test-d.ts::types": "listed"}
     assert not list(node_modules.glob("vitest/dist/*.tsbuildinfo"))
 
 

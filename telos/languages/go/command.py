@@ -38,6 +38,7 @@ def command_for(job: Job, packages: Sequence[Package] | None, options: list[str]
     if job.marked:
         # The probe reads a result without its locks, which the detector would hold against the test.
         words = running.without(words, ("-race",))
+        options += _without_debugging_data(job)
     start = len(words)
     if "test" in words:
         start = words.index("test") + 1
@@ -48,5 +49,16 @@ def command_for(job: Job, packages: Sequence[Package] | None, options: list[str]
         for index, word in enumerate(words[start:], start)
         if words[index - 1] in ("-coverpkg", "-coverprofile", "-o") or not re.fullmatch(r"\.|\./.*|[^-].*\.\.\.", word)
     ]
-    folders = [os.path.join(".", os.path.relpath(package.folder, job.suite.cwd or ".")) for package in packages]
+    folders = [_pattern(job, package.folder) for package in packages]
     return [*words[:start], *options, *folders, *kept]
+
+
+def _without_debugging_data(job: Job) -> list[str]:
+    """It takes a fifth of the compiler's time. Other packages keep theirs, so that they are found in the cache."""
+    folders = {os.path.dirname(path) for path in job.marked}
+    return [f"-gcflags={_pattern(job, folder)}=-dwarf=false" for folder in sorted(folders)]
+
+
+def _pattern(job: Job, folder: str) -> str:
+    """How the suite's command names the package in a folder."""
+    return os.path.join(".", os.path.relpath(folder or ".", job.suite.cwd or "."))

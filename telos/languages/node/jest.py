@@ -17,7 +17,7 @@ CANARY([globalThis.test, globalThis.it], globalThis.expect);
 if (!globalThis.test) CANARY([require('@jest/globals').test], require('@jest/globals').expect);
 FAILING(globalThis.afterAll || require('@jest/globals').afterAll);
 MATCHERS();"""
-_TRIAL = "\nTRIAL(RUNNER(globalThis), globalThis.afterEach ? globalThis : require('@jest/globals'));"
+_HOOKED = "\nHOOKED(RUNNER(globalThis), globalThis.afterEach ? globalThis : require('@jest/globals'));"
 _SWITCHES = (
     "--watch",
     "--watchAll",
@@ -44,10 +44,13 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         if not is_whole(job):
             options += ["/" + re.escape(path) + "$" for path in prepared.wanted]
         words = without(job.suite.command, _SWITCHES, ("--reporters",))
+        if job.trials or job.listing:
+            words = without(words, ("--coverage",))
+            options = ["--coverage=false", *options]
         if job.trials:
             # Copies of one test file may share a port or a file, so they take turns.
-            words = without(words, ("--runInBand", "-i", "--coverage"), ("--maxWorkers", "-w"))
-            options = ["--maxWorkers=1", "--coverage=false", *options]
+            words = without(words, ("--runInBand", "-i"), ("--maxWorkers", "-w"))
+            options = ["--maxWorkers=1", *options]
         return javascript.with_options(words, options)
 
-    return javascript.run(job, sandbox, _TRAILER + _TRIAL * bool(job.trials), command)
+    return javascript.run(job, sandbox, _TRAILER + _HOOKED * javascript.needs_hooks(job), command)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Set
+from dataclasses import replace
 
 from telos.languages.language import Language, Runner, Steering
 from telos.languages.settings import shown_parts
@@ -17,10 +18,9 @@ _TRACED_ON_DISK = (
 )
 
 
-def _runner(module: str) -> Runner:
-    return Runner(
-        module, traces_in_memory=True, traced_on_disk=_TRACED_ON_DISK, takes_trials=True, borrows=("node_modules",)
-    )
+_RUNNER = Runner(
+    "node_runner", traces_in_memory=True, traced_on_disk=_TRACED_ON_DISK, takes_trials=True, borrows=("node_modules",)
+)
 
 
 def _steering_parts(name: str, text: str, tools: Set[str]) -> str:
@@ -55,9 +55,9 @@ def _what_installs(name: str, text: str) -> str:
 LANGUAGE = Language(
     suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
     runners={
-        "node": _runner("node_runner"),
-        "vitest": _runner("vitest"),
-        "jest": _runner("jest"),
+        "node": _RUNNER,
+        "vitest": replace(_RUNNER, module="vitest", lists_by_skipping=True),
+        "jest": replace(_RUNNER, module="jest", lists_by_skipping=True),
     },
     test_name=r"test(-[^/]*)?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]sx?",
     manifest_path=(

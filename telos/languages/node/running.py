@@ -13,6 +13,7 @@ import msgspec
 from telos.gate.testing.outcomes import Case, Report
 from telos.languages.layout import is_test_file
 from telos.languages.protocol import Job
+from telos.languages.registry import traits_of
 from telos.languages.running import (
     FORGED,
     NO_REPORT,
@@ -54,7 +55,7 @@ class Reported(msgspec.Struct):
     file: str
     names: list[str]
     # declared: skipped or expected to fail before its body ran. todo: allowed to fail, and did not.
-    state: Literal["passed", "failed", "declared", "todo", "skipped"]
+    state: Literal["passed", "failed", "declared", "todo", "skipped", "listed"]
     output: str = ""
     # Given where the runner cannot tell a declared skip from one at run time.
     line: int = 0
@@ -104,10 +105,19 @@ def run(
         entries = msgspec.json.decode(sandbox.get(_REPORT) or b"", type=list[Reported])
     except (msgspec.DecodeError, UnicodeError):
         return faulted(finished, NO_REPORT)
+    if job.listing and traits_of(job.suite).lists_by_skipping:
+        entries = list(map(_as_listed, entries))
     report = _judged(job, sandbox, finished, entries, sources, canary, watched)
     if job.trials:
         return by_trial(job, report)
     return report
+
+
+def _as_listed(entry: Reported) -> Reported:
+    """A type test passes in a listing although nothing has checked it."""
+    if entry.state in ("passed", "skipped"):
+        return msgspec.structs.replace(entry, state="listed")
+    return entry
 
 
 def _sources(job: Job, sandbox: Sandbox) -> dict[str, bytes]:
@@ -164,12 +174,23 @@ def _add_endings(job: Job, sandbox: Sandbox, sources: dict[str, bytes], trailer:
             "FAILING": ("jest-failing.js", canary),
             "MATCHERS": ("matchers.js", sorted(shared_matchers | _matchers_in(text))),
             "RUNNER": ("runners.js", sandbox.root),
-            "TRIAL": ("trial.js", trial_of(job, path) | {"canary": canary}),
+            "HOOKED": _hooked(job, path, canary),
         }
         ending = _ending(trailer, functions)
         if place(sandbox, path, sources[path] + ending):
             watched.add(path)
     return watched
+
+
+def needs_hooks(job: Job) -> bool:
+    """Whether the job decides, from a hook in each file, which tests run."""
+    return job.listing or bool(job.trials)
+
+
+def _hooked(job: Job, path: str, canary: str) -> tuple[str, object]:
+    if job.listing:
+        return "listing.js", canary
+    return "trial.js", trial_of(job, path) | {"canary": canary}
 
 
 def _matchers_in(text: str) -> set[str]:
@@ -217,8 +238,8 @@ def _is_skipped_canary(canary: Reported) -> bool:
 def _case(entry: Reported, source: str, all_skipped: bool) -> Case:
     if entry.state == "failed":
         return case("failed", _COLOUR.sub("", entry.output))
-    if entry.state == "passed":
-        return case("passed")
+    if entry.state in ("passed", "listed"):
+        return case(entry.state)
     # If the canary was skipped too, the cause is something other than a marker on this test.
     if entry.state != "skipped" and not all_skipped and _is_marked(source, entry.line):
         return case("marked")

@@ -14,9 +14,9 @@ _TRAILER = """\
 import { test as __test, expect as __expect } from "vitest";
 CANARY([__test, globalThis.test, globalThis.it], __expect);
 MATCHERS(__expect);"""
-_TRIAL = """
+_HOOKED = """
 import { beforeAll as __beforeAll, afterEach as __afterEach } from "vitest";
-TRIAL(RUNNER(globalThis), { beforeAll: __beforeAll, afterEach: __afterEach });"""
+HOOKED(RUNNER(globalThis), { beforeAll: __beforeAll, afterEach: __afterEach });"""
 _SWITCHES = ("--watch", "-w", "--run", "--ui", "--update", "-u", "--changed", "--no-cache")
 
 
@@ -26,16 +26,23 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         if job.marked:
             # Neither says anything of instrumented files.
             words = without(words, ("--typecheck", "--coverage"))
+        if job.listing:
+            words = without(words, ("--coverage", "--coverage.enabled"))
         options = []
         if not is_whole(job):
             options = [f"./{path}" for path in prepared.wanted]
         options += ["--run", "--bail=0", "--no-cache", f"--reporter={sandbox.probe('node')}/vitest-reporter.mjs"]
+        if job.listing:
+            options.append("--coverage.enabled=false")
         if job.trials:
             # Copies of one test file may share a port or a file, so they take turns.
             options.append("--no-file-parallelism")
         return javascript.with_options(words, options)
 
     preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{sandbox.probe("node")}/vitest-preload.cjs"'
-    trailer = _TRAILER + _TRIAL * bool(job.trials)
+    trailer = _TRAILER + _HOOKED * javascript.needs_hooks(job)
     # `CI` is the only switch that stops vitest from writing a missing snapshot, and so passing its test.
-    return javascript.run(job, sandbox, trailer, command, {"CI": "true", "NODE_OPTIONS": preload})
+    env = {"CI": "true", "NODE_OPTIONS": preload}
+    if job.listing:
+        env["TELOS_LISTING"] = "true"
+    return javascript.run(job, sandbox, trailer, command, env)

@@ -17,12 +17,13 @@ from telos.languages.following import Follower, Headway
 from telos.languages.marks import place_marked, read_trace
 from telos.languages.protocol import Job
 from telos.languages.registry import RUNNERS, module_of, runner_for, traits_of
-from telos.workspace.git.objects import Files
+from telos.workspace.sandbox.cache_layers import handed_on
 from telos.workspace.sandbox.installing import SetupFailed
 from telos.workspace.sandbox.kept_builds import kept_build
 from telos.workspace.sandbox.reads import ReadWatch
 from telos.workspace.sandbox.sandbox import Sandbox
 from telos.workspace.sandbox.sandboxes import CORES, Sandboxes
+from telos.workspace.storage.cache import entry_name
 
 # In a suite's command, this stands for the interpreter that runs telos, with telos importable.
 OWN_PYTHON = "telos-python"
@@ -45,8 +46,7 @@ class Local:
         try:
             with self.sandboxes.cores, self.sandboxes.sandbox(tree, job.suite, programs) as sandbox:
                 sandbox.shorten(job.seconds)
-                is_trusted = tree == self.sandboxes.trusted and not (job.hidden or job.marked or job.traced)
-                with _caches(sandbox, job, self.sandboxes.objects.files(tree), is_trusted=is_trusted):
+                with _caches(self.sandboxes, sandbox, job, tree):
                     if job.is_followed:
                         return _followed(sandbox, job, self.followers.get(job.suite.label, lambda standing: None))
                     return _run_in(sandbox, job)
@@ -63,18 +63,22 @@ class Local:
 
 
 @contextmanager
-def _caches(sandbox: Sandbox, job: Job, files: Files, *, is_trusted: bool) -> Iterator[None]:
+def _caches(sandboxes: Sandboxes, sandbox: Sandbox, job: Job, tree: str) -> Iterator[None]:
     """A plan may bring a suite of its own, so each command has its own caches."""
     suite = job.suite
     traits = traits_of(suite)
     user = (suite.command, suite.setup, suite.env)
+    is_trusted = tree == sandboxes.trusted and not (job.hidden or job.marked or job.traced)
     with ExitStack() as stack:
         for folder in traits.caches:
             stack.enter_context(sandbox.kept(folder, user, is_trusted=is_trusted, needs_writing=traits.writes_caches))
         if traits.builds:
-            inputs = module_of(RUNNERS[suite.runner], "freshness").inputs_of(files)
+            inputs = module_of(RUNNERS[suite.runner], "freshness").inputs_of(sandboxes.objects.files(tree))
             is_whole_base = is_trusted and not job.only
             stack.enter_context(kept_build(sandbox, traits.builds, (user, suite.cwd), inputs, is_trusted=is_whole_base))
+        if traits.compiles_trials and job.marked:
+            # The trace has compiled every alteration, so the trials need not.
+            stack.enter_context(handed_on(sandbox, sandboxes.scratch / entry_name(tree, job.marked, user)))
         yield
 
 

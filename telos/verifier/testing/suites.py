@@ -119,6 +119,9 @@ class SuiteJobs:
             return Report({self.suite.label: Case("listed")})
         job = Job(self.suite, self.scope, listing=True)
         listing = self._run(job, self._base)
+        has_failed = listing.fault or any(case.outcome in BAD for case in listing.cases.values())
+        if has_failed and not listing.timed_out and traits_of(self.suite).lists_by_skipping:
+            return self._run(Job(self.suite, self.scope), self._base)
         if listing.fault and not listing.timed_out:
             # Without the list, a test that vanishes goes unnoticed, so one mishap is not enough to do without it.
             listing = self._run(job, self._base, afresh=True)

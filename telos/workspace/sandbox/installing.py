@@ -94,13 +94,17 @@ class Installing:
                 sandbox.cover(path, text)
             yield
 
+    def install_base(self, suite: Suite) -> None:
+        """Puts the result of the base's `setup` in the cache, unless it is there."""
+        with self._result(self._trusted, suite):
+            pass
+
     def _result(self, tree: str, suite: Suite) -> AbstractContextManager[_Result]:
         folder = cache_folder() / "setups" / self.key(tree, suite)
         # What other trees will share is made from the base, so that no change's code can plant anything in it.
         if tree != self._trusted and folder.name == self.key(self._trusted, suite):
             try:
-                with self._result(self._trusted, suite):
-                    pass
+                self.install_base(suite)
             except (SetupFailed, TelosError):
                 folder = folder.with_name(f"{folder.name}-{tree}")
         return setups.cached(folder, self._objects, tree, partial(self._make, tree, suite))

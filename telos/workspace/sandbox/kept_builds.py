@@ -15,7 +15,7 @@ import msgspec
 
 from telos.merkle_dag.hashing import Shape
 from telos.workspace.storage.cache import RECORD, drop, entry_name, in_use, note_growth
-from telos.workspace.storage.home import cache_folder, remove, write_whole
+from telos.workspace.storage.home import cache_folder, copy_whole, write_whole
 
 from .confinement import Mount
 from .execute import backend
@@ -63,7 +63,7 @@ def kept_build(sandbox: Sandbox, folder: str, user: object, inputs: Inputs, *, i
         _set_times(sandbox.tree, inputs, record, now)
         is_next = is_trusted and record != known and not os.path.lexists(own)
         if latest and is_next:
-            _copy(latest / "files", own)
+            copy_whole(latest / "files", own)
         elif latest:
             sandbox.inside.append(Mount(latest / "files", f"{sandbox.home}/{folder}", is_cache=True))
         yield
@@ -96,12 +96,6 @@ def _set_times(tree: Path, inputs: Inputs, record: _Record, otherwise: int) -> N
             path = os.path.join(parent, name)
             time = times.get(path[len(str(tree)) + 1 :], otherwise)
             os.utime(path, ns=(time, time), follow_symlinks=False)
-
-
-def _copy(source: Path, target: Path) -> None:
-    """The copy keeps times and hard links. Half of one is of no use, so the run then starts with nothing."""
-    if subprocess.run(["cp", "-a", source, target], capture_output=True).returncode:
-        remove(target)
 
 
 def _keep(built: Path, family: str, record: _Record) -> None:

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from telos.merkle_dag.hashing import digest, short
@@ -14,6 +15,7 @@ from telos.workspace.git.objects import Objects
 from telos.workspace.git.releases import add_release
 from telos.workspace.storage.cache import trim
 from telos.workspace.storage.home import cache_folder, keys_folder, remove
+from telos.workspace.threads import Background
 
 from .confinement import Mount
 from .execute import backend
@@ -52,6 +54,7 @@ class Sandboxes:
         self._idle = threading.Condition()
         self._sandboxes: set[Path] = set()
         self._proven = False
+        self._early_setups: list[Background[None]] = []
         self.installing = Installing(objects, mounts, trusted, self._bare)
 
     def folder(self) -> Path:
@@ -62,9 +65,16 @@ class Sandboxes:
     def stop(self) -> None:
         """Ends whatever is still running, as after Ctrl-C, and waits for its sandbox to be cleared."""
         self.cancelled.set()
+        for setup in self._early_setups:
+            setup.wait()
         with self._idle:
             self._idle.wait_for(lambda: not self._sandboxes, timeout=5)
         trim()
+
+    def start_setup(self, suite: Suite) -> None:
+        """Runs the base's `setup` ahead of the jobs that will wait for it. It is they that report its failure."""
+        if suite.setup and backend.RELOCATES:
+            self._early_setups.append(Background(partial(self.installing.install_base, suite)))
 
     def forget_failed_setups(self) -> None:
         self.installing.failed.clear()
@@ -96,7 +106,7 @@ class Sandboxes:
     def _bare(
         self, tree: str, suite: Suite, programs: Sequence[str] = (), at: Path | None = None, *, may_reuse: bool = False
     ) -> Iterator[Sandbox]:
-        self.prove_sandbox()
+        proof = Background(self.prove_sandbox)
         folder = self.folder()
         root = self.mounts.root
         self._sandboxes.add(folder)
@@ -127,8 +137,10 @@ class Sandboxes:
                 *(os.path.normpath(os.path.join(sandbox.root, suite.cwd, path)) for path in made),
                 *sandbox.search,
             )
+            proof.result()
             yield sandbox
         finally:
+            proof.wait()
             stack.close()
             remove(folder)
             with self._idle:

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -87,3 +88,9 @@ def scratch() -> Iterator[Path]:
             yield folder
         finally:
             remove(folder)
+
+
+def copy_whole(source: Path, target: Path) -> None:
+    """The copy keeps times and hard links. Half of one is of no use, so a failure leaves none."""
+    if subprocess.run(["cp", "-a", source, target], capture_output=True).returncode:
+        remove(target)

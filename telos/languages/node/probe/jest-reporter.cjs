@@ -9,10 +9,13 @@ delete process.env.TELOS_CANARY;
 
 // `jest-failing.js` ends the name of a test that is expected to fail with this.
 const mark = ` ${canary}`;
+// `listing.js` starts the name of a test that it skips with this.
+const listed = `${canary} `;
 
 function state(test) {
   if (test.status === "passed") return test.failing || test.title.endsWith(mark) ? "declared" : "passed";
-  return test.status === "failed" ? "failed" : "declared";
+  if (test.status === "failed") return "failed";
+  return test.title.startsWith(listed) ? "skipped" : "declared";
 }
 
 module.exports = class Reporter {
@@ -31,7 +34,7 @@ module.exports = class Reporter {
       const failed = Boolean(result.testExecError);
       entries.push({ file, names: [], state: failed ? "failed" : "passed", output: (failed && result.failureMessage) || "" });
       for (const test of result.testResults) {
-        const names = [...test.ancestorTitles, test.title.replace(mark, "")];
+        const names = [...test.ancestorTitles, test.title.replace(mark, "").replace(listed, "")];
         entries.push({ file, names, state: state(test), output: test.failureMessages.join("\n") });
         // The exit status is left to speak of everything but the canary.
         if (test.title === canary && test.status === "failed") results.numFailedTests -= 1;

@@ -18,7 +18,13 @@
     return [...names(test.suite ?? test.file), test.name];
   }
 
+  function modes(task) {
+    return task ? [task.mode, ...modes(task.parent ?? task.suite)] : [];
+  }
+
   return {
+    // Whether a test, and each group around it, is marked as `skip`, `todo` or `only`.
+    modes,
     // The path of the test file that is running, or "".
     file() {
       if (realm[NODE]) return realm.process.argv[1];
@@ -36,6 +42,11 @@
     },
     id: (path, test) => [path, ...names(test)].join("::").replaceAll(`${root}/`, ""),
     hasFailed: (test) => test.result?.state === "fail" || test.errors?.length > 0,
+    // Jest reports every skip alike, so its reporter tells this kind by the `mark` that starts the name.
+    skipLate(test, mark) {
+      test.mode = "skip";
+      if (circus()) test.name = `${mark} ${test.name}`;
+    },
     allowRetries(tests, count) {
       if (circus()) realm[Symbol.for("RETRY_TIMES")] = count;
       else for (const test of tests) test.retry = count;

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import note from "./progress.cjs";
 
-const { TELOS_REPORT: destination, TELOS_CANARY: canary } = process.env;
+const { TELOS_REPORT: destination, TELOS_CANARY: canary, TELOS_LISTING: isListing } = process.env;
 delete process.env.TELOS_REPORT;
 delete process.env.TELOS_CANARY;
 
@@ -28,6 +28,8 @@ export default class Reporter {
   // Marks would count towards a threshold of coverage, so `trace-preload.cjs` is told to hand none over.
   onInit(vitest) {
     globalThis[Symbol.for("telos.coverage")] = vitest.config.coverage?.enabled;
+    // Type tests are found without the checker, so for a listing a program that does nothing takes its place.
+    if (isListing) for (const project of vitest.projects ?? []) project.config.typecheck.checker = "true";
   }
 
   onTestCaseReady(test) {
