@@ -15,6 +15,7 @@ from .registry import language_of, reader_for
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+    from .dialect import Statement
     from .syntax import Import
 
 
@@ -24,6 +25,8 @@ class Sources:
     def __init__(self, files: Files) -> None:
         self.files = files
         self._roots: dict[str, Node] = {}
+        # Those of each file that `statements.py` has been asked for.
+        self.statements: dict[str, list[Statement]] = {}
         self._imports: dict[str, list[Import]] = {}
         self._quoting: dict[str, frozenset[str]] = {}
 

@@ -96,7 +96,9 @@ def statements_of(sources: Sources, path: str) -> list[Statement]:
     dialect = dialect_for(path)
     if dialect is None or path not in sources.paths:
         return []
-    return list(map(_arid_if_for_debugging, dialect.statements(sources.root(path))))
+    if path not in sources.statements:
+        sources.statements[path] = list(map(_arid_if_for_debugging, dialect.statements(sources.root(path))))
+    return sources.statements[path]
 
 
 def _arid_if_for_debugging(statement: Statement) -> Statement:

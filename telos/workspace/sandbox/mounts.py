@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class Mounts:
     settings: SandboxSettings
     needs: Needs
     is_untracked: Callable[[str], bool]
+    _toolchains: dict[tuple[str, ...], Toolchain] = field(default_factory=dict)
 
     @staticmethod
     def of(git: Git, settings: SandboxSettings, needs: Needs) -> "Mounts":
@@ -54,7 +55,10 @@ class Mounts:
             stand_in = self.needs.stand_in(suite, locate(first, os.environ.get("PATH", "")))
             if stand_in:
                 names.insert(0, str(stand_in))
-        tools = toolchain(names, self.needs)
+        key = tuple(dict.fromkeys(names))
+        if key not in self._toolchains:
+            self._toolchains[key] = toolchain(names, self.needs)
+        tools = self._toolchains[key]
         return Toolchain(tools.shown, (*lead, *tools.search))
 
     def show_tools(self, sandbox: Sandbox, programs: Sequence[str]) -> None:

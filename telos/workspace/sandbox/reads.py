@@ -13,12 +13,14 @@ class ReadWatch:
     def __init__(self, tree: Path, paths: Iterable[str]) -> None:
         self._tree = tree
         self._changed_at: dict[str, int] = {}
-        root, resolved = tree.resolve(), cache(Path.resolve)
+        root, resolved = os.path.realpath(tree), cache(os.path.realpath)
         for path in paths:
+            file = os.path.normpath(f"{root}/{path}")
+            folder = os.path.dirname(file)
             # This process is not sandboxed, so it follows no link of the tree's.
-            if resolved((root / path).parent) == (root / path).parent:
+            if resolved(folder) == folder:
                 with suppress(OSError):
-                    self._changed_at[path] = _forget_reads(tree / path)
+                    self._changed_at[path] = _forget_reads(file)
         self.shows_reads = bool(self._changed_at) and _shows_reads(tree / ".git/HEAD")
 
     def read(self) -> tuple[str, ...]:
@@ -33,9 +35,9 @@ class ReadWatch:
         return status.st_atime > 0 or status.st_ctime_ns != self._changed_at[path]
 
 
-def _forget_reads(path: Path) -> int:
-    os.utime(path, ns=(0, path.lstat().st_mtime_ns), follow_symlinks=False)
-    return path.lstat().st_ctime_ns
+def _forget_reads(path: Path | str) -> int:
+    os.utime(path, ns=(0, os.lstat(path).st_mtime_ns), follow_symlinks=False)
+    return os.lstat(path).st_ctime_ns
 
 
 def _shows_reads(witness: Path) -> bool:

@@ -142,7 +142,11 @@ class Sandboxes:
         finally:
             proof.wait()
             stack.close()
-            remove(folder)
-            with self._idle:
-                self._sandboxes.remove(folder)
-                self._idle.notify_all()
+            Background(partial(self._clear, folder))
+
+    def _clear(self, folder: Path) -> None:
+        """Only `stop` waits for this."""
+        remove(folder)
+        with self._idle:
+            self._sandboxes.remove(folder)
+            self._idle.notify_all()

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from telos.merkle_dag.hashing import Shape, digest, short
+from telos.merkle_dag.paths import folders_of
 from telos.workspace.git.objects import TREE, Objects
 from telos.workspace.storage.cache import RECORD, in_use, note_growth
 from telos.workspace.storage.home import locked, remove, write_whole
@@ -82,7 +83,7 @@ def _state(objects: Objects, tree: str, path: str) -> str:
 def watch_reads(objects: Objects, tree: str, copy: Path) -> ReadWatch:
     """Watches the tracked files and folders of a checkout."""
     tracked = objects.listing(tree)
-    folders = {"", *(str(parent) for path in tracked for parent in Path(path).parents[:-1])}
+    folders = {"", *(folder[:-1] for path in tracked for folder in folders_of(path))}
     return ReadWatch(copy, (*tracked, *folders))
 
 
