@@ -18,7 +18,9 @@ from telos.workspace.storage.home import locked, remove, write_whole
 from .reads import ReadWatch
 
 # What an install leaves in a tree without copying or compiling any of the tree's code.
-_BY_PRODUCT = re.compile(r"(^|/)([^/]*\.(egg|dist)-info|_?_?version_?_?\.py|[^/]*[.-]lock(\.[a-z]+)?|\.eggs)$")
+_BY_PRODUCT = re.compile(
+    r"(^|/)([^/]*\.(egg|dist)-info|_?_?version_?_?\.py|[^/]*[.-]lock(\.[a-z]+)?|\.eggs|\.pdm-build)$"
+)
 
 
 class Installed(Shape, frozen=True):
