@@ -17,6 +17,7 @@ from tailored import GIT
 
 from telos.languages.layout import is_source, is_test_file, is_test_side
 from telos.languages.registry import reader_for
+from telos.languages.statements import beside_deletions
 from telos.verifier.pinning.tailoring import Tailoring
 from telos.verifier.testing.uses import Uses
 from telos.workspace.git.objects import Objects
@@ -24,6 +25,7 @@ from telos.workspace.git.repository import Git
 
 NEW_REQUESTS = re.compile(r"are weakened|written to the test|did not load|could not tell whether")
 FIX = re.compile(r"(?i)\bfix")
+FIX_LINES = 15
 
 
 def git(repo: Path, *words: str) -> str:
@@ -95,23 +97,35 @@ def sample(options: argparse.Namespace) -> None:
         print(*rows[max(0, entry["line"] - 4) : min(entry["last_line"], entry["line"] + 5) + 3], sep="\n")
 
 
+def is_plain_fix(repo: Path, parent: str, commit: str) -> bool:
+    """Whether it only adds to the tests, and edits a few lines of the code that are not all new functions."""
+    added, removed = Counter[bool](), Counter[bool]()
+    for row in git(repo, "diff", "--numstat", "--no-renames", parent, commit).splitlines():
+        gained, lost, path = row.split("\t")
+        if is_source(path) and gained.isdigit():
+            added[is_test_side(path)] += int(gained)
+            removed[is_test_side(path)] += int(lost)
+    if removed[True] or not added[True] or not 0 < added[False] <= FIX_LINES:
+        return False
+    objects = Objects(Git.discover(repo))
+    fixed, faulty = objects.tree_of(commit), objects.tree_of(parent)
+    uses = Uses(objects, fixed, faulty, objects.changes(fixed, faulty), [])
+    return bool(uses.changed_statements or any(beside_deletions(uses.before, uses.after, uses.code_paths)))
+
+
 def reverts(options: argparse.Namespace) -> None:
-    """Takes back each fix that came with tests. The statements that this changes hold the fault."""
+    """Takes back each plain fix with its tests, and prints that diff with its list, for a reader to find the fault."""
     totals: Counter[str] = Counter()
     for commit, parent, subject in reversed(commits(options.repo, options.commits)):
-        sides = set(map(is_test_side, changed_sources(options.repo, parent, commit)))
-        if not FIX.search(subject) or sides != {True, False}:
+        if not FIX.search(subject) or not is_plain_fix(options.repo, parent, commit):
             continue
         reverted = git(options.repo, "commit-tree", f"{parent}^{{tree}}", "-p", commit, "-m", "Take the fix back")
         lines = kept_check(options.repo, commit, reverted, options.keep / f"revert-{commit}.json").get("lines") or {}
-        states = {entry["state"] for entry in lines.get("unpinned", [])}
-        result = "all pinned"
-        if not lines.get("changed"):
-            result = "only deletes"
-        elif states:
-            result = "listed"
-        totals[result] += 1
-        print(f"{commit[:10]} {result} {sorted(states)}: {subject}", flush=True)
+        code = [path for path in changed_sources(options.repo, parent, commit) if not is_test_side(path)]
+        print(f"\n{commit[:10]} {subject}\n{git(options.repo, 'diff', '-U2', commit, reverted, '--', *code)}")
+        for entry in lines.get("unpinned", []):
+            print(f"LISTED {entry['path']}:{entry['line']} {entry['state']}: {entry['witness']}", flush=True)
+        totals.update(fixes=1, listed=bool(lines.get("unpinned")))
     print(dict(totals))
 
 

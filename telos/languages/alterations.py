@@ -14,6 +14,9 @@ from .syntax import ancestors, field_text, text_of
 
 _BOUNDARIES = ("<", "<=", ">", ">=")
 _LOGICAL = ("and", "or", "&&", "||")
+_CUT = re.compile(
+    r"(return|[\w.]+ =) (?P<whole>[\w.]+?)(\[((?P<start>[\w.]+):|:(?P<end>[\w.]+))\]|\.slice\(0, (?P<stop>[\w.]+)\))"
+)
 _LONG_EXPRESSION = 500
 _SHOWN_CHARS = 80
 _WORDS_OF_CONTEXT = 2
@@ -135,8 +138,19 @@ def _is_clamp(statement: Statement, comparison: Node) -> bool:
     consequence = statement.node.child_by_field_name("consequence")
     if statement.role is Role.CONDITION and consequence is not None:
         takes_an_operand = rf"(=|return)\s*-?({'|'.join(operands)})[\s;}}]*$"
-        return re.search(takes_an_operand, text_of(consequence), re.MULTILINE) is not None
+        is_taken = re.search(takes_an_operand, text_of(consequence), re.MULTILINE) is not None
+        return is_taken or _only_cuts(consequence, comparison)
     choice = comparison.parent
     if choice is None or not re.search("conditional|ternary", choice.type):
         return False
     return any(re.fullmatch("|".join(operands), text_of(branch)) for branch in choice.named_children)
+
+
+def _only_cuts(consequence: Node, comparison: Node) -> bool:
+    """In `if len(s) > n: s = s[:n]` a cut at the boundary takes nothing away."""
+    cut = _CUT.fullmatch(text_of(consequence).strip("{}; \t\r\n"))
+    if cut is None:
+        return False
+    length = rf"len\({re.escape(cut['whole'])}\)|{re.escape(cut['whole'])}\.length"
+    operands = {re.sub(length, "", text_of(operand)) for operand in comparison.named_children}
+    return operands == {"", cut["start"] or cut["end"] or cut["stop"]}

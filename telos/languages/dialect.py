@@ -128,6 +128,9 @@ class Dialect:
     swaps: Mapping[str, str] = field(default_factory=dict)
     # Calls inside which nothing is altered.
     arid_call: str = NOTHING
+    # The functions that log, and the kinds of statement that make a variable of a function's own.
+    logging_call: str = NOTHING
+    local_binding: str = NOTHING
     # Code that asks whether a test runner is present, and code that looks at its callers.
     runner_sign: str = NOTHING
     stack_sign: str = NOTHING

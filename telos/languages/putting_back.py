@@ -5,6 +5,9 @@ what the code does, and it is noise for one that only says the same in other wor
 """
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import NamedTuple
@@ -12,8 +15,10 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from .dialect import Dialect
-from .statements import own_nodes, scopes_of, tokens
+from .registry import known_dialect
+from .statements import Changed, own_nodes, scopes_of, tokens
 from .syntax import ancestors, field_text, text_of, walk
+from .wording import SENTENCE
 
 _NAME = re.compile(r"[A-Za-z_$][\w$]*")
 # An edit that replaces more words than this is a rewrite, and its old form says little about the new one.
@@ -21,17 +26,31 @@ _REPLACED_WORDS = 8
 # An edit that only adds, only removes, or changes rows of a table may be longer.
 _ADDED_WORDS = 80
 _COMPARED_WORDS = 3000
+_SAME_EDITS = 3
 _COLLECTIONS = ("dictionary", "list", "set", "object", "array")
 # These words either do nothing when the code runs, or are allowed only in some functions.
 _NEVER_PUT_BACK = {"cast", "yield", "await"}
 _WARNING = re.compile(r"(^|\.)(warn|emitWarning)$")
 _TEXT = re.compile(r"""[a-zA-Z]{0,2}["`]|/[^/=]""")
-_SENTENCE = re.compile(r"""["`].*[A-Za-z]{2}\S* +\S*[A-Za-z]{2}""")
 
 
 class _Edit(NamedTuple):
     lost: list[str]
     gained: list[str]
+
+
+def without_sweeps(statements: Iterable[Changed]) -> Iterator[Changed]:
+    """An edit that is made in many places is put back only in the first few, which show whether any test checks it."""
+    counts: Counter[str] = Counter()
+    for changed in statements:
+        old, new = changed.old and changed.old.value, changed.statement.value
+        if old and new:
+            dialect = known_dialect(changed.path)
+            edit = str(_edit(tokens(dialect, old), tokens(dialect, new)))
+            counts[edit] += 1
+            if counts[edit] > _SAME_EDITS:
+                changed = replace(changed, old=None)
+        yield changed
 
 
 def can_put_back(dialect: Dialect, old: Node, new: Node) -> bool:
@@ -80,7 +99,7 @@ def _is_rewording(edit: _Edit) -> bool:
     lost, gained = edit
     if sorted(lost) == sorted(gained) or not _NEVER_PUT_BACK.isdisjoint([*lost, *gained]):
         return True
-    if any(map(_SENTENCE.search, lost)):
+    if any(map(SENTENCE.search, lost)):
         return True
     return bool(lost) and _is_a_name(gained) and not _is_a_name(lost)
 
@@ -113,7 +132,7 @@ def _is_gone(dialect: Dialect, name: Node, new: Node) -> bool:
     if "identifier" not in name.type:
         return False
     word = re.escape(text_of(name))
-    old_function, new_function = (next(iter(scopes_of(dialect, node)), node) for node in (name, new))
+    old_function, new_function = (next(iter(scopes_of(dialect, node)), _file_of(node)) for node in (name, new))
     if name.type == "identifier" and _binds(word, old_function):
         return not _has(word, new_function)
     return _binds(word, _file_of(name)) and not _has(word, _file_of(new))

@@ -54,8 +54,58 @@ def test_a_replacement_character_is_instrumented_only_if_the_file_really_holds_i
 
 @pytest.mark.parametrize(("condition", "is_altered"), [("self.debug", False), ("trace_exit", False), ("traces", True)])
 def test_a_switch_for_logging_is_not_altered(condition, is_altered):
-    (marked,) = Instrumented(*changed({}, {"a.py": f"if {condition}:\n    log.info(1)\n"})).marked
+    marked, _ = Instrumented(*changed({}, {"a.py": f"if {condition}:\n    print(1)\n"})).marked
     assert bool(marked.alteration) == is_altered
+
+
+def witnesses(path, text, old=""):
+    """The alteration of each changed statement by its line, or None."""
+    code = Instrumented(*changed({path: old}, {path: text}))
+    return {each.statement.line: each.alteration and each.alteration.witness for each in code.marked}
+
+
+GO_FUNCTION = "package a; func f(a int) error {{ {}\n}}"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_altered"),
+    [
+        ("a.py", "def f(a): kind = f'{a}s'; \\\n raise E(f'too many {kind} here')", False),
+        ("a.py", "def f(a): code = f'{a}s'; \\\n raise E('too many here', code)", True),
+        ("a.py", "def f(a): took = time.time() - a; \\\n log.info('%s', took)", False),
+        ("a.py", "def f(a): took = time.time() - a; \\\n log.info('%s', took); return took", True),
+        ("a.py", "def f(a): sent = pay(a); \\\n log.info('%s', sent)", True),
+        ("a.py", "def f(a): sum = a + 1; \\\n log.info('%s', pay(sum))", True),
+        ("a.py", "def f(a): global n; n = a + 1; \\\n log.info('%s', n)", True),
+        ("a.py", "if a > 1:\n log.info(1)\nelif b:\n log.info(2)", False),
+        ("a.py", "if a > 1:\n log.info(1)\nelse:\n import b", True),
+        ("a.py", "if not pay(a):\n log.info(1)", True),
+        ("a.js", "function f(a) { const kind = a + 's';\n throw new E(`too many ${kind} here`); }", False),
+        ("a.js", "function f(a) { kind = a + 's';\n throw new E(`too many ${kind} here`); }", True),
+        ("a.js", "function f(a) { const n = a + 1;\n console.log(n); return { n }; }", True),
+        ("a.go", GO_FUNCTION.format('kind := "x"\nreturn fmt.Errorf("too many %s", kind)'), False),
+        ("a.go", GO_FUNCTION.format('cause := ErrA\nreturn fmt.Errorf("too many: %w", cause)'), True),
+        ("a.go", GO_FUNCTION.format("if paid := pay(); a > 1 {\nlog.Print(paid)}"), True),
+    ],
+)
+def test_what_only_words_a_message_is_not_altered(path, text, is_altered):
+    first = Instrumented(*changed({}, {path: text})).marked[0]
+    assert bool(first.alteration) == is_altered
+
+
+@pytest.mark.parametrize(
+    ("branch", "is_swapped"),
+    [("s = s[:n]", False), ("return s[n:]", False), ("return s[:n] + '.'", True), ("s = s[:9]", True)],
+)
+def test_the_boundary_of_a_cut_is_not_swapped(branch, is_swapped):
+    found = witnesses("a.py", f"def f(s, n):\n if len(s) > n:\n  {branch}\n")
+    assert (found[2] == "`>` made `>=`") == is_swapped
+
+
+def test_an_edit_that_is_made_in_many_places_is_put_back_in_the_first_three():
+    old = "".join(f"{name} = g({name}).strip()\n" for name in "abcde")
+    found = witnesses("a.py", old.replace("(e).strip()", "(e)").replace(".strip()", ".strip().lower()"), old)
+    assert [witness.startswith("put back") for witness in found.values()] == [True, True, True, False, True]
 
 
 def test_an_edit_and_a_move_out_of_a_loop_are_changes():

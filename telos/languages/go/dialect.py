@@ -14,9 +14,8 @@ from .switching import CHOOSING, FUNCTIONS, SWITCHES, traced
 
 _CASES = ("expression_case", "default_case", "type_case", "communication_case")
 _NOT_CODE = ("block", "empty_statement", "fallthrough_statement", "labeled_statement")
-_LOGGING = re.compile(
-    r"(?i)(\w+\.)?s?log(ger)?\.(print|debug|info|warn|error)\w*\(|fmt\.Fprint\w*\(.*, (msg|message)\)"
-)
+_LOGGING_CALL = r"(?i)^(\w+\.)?s?log(ger)?\.(print|debug|info|warn|error)\w*"
+_LOGGING = re.compile(rf"{_LOGGING_CALL}\(|fmt\.Fprint\w*\(.*, (msg|message)\)")
 # Only a race, a leak or a stopwatch would show that one of these is missing.
 _ARID_CALL = r"\.(R?(Unl|L)ock|Close|Sleep|Grow|Stop|Done|Flush|Helper)$|^cancel$"
 _ARID_NAME = re.compile(r"(?i)cache|timeout|^(msg|message)$")
@@ -136,6 +135,8 @@ DIALECT = Dialect(
     # Another arithmetic operator may overflow a constant, which does not compile.
     swaps={"<": "<=", "<=": "<", ">": ">=", ">=": ">", "&&": "||", "||": "&&", "==": "!=", "!=": "=="},
     arid_call=_ARID_CALL,
+    logging_call=_LOGGING_CALL,
+    local_binding="short_var_declaration|var_spec",
     runner_sign=r"""testing\.Testing\(\)|Lookup\("test\.|os\.Args\b.*"[.-]test|TELOS_WHO""",
     stack_sign=r"\bruntime\.(Callers?|Stack)\(",
     measuring_sign=r"\b(AllocsPerRun|ReadMemStats|testing\.Benchmark)\(",

@@ -218,6 +218,8 @@ DIALECT = Dialect(
         "===": "!==", "!==": "===", "==": "!=", "!=": "==", "+": "-", "-": "+", "*": "/", "/": "*",
     },
     arid_call=_ARID_CALL,
+    logging_call=_LOGGING.pattern,
+    local_binding="variable_declarator",
     runner_sign=(
         r"""JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_(CONTEXT|WORKER_ID)|TELOS_(CANARY|REPORT|TRACED)\b|__telos"""
         r"""|\b(NODE_ENV|MODE|npm_lifecycle_event)\b\W*[=!]==? *["'`]test["'`]|["'`]test["'`] *[=!]==? *process\.env"""

@@ -20,7 +20,7 @@ _METADATA = re.compile(r"__(all|slots|version|author|doc|license|copyright|email
 _ONLY_FOR_TYPES = re.compile(r"(\w+\.)?TYPE_CHECKING")
 _ENTRY_POINT = re.compile(r"""__name__ == ["']__main__["']""")
 # These only make room for a value that comes later.
-_BLANKS = ("None", "{}", "[]", "set()", "dict()")
+_BLANKS = ("None", "{}", "[]", "set()", "dict()", "frozenset()", "object()")
 _LITERALS = ("integer", "float", "true", "false", "string")
 _JUMPS = ("raise_statement", "break_statement", "continue_statement", "delete_statement")
 _LOADER = (
@@ -227,6 +227,8 @@ DIALECT = Dialect(
         "+": "-", "-": "+", "*": "/", "//": "*",
     },
     arid_call=_ARID_CALL,
+    logging_call=_LOGGING.pattern,
+    local_binding="assignment",
     runner_sign=(
         r"""PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER)|TELOS_(JOB|ROOT)\b|__telos|_called_from_test"""
         r"""|(?s:\b_?(pytest|unittest|nose2?)\b.*\bsys\.(modules|argv)|\bsys\.(modules|argv)\b.*\b_?(pytest|unittest)\b)"""

@@ -95,8 +95,10 @@ func telosOther(value telosreflect.Value) telosreflect.Value {
 		return telosreflect.ValueOf(value.Int() / 2).Convert(kind)
 	case value.Kind() >= telosreflect.Uint8 && value.Kind() <= telosreflect.Uintptr:
 		return telosreflect.ValueOf(^value.Uint()).Convert(kind)
-	case value.Kind() <= telosreflect.Uintptr || value.Kind() == telosreflect.String:
+	case value.Kind() <= telosreflect.Uintptr:
 		return others[0]
+	case value.Kind() == telosreflect.String:
+		return telosreflect.ValueOf("X" + value.String() + "X").Convert(kind)
 	case value.Kind() <= telosreflect.Float64:
 		return telosreflect.ValueOf(value.Float() + 1).Convert(kind)
 	case value.Kind() == telosreflect.Slice && value.Len() == 0:
