@@ -7,12 +7,17 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 from history import check, commits
 from pinning import git
 
+import telos
+from telos.gate.verdict import Lines
 from telos.languages.instrumenting import Marked
 from telos.languages.statements import name_of, scopes_of
+from telos.verifier.pinning.gather import Pinner
 from telos.verifier.testing.uses import Uses
 from telos.workspace.git.objects import Objects
 from telos.workspace.git.repository import Git
@@ -78,6 +83,23 @@ def rivals_seconds(options: argparse.Namespace, commit: str, statements: list[Ma
     return 0
 
 
+def timed_check(repo: Path, parent: str, commit: str) -> tuple[float, float, Lines]:
+    """The seconds of a whole check, and of those the ones between its suites' end and its finished reading list."""
+    spans = []
+    make_list = Pinner._pinning
+
+    def timed(*arguments: Any) -> Any:
+        start = time.monotonic()
+        pinning = make_list(*arguments)
+        spans.append(time.monotonic() - start)
+        return pinning
+
+    start = time.monotonic()
+    with mock.patch.object(Pinner, "_pinning", timed):
+        verdict = telos.check(repo, base=parent, rev=commit, fresh=True)
+    return time.monotonic() - start, sum(spans), verdict.lines
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rival", choices=WORKED)
@@ -92,16 +114,15 @@ def main() -> None:
             continue
         # The first check puts the `setup` in the cache, as the rival is installed already.
         check(options.repo, parent, commit)
-        start = time.monotonic()
-        lines = check(options.repo, parent, commit, "--fresh").get("lines") or {"changed": 0, "unpinned": []}
-        ours = time.monotonic() - start
-        untried = sum(entry["state"] == "not_tried" for entry in lines["unpinned"])
-        ratios.append(theirs / ours)
-        counts = f"{lines['changed']} statements, {untried} not tried"
-        print(f"{commit[:10]} {counts}: {ours:.1f} s beside {theirs:.1f} s, {ratios[-1]:.2f}x as fast", flush=True)
+        whole, listing, lines = timed_check(options.repo, parent, commit)
+        untried = sum(entry.state == "not_tried" for entry in lines.unpinned)
+        ratios.append((theirs / whole, theirs / listing))
+        times = f"{options.rival} {theirs:.1f} s, the check {whole:.1f} s, its reading list {listing:.1f} s"
+        print(f"{commit[:10]} {lines.changed} statements, {untried} not tried: {times}", flush=True)
         if len(ratios) == options.commits:
             break
-    print(f"median: {statistics.median(ratios):.2f}x as fast")
+    whole, listing = map(statistics.median, zip(*ratios, strict=True))
+    print(f"median: the check is {whole:.2f}x as fast, and its reading list {listing:.2f}x")
 
 
 if __name__ == "__main__":

@@ -34,6 +34,8 @@ class Runner:
     # Each trial is a fork that runs just its tests and is timed by their durations. It can start before they are
     # imported, and the processes that it starts follow its switch.
     forks_trials: bool = False
+    # It gives each trial a new process, and is several times quicker if it may use one for them all.
+    shares_processes: bool = False
     # Each start for trials compiles the changed code, so a trial is given all its tests at once.
     compiles_trials: bool = False
     # Each start builds the project, so a look at the tests near a change would only slow the whole run.

@@ -70,6 +70,8 @@ class Job:
     # A runner that `takes_trials` runs these and nothing else. If it can, it starts none after `window` seconds.
     trials: tuple[Trial, ...] = ()
     window: float = 0
+    # The trials may share a process, if the runner `shares_processes`.
+    shares_process: bool = False
     # A runner that can should repeat a trial's failed test on the spot, with the alteration and without it.
     confirms: bool = False
     # The tests whose outcome in a trial says nothing.

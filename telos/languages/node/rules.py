@@ -56,7 +56,7 @@ LANGUAGE = Language(
     suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
     runners={
         "node": _RUNNER,
-        "vitest": replace(_RUNNER, module="vitest", lists_by_skipping=True),
+        "vitest": replace(_RUNNER, module="vitest", lists_by_skipping=True, shares_processes=True),
         "jest": replace(_RUNNER, module="jest", lists_by_skipping=True),
     },
     test_name=r"test(-[^/]*)?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]sx?",

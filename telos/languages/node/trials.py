@@ -43,6 +43,7 @@ def trial_of(job: Job, copy: str) -> dict[str, object]:
         "path": path,
         "wanted": [test for test in job.trials[int(match[2])].tests if file_of(test) == path],
         "ignored": [test for test in job.ignored if file_of(test) == path],
+        "needsConfirming": job.shares_process,
         "turns": [True, *unaltered, *[True] * limits.ALTERED_REPEATS, False],
     }
 

@@ -17,6 +17,10 @@ MATCHERS(__expect);"""
 _HOOKED = """
 import { beforeAll as __beforeAll, afterEach as __afterEach } from "vitest";
 HOOKED(RUNNER(globalThis), { beforeAll: __beforeAll, afterEach: __afterEach });"""
+# The next copy in the same process then loads the project's modules anew.
+_FORGETTING = """
+import { afterAll as __afterAll, vi as __vi } from "vitest";
+__afterAll(() => void __vi.resetModules());"""
 _SWITCHES = ("--watch", "-w", "--run", "--ui", "--update", "-u", "--changed", "--no-cache")
 
 
@@ -37,10 +41,12 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         if job.trials:
             # Copies of one test file may share a port or a file, so they take turns.
             options.append("--no-file-parallelism")
+        if job.shares_process:
+            options.append("--no-isolate")
         return javascript.with_options(words, options)
 
     preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{sandbox.probe("node")}/vitest-preload.cjs"'
-    trailer = _TRAILER + _HOOKED * javascript.needs_hooks(job)
+    trailer = _TRAILER + _HOOKED * javascript.needs_hooks(job) + _FORGETTING * job.shares_process
     # `CI` is the only switch that stops vitest from writing a missing snapshot, and so passing its test.
     env = {"CI": "true", "NODE_OPTIONS": preload}
     if job.listing:

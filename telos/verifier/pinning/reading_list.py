@@ -16,6 +16,7 @@ from telos.merkle_dag.plan import file_of
 from telos.verifier.project import Project
 
 from .tracing import NOBODY, Reach
+from .trial_runs import TrialRuns
 from .trials import Fate, Subject, Trials, batches_of
 
 
@@ -54,7 +55,8 @@ class ReadingList:
             # A statement that runs on import costs the most to try, so those come last.
             own.sort(key=lambda each: NOBODY in reach.by_mark[each.mark])
             subjects = [self._subject(reach, each) for each in own]
-            Trials(self._project.harness, self._sources.files.tree, reach, self._code.switchable, end).settle(subjects)
+            runs = TrialRuns(self._project.harness, self._sources.files.tree, reach, self._code.switchable, end)
+            Trials(runs).settle(subjects)
             for subject in subjects:
                 self._fates[subject.switch.mark].add(subject.fate or "unknown")
 

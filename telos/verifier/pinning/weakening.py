@@ -27,6 +27,7 @@ from telos.workspace.threads import together
 
 from .edited_tests import EditedTests
 from .tracing import NOBODY, Reach, traced_job
+from .trial_runs import TrialRuns
 from .trials import Batch, Subject, Trials, batches_of
 
 _RETRACES = 2
@@ -193,7 +194,7 @@ class _Comparison:
                 self.untold.setdefault(test, f"a trial did not end in time: {fault.witness}")
 
     def _trials(self, tree: str, reach: Reach, *, confirms: bool = True) -> Trials:
-        return Trials(self._harness, tree, reach, self._code.switchable, confirms=confirms)
+        return Trials(TrialRuns(self._harness, tree, reach, self._code.switchable, confirms=confirms))
 
     def _batches(self, reach: Reach, fault: _Fault) -> list[Batch]:
         runners = reach.by_mark.get(fault.switch.mark, [])

@@ -296,6 +296,32 @@ def test_a_jest_test_pins_nothing_by_failing_without_the_one_before_it(tmp_path,
 
 
 @pytest.mark.slow
+def test_what_one_vitest_trial_leaves_behind_pins_nothing_for_the_next(tmp_path, node_modules):
+    files = {".gitignore": "node_modules\n", "package.json": "{}", "old.test.js": 'test("old", () => {});\n'}
+    suites = [{"runner": "vitest", "command": ["node_modules/.bin/vitest", "--globals"]}]
+    project = Project.create(tmp_path, files, proof=TIME, suites=suites)
+    (project.root / "node_modules").symlink_to(node_modules)
+    code = "export function spoil(is) {\n  if (is)\n    Object.prototype.spoilt = true;\n}\n"
+    code += "".join(f"export const f{number} = (n) => n + 3;\n" for number in range(6))
+    tests = 'import * as fee from "./fee";\ntest("clean", () => { fee.spoil(false); expect({}.spoilt).toBeFalsy() });\n'
+    tests += "".join(f'test("f{number}", () => expect(fee.f{number}(1)).toBe(4));\n' for number in range(3))
+    tests += 'test("loose", () => expect(fee.f3(1) + fee.f4(1) + fee.f5(1)).toBeDefined());\n'
+    project.branch({"fee.js": code, "fee.test.js": tests})
+    assert states(project.telos("check").ready()) == {3: "not_run", 8: "survives", 9: "survives", 10: "survives"}
+
+
+@pytest.mark.slow
+def test_a_hook_that_fails_when_jest_only_lists_the_tests_still_protects_the_code(tmp_path, node_modules):
+    tests = 'let n;\ntest("a", () => { n = require("./fee").f() });\nafterAll(() => expect(n).toBe(1));\n'
+    files = {".gitignore": "node_modules\n", "package.json": "{}", "fee.test.js": tests}
+    suites = [{"runner": "jest", "command": ["node_modules/.bin/jest"]}]
+    project = Project.create(tmp_path, files | {"fee.js": "exports.f = () => 1;\n"}, suites=suites)
+    (project.root / "node_modules").symlink_to(node_modules)
+    project.branch({"fee.js": "exports.f = () => 2;\n"})
+    assert project.telos("check")["merge_status"] == "blocked"
+
+
+@pytest.mark.slow
 def test_a_project_that_pins_an_old_pytest_is_judged_and_pinned(tmp_path):
     project = Project.create(tmp_path, FILES | {"requirements-test.txt": "pytest==6.2.5\npluggy==0.13.1\n"})
     project.commit({"telos.toml": None})

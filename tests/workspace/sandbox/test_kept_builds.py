@@ -9,6 +9,7 @@ import pytest
 
 from telos.gate.policy import SandboxSettings
 from telos.merkle_dag.plan import Suite
+from telos.workspace.sandbox.cache_layers import handed_on
 from telos.workspace.sandbox.kept_builds import Inputs, SourceGroup, kept_build
 from telos.workspace.sandbox.sandbox import Sandbox
 
@@ -64,3 +65,13 @@ def test_what_a_later_base_did_not_get_to_build_stays_out_of_date(check_out):
     built(check_out(a="1", b="2"), is_trusted=True)
     built(check_out(a="1", b="4"), "exit 1", is_trusted=True)
     assert built(check_out(a="1", b="4")) == "built b, 14"
+
+
+def test_what_a_run_adds_to_a_cache_is_handed_on_only_from_the_first_and_only_through_its_folder(check_out, tmp_path):
+    def run(word, folder):
+        sandbox, _ = check_out()
+        with sandbox.kept("out", "", is_trusted=False), handed_on(sandbox, tmp_path / folder):
+            return sandbox.run(["sh", "-c", f"touch ~/out/{word}; ls ~/out"], {}).output.split()
+
+    assert [run("a", "same"), run("b", "same"), run("c", "same")] == [["a"], ["a", "b"], ["a", "c"]]
+    assert run("d", "other") == ["d"]

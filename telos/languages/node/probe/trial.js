@@ -1,9 +1,9 @@
 // Evaluated at the end of a trial's copy of a Jest or Vitest file. The file runs from the first test that reaches the
 // statement, since a later one may check what that one left behind, and stops at the first failure. The runner is then
 // made to retry that test with the alteration on and off, which can confirm the catch without another start.
-({ path, wanted, ignored, canary, turns }) => (runner, { beforeAll, afterEach }) => {
-  // A trial that names no single test runs its files as they are.
-  if (!wanted.some((selector) => selector !== path)) return;
+({ path, wanted, ignored, canary, turns, needsConfirming }) => (runner, { beforeAll, afterEach }) => {
+  // A trial that names no single test runs its files as they are, unless it is trusted only with a confirmation.
+  if (!needsConfirming && !wanted.some((selector) => selector !== path)) return;
   const id = (test) => runner.id(path, test);
   const failures = [];
   let tests = [];

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import ast
-import os
-import re
 import sys
 import unittest
-from fnmatch import fnmatch
-from importlib.machinery import SourceFileLoader
-from pathlib import Path
 from typing import Any
 
 import pluggy
 import pytest
 import telos_equality
+import telos_pytest_files  # noqa: F401
 import telos_trace
 import telos_trials
 from _pytest import nodes, outcomes, python, reports, runner, skipping
@@ -36,7 +31,6 @@ from telos_origin import (
     emit,
     examples_of,
     file_of,
-    note_importer,
     note_running,
     origin,
     relative,
@@ -44,76 +38,14 @@ from telos_origin import (
     tests_mention,
     wanted,
 )
-from telos_reads import Phase, watch_reads
-from telos_sources import question, watch_checks, watch_imports, watch_step, watched
+from telos_pytest_compiling import watch_compiling
+from telos_pytest_plugins import note_hooks
+from telos_reads import watch_reads
+from telos_sources import watch_imports
 
-_MANY_FILES = 12
+# They are imported above, before any file of the tree could pose as one.
+pytest_plugins = ("telos_pytest_files", "telos_pytest_plugins")
 _SKIPPING = ("skip", "skipif", "xfail")
-# The hooks through which a plug-in can decide whether a test runs, and what becomes of it.
-_DECIDING = (
-    "pytest_collection_modifyitems", "pytest_pycollect_makeitem", "pytest_generate_tests", "pytest_runtestloop",
-    "pytest_runtest_protocol", "pytest_runtest_call", "pytest_pyfunc_call", "pytest_runtest_makereport",
-)  # fmt: skip
-
-
-def _watch_comparisons() -> None:
-    """Routes the comparisons in assertions through `telos_equality`, leaving pytest's messages as they are."""
-    rewriter: Any = rewrite.AssertionRewriter
-    visit_assert = rewriter.visit_Assert
-    visit_compare = rewriter.visit_Compare
-    visit_other = rewriter.generic_visit
-
-    def assertion(self: Any, node: ast.Assert) -> Any:
-        self.asked = [node.test]
-        self.watched = set()
-        for part in self.asked:
-            if isinstance(part, ast.UnaryOp):
-                self.asked.append(part.operand)
-            elif isinstance(part, ast.BoolOp):
-                self.asked.extend(part.values)
-        return visit_assert(self, node)
-
-    def compare(self: Any, node: ast.Compare) -> Any:
-        start = len(self.statements)
-        result = visit_compare(self, node)
-        for statement in self.statements[start:]:
-            if isinstance(statement, ast.Assign) and id(statement) not in self.watched:
-                self.watched.add(id(statement))
-                statement.value = watch_step(statement.value, node in self.asked)
-        return result
-
-    def other(self: Any, node: ast.AST) -> Any:
-        is_loop = isinstance(node, (ast.GeneratorExp, ast.ListComp))
-        if is_loop:
-            loop: Any = node
-            if isinstance(loop.elt, ast.Compare):
-                loop.elt = watched(loop.elt, False)
-            else:
-                loop.elt = question(loop.elt)
-        return visit_other(self, node)
-
-    rewriter.visit_Assert = assertion
-    rewriter.visit_Compare = compare
-    rewriter.generic_visit = other
-
-
-def _load(path: Any, config: Any) -> Any:
-    """Stands in for pytest's own compilation of a test file. A held-out one is empty on disk."""
-    name = str(path)
-    note_importer(name, sys._getframe(2))
-    if name in JOB["hidden"]:
-        source = JOB["hidden"][name].encode()
-    else:
-        with open(name, "rb") as file:
-            source = file.read()
-    if origin(name) == "library" and not re.search(rb"\bassert\b", source):
-        # A sandbox cannot keep what pytest compiles of a plug-in. With nothing to rewrite, Python's bytecode will do.
-        return os.stat(name), SourceFileLoader(name, name).get_code(name)
-    module = ast.parse(source, name)
-    if origin(name) == "test":
-        watch_checks(module, False)
-    rewrite.rewrite_asserts(module, source, name, config)
-    return os.stat(name), compile(module, name, "exec", dont_inherit=True)
 
 
 def _trace_markers() -> None:
@@ -128,8 +60,7 @@ def _trace_markers() -> None:
 
 
 if not JOB["bare"]:
-    vars(rewrite)["_rewrite_test"] = _load
-    _watch_comparisons()
+    watch_compiling()
 _trace_markers()
 watch_imports()
 watch_reads()
@@ -147,10 +78,7 @@ _results: dict[str, tuple[str, str]] = {}
 _bodies: dict[str, Any] = {}
 # Only a marker of unittest's that was there before any test ran can be in the test's source.
 _flagged: set[str] = set()
-_plugins: set[str] = set()
 _started: set[int] = set()
-# Where only some of very many files are wanted: those, and the folders that hold them.
-_sieve: set[str] = set()
 emit("started")
 
 
@@ -175,32 +103,6 @@ def _canary() -> None:
     raise AssertionError("assert 3 == 4")
 
 
-def pytest_plugin_registered(plugin: Any) -> None:
-    module: Any = plugin
-    if not isinstance(plugin, type(sys)):
-        module = sys.modules.get(type(plugin).__module__)
-    _note_plugin(getattr(module, "__file__", None) or "")
-
-
-def _note_plugin(path: str) -> None:
-    if path not in _plugins:
-        _plugins.add(path)
-        if relative(path) != path and origin(path) in ("test", "project"):
-            emit("loaded", path=relative(path))
-
-
-def _note_hooks(config: Any) -> list[str]:
-    """A hook can come from any file, whatever object was registered. Returns those of the project that have none."""
-    nameless = []
-    for name in _DECIDING:
-        for hook in getattr(config.hook, name).get_hookimpls():
-            path = file_of(hook.function)
-            _note_plugin(path)
-            if path.startswith("<") and origin(path) == "project":
-                nameless.append(name)
-    return nameless
-
-
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: Any) -> Any:
     if JOB["marked"]:
@@ -222,45 +124,6 @@ def pytest_cmdline_main(config: Any) -> Any:
     yield
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection(session: Any) -> None:
-    Phase.is_configuring = False
-    if not JOB["only"] or JOB["loads_all"]:
-        return
-    paths = {os.path.join(JOB["root"], selector.partition("::")[0]) for selector in JOB["only"]}
-    present = sorted(path for path in paths if os.path.exists(path))
-    session.config.args = present
-    if len(present) > _MANY_FILES and _can_sieve(session.config, present):
-        # For each file that it is given, pytest looks through that file's whole folder.
-        session.config.args = [os.path.commonpath(present)]
-        _sieve.update(str(above) for path in present for above in (path, *Path(path).parents))
-
-
-def _can_sieve(config: Any, paths: list[str]) -> bool:
-    """Whether pytest would collect each of these by itself, if nothing told it to ignore them."""
-    patterns = config.getini("python_files")
-    is_collected = (any(fnmatch(os.path.basename(path), pattern) for pattern in patterns) for path in paths)
-    return hasattr(pytest, "version_tuple") and all(is_collected)
-
-
-def _note_if_ignored(path: Any, outcome: Any) -> None:
-    if _sieve:
-        outcome.force_result(str(path) not in _sieve)
-    elif outcome.get_result():
-        emit("collected", path=relative(str(path)) + "/" * os.path.isdir(str(path)))
-    elif os.path.islink(path) and os.path.realpath(path) == os.path.realpath(os.path.dirname(path)):
-        # Through a link to its own folder, pytest would collect every test some forty times.
-        outcome.force_result(True)
-
-
-# Before pytest 7 the hook has another argument, and an ignored file is then found and run like any other.
-if hasattr(pytest, "version_tuple"):
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_ignore_collect(collection_path: Any) -> Any:
-        _note_if_ignored(collection_path, (yield))
-
-
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_make_collect_report(collector: Any) -> Any:
     Skips.by_project = ""
@@ -279,7 +142,7 @@ def pytest_make_collect_report(collector: Any) -> Any:
 def pytest_collection_modifyitems(session: Any, items: list[Any]) -> Any:
     yield
     items[:] = share([item for item in items if wanted(_id(item))], _id)
-    emit("patched", names=_guard.replaced() + _note_hooks(session.config) + patched_libraries())
+    emit("patched", names=_guard.replaced() + note_hooks(session.config) + patched_libraries())
     for item in items:
         if has_unittest_marker(getattr(item, "cls", None), getattr(item, "function", None)):
             _flagged.add(item.nodeid)
@@ -383,7 +246,7 @@ def _note_step(item: Any, call: Any, report: Any) -> None:
 
 
 def _tampering(item: Any) -> str:
-    replaced = _guard.replaced() + _note_hooks(item.config)
+    replaced = _guard.replaced() + note_hooks(item.config)
     steps = []
     if _bodies.get(item.nodeid, _body(item)) is not _body(item):
         steps.append(item.obj)
