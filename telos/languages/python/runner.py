@@ -79,6 +79,8 @@ def run(job: Job, sandbox: Sandbox) -> Report:
         "trials": job.trials,
         "ignored": job.ignored,
         "window": job.window,
+        # How often a catch is to be repeated, with the alteration and without it.
+        "repeats": (limits.ALTERED_REPEATS, limits.UNALTERED_RUNS) * job.confirms,
         # The probe ends its trials itself, just before the sandbox would end them all.
         "seconds": sandbox.suite.timeout - _WINDING_UP_SECONDS,
         "canary": f"test_{random.choice(_VERBS)}_{random.choice(_NOUNS)}_{random.randrange(2, 99)}",

@@ -70,7 +70,8 @@ class TrialRuns:
         return bool(result.failed) and all((trial.switch, test) in self.confirmed for test in result.failed)
 
     def _run_spread(self, trials: Mapping[int, Trial], *, shares_process: bool = False) -> dict[int, Tried]:
-        count = max(1, min(self.harness.executor.slots(self.tree), len(trials) // _SHARE))
+        repaying = sum(map(self._weight, trials.values())) // _SHARE
+        count = max(1, min(self.harness.executor.slots(self.tree), repaying))
         shares = [list(trials)[number::count] for number in range(count)]
         run = partial(self._run_together, shares_process=shares_process)
         outcomes = together(partial(run, [trials[index] for index in share]) for share in shares)
@@ -78,6 +79,12 @@ class TrialRuns:
         for share, own in zip(shares, outcomes, strict=True):
             results.update(zip(share, own, strict=True))
         return results
+
+    def _weight(self, trial: Trial) -> int:
+        """One that imports the tests itself costs as much as a start, and a runner that forks is quick to start."""
+        if trial.is_cold:
+            return _SHARE
+        return 1 + traits_of(self.reach.suite).forks_trials
 
     def _job(self, count: int) -> Job | None:
         """A job with time for that many trials, or None if the time is up."""

@@ -1,7 +1,7 @@
 """Runs all that the gate needs run on the judged tree: the suites, the tasks' tests and their checks."""
 
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -37,7 +37,13 @@ from .uses import Observed, Uses
 
 
 def tested(
-    project: Project, tree: str, runs: Sequence[Run], base: str | None = None, *, is_shown: bool = False
+    project: Project,
+    tree: str,
+    runs: Sequence[Run],
+    base: str | None = None,
+    *,
+    is_shown: bool = False,
+    suites_ended: Callable[[], None] = lambda: None,
 ) -> Tested:
     """`base` is the tree to compare with: the base's tip unless given. Only against that is anything pinned.
 
@@ -58,6 +64,7 @@ def tested(
         with reported(project, concerned * is_shown, uses, may_scout=may_scout):
             results = together(SuiteJobs(project.harness, suite, uses, frozenset(inherited)).run for suite in concerned)
     finally:
+        suites_ended()
         checks.wait()
         pinner.wait()
     uncollected = _uncollected(project, tree, suites, routed, _on_change(results))

@@ -5,6 +5,7 @@ Trials share one collection of the tests. One whose statement runs while the tes
 
 from __future__ import annotations
 
+import json
 import os
 import resource
 import select
@@ -22,6 +23,9 @@ _TRIALS: list[dict[str, Any]] = JOB["trials"]
 _IGNORED = frozenset(JOB["ignored"])
 _END = time.monotonic() + JOB["seconds"]
 _LAST_START = time.monotonic() + JOB["window"]
+_CONFIRMED = -3
+# The events of a run that confirms a catch are reported under this number, which is no trial's.
+_REPEAT = -1
 _TICK_SECONDS = 0.1
 _WORKING_FACTOR = 6
 _SPARE_BYTES = 1024**3
@@ -66,7 +70,7 @@ def _is_child_for(own: list[int], *, is_cold: bool) -> bool:
     _Collection.own = own
     telos_origin.select([selector for index in own for selector in _TRIALS[index]["tests"]])
     if is_cold:
-        return _is_child_trying(own[0])
+        return _is_child_trying(own[0], _TRIALS[own[0]])
     MARKS.share({})
     child = os.fork()
     if child:
@@ -74,7 +78,7 @@ def _is_child_for(own: list[int], *, is_cold: bool) -> bool:
     return not child
 
 
-def _is_child_trying(index: int) -> bool:
+def _is_child_trying(index: int, trial: dict[str, Any]) -> bool:
     """The parent waits for the trial, and reports how it ended."""
     assert MARKS
     # The trial holds one end of this open until it ends, and so wakes its parent.
@@ -84,11 +88,11 @@ def _is_child_trying(index: int) -> bool:
         os.setpgid(0, 0)
         telos_origin.LABEL["trial"] = index
         MARKS.begin(str(index))
-        MARKS.share(_TRIALS[index]["switch"])
+        MARKS.share(trial["switch"])
         _limit_memory()
         return True
     os.close(ending)
-    if _ends_in_time(child, ended, _TRIALS[index]["patience"]):
+    if _ends_in_time(child, ended, trial["patience"]):
         emit("tried", trial=index)
     with suppress(OSError):
         os.killpg(child, signal.SIGKILL)
@@ -133,13 +137,57 @@ def try_each(tests: list[Any], id_of: Callable[[Any], str], run_until_failure: C
         if id_of(test) not in _IGNORED:
             for selector in selectors_of(id_of(test)):
                 by_selector.setdefault(selector, []).append(test)
+    forks = _Forks(run_until_failure, {id_of(test): test for test in tests})
     for index in _Collection.own:
         trial = _TRIALS[index]
         own = {id(test): test for selector in trial["tests"] for test in by_selector.get(selector, ())}
-        if trial.get("is_cold") or (_is_in_time([index]) and _is_child_trying(index)):
-            try:
-                run_until_failure(list(own.values()))
-                emit("finished")
-            finally:
-                os._exit(0)
+        if trial.get("is_cold"):
+            forks.run_and_exit(list(own.values()))
+        elif _is_in_time([index]):
+            forks.search(index, list(own.values()))
     os._exit(0)
+
+
+class _Forks:
+    """Runs collected tests in children of this process."""
+
+    def __init__(self, run_until_failure: Callable[[list[Any]], None], by_id: dict[str, Any]) -> None:
+        self._run_until_failure, self._by_id = run_until_failure, by_id
+        # Whether each test that was asked about passes every time with no alteration.
+        self._is_steady: dict[str, bool] = {}
+
+    def run_and_exit(self, tests: list[Any]) -> None:
+        try:
+            self._run_until_failure(tests)
+            emit("finished")
+        finally:
+            os._exit(0)
+
+    def search(self, index: int, tests: list[Any]) -> None:
+        """A catch is confirmed on the spot, which spares another start of the runner."""
+        assert MARKS
+        trial = _TRIALS[index]
+        failed = [test for test, outcome in self._outcomes(index, trial, tests).items() if outcome == "failed"]
+        is_to_confirm = JOB["repeats"] and trial["switch"].get("mark") and len(failed) == 1
+        if is_to_confirm and failed[0] in self._by_id and self._confirms(trial, failed[0]):
+            MARKS.begin(f"{index} {failed[0]}")
+            MARKS.hit(_CONFIRMED)
+
+    def _confirms(self, trial: dict[str, Any], test: str) -> bool:
+        altered, unaltered = JOB["repeats"]
+        if test not in self._is_steady:
+            self._is_steady[test] = self._always_ends_as("passed", {**trial, "switch": {}}, test, unaltered)
+        return self._is_steady[test] and self._always_ends_as("failed", trial, test, altered)
+
+    def _always_ends_as(self, outcome: str, trial: dict[str, Any], test: str, times: int) -> bool:
+        return all(self._outcomes(_REPEAT, trial, [self._by_id[test]]) == {test: outcome} for _ in range(times))
+
+    def _outcomes(self, index: int, trial: dict[str, Any], tests: list[Any]) -> dict[str, str]:
+        """What a child reports of these tests, by their ids."""
+        with open(JOB["report"], "rb") as log:
+            log.seek(0, os.SEEK_END)
+            if _is_child_trying(index, trial):
+                self.run_and_exit(tests)
+            with suppress(ValueError):
+                return {event["id"]: event["outcome"] for event in map(json.loads, log) if event["event"] == "case"}
+        return {}
