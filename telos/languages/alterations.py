@@ -14,9 +14,7 @@ from .syntax import ancestors, field_text, text_of
 
 _BOUNDARIES = ("<", "<=", ">", ">=")
 _LOGICAL = ("and", "or", "&&", "||")
-_CUT = re.compile(
-    r"(return|[\w.]+ =) (?P<whole>[\w.]+?)(\[((?P<start>[\w.]+):|:(?P<end>[\w.]+))\]|\.slice\(0, (?P<stop>[\w.]+)\))"
-)
+_CUT = re.compile(r"(?:return|[\w.]+ =) ([\w.]+?)(?:\[:|\.slice\(0, )([\w.]+)[\])]")
 _LONG_EXPRESSION = 500
 _SHOWN_CHARS = 80
 _WORDS_OF_CONTEXT = 2
@@ -151,6 +149,6 @@ def _only_cuts(consequence: Node, comparison: Node) -> bool:
     cut = _CUT.fullmatch(text_of(consequence).strip("{}; \t\r\n"))
     if cut is None:
         return False
-    length = rf"len\({re.escape(cut['whole'])}\)|{re.escape(cut['whole'])}\.length"
-    operands = {re.sub(length, "", text_of(operand)) for operand in comparison.named_children}
-    return operands == {"", cut["start"] or cut["end"] or cut["stop"]}
+    whole, end = cut.groups()
+    operands = set(map(text_of, comparison.named_children))
+    return operands in ({f"len({whole})", end}, {f"{whole}.length", end})

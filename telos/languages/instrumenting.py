@@ -10,7 +10,6 @@ from telos.workspace.git.objects import Files
 
 from .alterations import Alteration, alteration_of
 from .dialect import Dialect, Role, Statement, Wrap
-from .putting_back import without_sweeps
 from .registry import known_dialect
 from .sources import Sources
 from .statements import Changed
@@ -38,7 +37,7 @@ class Instrumented:
         self._with_results = with_results
         self.marked: list[Marked] = []
         self.by_path: dict[str, list[Marked]] = {}
-        for mark, changed in enumerate(without_sweeps(statements), 1):
+        for mark, changed in enumerate(statements, 1):
             alteration = alteration_of(known_dialect(changed.path), changed.statement, changed.old, mark)
             self.marked.append(Marked(mark, changed.path, changed.statement, alteration))
             self.by_path.setdefault(changed.path, []).append(self.marked[-1])

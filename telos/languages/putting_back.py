@@ -5,9 +5,6 @@ what the code does, and it is noise for one that only says the same in other wor
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import NamedTuple
@@ -15,8 +12,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from .dialect import Dialect
-from .registry import known_dialect
-from .statements import Changed, own_nodes, scopes_of, tokens
+from .statements import own_nodes, scopes_of, tokens
 from .syntax import ancestors, field_text, text_of, walk
 from .wording import SENTENCE
 
@@ -26,7 +22,6 @@ _REPLACED_WORDS = 8
 # An edit that only adds, only removes, or changes rows of a table may be longer.
 _ADDED_WORDS = 80
 _COMPARED_WORDS = 3000
-_SAME_EDITS = 3
 _COLLECTIONS = ("dictionary", "list", "set", "object", "array")
 # These words either do nothing when the code runs, or are allowed only in some functions.
 _NEVER_PUT_BACK = {"cast", "yield", "await"}
@@ -37,20 +32,6 @@ _TEXT = re.compile(r"""[a-zA-Z]{0,2}["`]|/[^/=]""")
 class _Edit(NamedTuple):
     lost: list[str]
     gained: list[str]
-
-
-def without_sweeps(statements: Iterable[Changed]) -> Iterator[Changed]:
-    """An edit that is made in many places is put back only in the first few, which show whether any test checks it."""
-    counts: Counter[str] = Counter()
-    for changed in statements:
-        old, new = changed.old and changed.old.value, changed.statement.value
-        if old and new:
-            dialect = known_dialect(changed.path)
-            edit = str(_edit(tokens(dialect, old), tokens(dialect, new)))
-            counts[edit] += 1
-            if counts[edit] > _SAME_EDITS:
-                changed = replace(changed, old=None)
-        yield changed
 
 
 def can_put_back(dialect: Dialect, old: Node, new: Node) -> bool:

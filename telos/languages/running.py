@@ -72,14 +72,19 @@ def is_wanted(job: Job, path: str) -> bool:
 
 
 def without(words: Sequence[str], switches: Collection[str], valued: Collection[str] = ()) -> list[str]:
-    """A command less some options. A `valued` option takes the next word too, unless it has an `=`."""
+    """A command less some options. A `valued` option takes the next word too, unless it has an `=`.
+
+    A switch takes a `true` or a `false` that follows it, which would otherwise be left to name a file.
+    """
     kept = []
-    remaining = iter(words)
-    for word in remaining:
+    is_value_next = is_truth_next = False
+    for word in words:
+        if is_value_next or (is_truth_next and word in ("true", "false")):
+            is_value_next = is_truth_next = False
+            continue
         name, equals, _ = word.partition("=")
-        if name in valued and not equals:
-            next(remaining, None)
-        elif name not in switches and name not in valued:
+        is_value_next, is_truth_next = name in valued and not equals, word in switches
+        if name not in switches and name not in valued:
             kept.append(word)
     return kept
 

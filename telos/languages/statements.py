@@ -13,7 +13,6 @@ from .dialect import Dialect, Role, Statement
 from .registry import dialect_for, known_dialect
 from .sources import Sources
 from .syntax import ancestors, field_text, text_of, walk
-from .wording import only_words
 
 _TELLING_BRACKETS = ("argument_list", "arguments", "value_arguments", "tuple")
 _SETTING = re.compile(r"(?!export|expression_s).*_(statement|clause|case|default)$")
@@ -148,14 +147,8 @@ def changed_statements(before: Sources, after: Sources, paths: Sequence[str]) ->
         for names, scope in new[path].items():
             if names in old[path] or tuple(scope.keys) not in moved_bodies:
                 earlier = old[path].get(names) or moved_names.get(names) or _Scope()
-                found += [_changed(path, *pair) for pair in _differing(earlier, scope)]
+                found += [Changed(path, *pair) for pair in _differing(earlier, scope)]
     return sorted(found, key=lambda changed: (changed.path, changed.statement.head.start_byte))
-
-
-def _changed(path: str, statement: Statement, old: Statement | None) -> Changed:
-    if only_words(known_dialect(path), statement):
-        statement = replace(statement, is_arid=True)
-    return Changed(path, statement, old)
 
 
 def beside_deletions(before: Sources, after: Sources, paths: Sequence[str]) -> Iterator[Changed]:

@@ -42,7 +42,10 @@ def _is_harmless(expression: Node | None) -> bool:
     if expression is None:
         return False
     for part in walk(expression):
-        if _EFFECTS.match(part.type):
+        if _EFFECTS.match(part.type) or field_text(part, "operator") in ("<-", "delete"):
+            return False
+        # With no arguments, `join` waits for a thread or a queue.
+        if part.type in _CALLS and text_of(part).endswith(".join()"):
             return False
         if part.type in _CALLS and not _HARMLESS_CALL.search(field_text(part, "function")):
             return False

@@ -1,7 +1,8 @@
 """Every language passes this one test. To add a language, add its row to SAMPLES."""
 
+import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 from project import Project
@@ -125,11 +126,21 @@ SAMPLES = {
         end="}\n",
     ),
 }
+BUILD_GRADLE = """\
+apply plugin: "java"
+repositories { mavenCentral() }
+dependencies { testImplementation "junit:junit:4.x" }
+"""
+SAMPLES["gradle"] = replace(
+    SAMPLES["jvm"], program="gradle", manifest=("build.gradle", BUILD_GRADLE), steering="junit-platform.properties"
+)
+# Gradle takes minutes for these tests, so they run only where they are asked for.
+NAMES = [*registry.NAMES, *["gradle"] * bool(os.environ.get("TELOS_TEST_GRADLE"))]
 # With no policy, these install their runner or compile their tests for each check, so they are in the second tier.
-SLOW = {"go", "jvm", "python", "ruby", "rust"}
+SLOW = {"go", "gradle", "jvm", "python", "ruby", "rust"}
 
 
-@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in registry.NAMES])
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in NAMES])
 def sample(request):
     return SAMPLES[request.param]
 

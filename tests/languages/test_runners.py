@@ -14,7 +14,7 @@ from telos.gate.policy import SandboxSettings
 from telos.gate.testing.outcomes import WHOLE_RUN, Report
 from telos.languages.needs import NEEDS
 from telos.languages.protocol import Job
-from telos.languages.running import FORGED
+from telos.languages.running import FORGED, without
 from telos.merkle_dag import limits
 from telos.merkle_dag.plan import Suite
 from telos.verifier.harness import Harness
@@ -49,7 +49,9 @@ def run(tmp_path, monkeypatch):
             None, {p: Item(modes[p], objects.write(str(t).encode()).object) for p, t in files.items()}
         )
         harness = Harness(objects, Path(tempfile.mkdtemp(dir=tmp_path)), SandboxSettings(), tree)
-        return harness.run(Job(suite, **job), tree)
+        report = harness.run(Job(suite, **job), tree)
+        harness.stop()
+        return report
 
     yield run
     objects.close()
@@ -457,3 +459,8 @@ def test_hidden_file_is_not_written_through_a_link(run, tmp_path):
     report = run(Suite("command", ("true",)), {"tests": tmp_path / "outside"}, hidden={"tests/a.js": b"secret"})
     assert "tests/a.js" in report.fault
     assert not any((tmp_path / "outside").iterdir())
+
+
+def test_a_switch_is_taken_out_with_its_truth_and_an_option_with_its_value():
+    words = ["--coverage", "false", "--bail", "1", "--coverage", "a.js", "--bail=1", "true"]
+    assert without(words, ["--coverage"], ["--bail"]) == ["a.js", "true"]

@@ -12,6 +12,7 @@ from telos.languages.python import source as python_source
 from telos.languages.sources import Sources
 from telos.languages.statements import changed_statements
 from telos.languages.syntax import text_of
+from telos.languages.wording import only_words
 
 
 class Texts:
@@ -58,17 +59,11 @@ def test_a_switch_for_logging_is_not_altered(condition, is_altered):
     assert bool(marked.alteration) == is_altered
 
 
-def witnesses(path, text, old=""):
-    """The alteration of each changed statement by its line, or None."""
-    code = Instrumented(*changed({path: old}, {path: text}))
-    return {each.statement.line: each.alteration and each.alteration.witness for each in code.marked}
-
-
 GO_FUNCTION = "package a; func f(a int) error {{ {}\n}}"
 
 
 @pytest.mark.parametrize(
-    ("path", "text", "is_altered"),
+    ("path", "text", "is_counted"),
     [
         ("a.py", "def f(a): kind = f'{a}s'; \\\n raise E(f'too many {kind} here')", False),
         ("a.py", "def f(a): code = f'{a}s'; \\\n raise E('too many here', code)", True),
@@ -82,30 +77,27 @@ GO_FUNCTION = "package a; func f(a int) error {{ {}\n}}"
         ("a.py", "if not pay(a):\n log.info(1)", True),
         ("a.js", "function f(a) { const kind = a + 's';\n throw new E(`too many ${kind} here`); }", False),
         ("a.js", "function f(a) { kind = a + 's';\n throw new E(`too many ${kind} here`); }", True),
-        ("a.js", "function f(a) { const n = a + 1;\n console.log(n); return { n }; }", True),
+        ("a.js", "function f(a) { const n = a + 1;\n console.info(n); return { n }; }", True),
+        ("a.js", "function f(a) { const gone = delete a.b;\n console.info(gone); }", True),
+        ("a.js", "function f(a) { const total = a * 2;\n console.log(total); }", True),
+        ("a.go", GO_FUNCTION.format("signal := <-signals\nlog.Print(signal)"), True),
         ("a.go", GO_FUNCTION.format('kind := "x"\nreturn fmt.Errorf("too many %s", kind)'), False),
         ("a.go", GO_FUNCTION.format('cause := ErrA\nreturn fmt.Errorf("too many: %w", cause)'), True),
         ("a.go", GO_FUNCTION.format("if paid := pay(); a > 1 {\nlog.Print(paid)}"), True),
     ],
 )
-def test_what_only_words_a_message_is_not_altered(path, text, is_altered):
+def test_what_only_words_a_message_is_told_from_the_rest(path, text, is_counted):
     first = Instrumented(*changed({}, {path: text})).marked[0]
-    assert bool(first.alteration) == is_altered
+    assert only_words(first.dialect, first.statement) != is_counted
 
 
 @pytest.mark.parametrize(
     ("branch", "is_swapped"),
-    [("s = s[:n]", False), ("return s[n:]", False), ("return s[:n] + '.'", True), ("s = s[:9]", True)],
+    [("s = s[:n]", False), ("return s[n:]", True), ("return s[:n] + '.'", True), ("s = s[:9]", True)],
 )
 def test_the_boundary_of_a_cut_is_not_swapped(branch, is_swapped):
-    found = witnesses("a.py", f"def f(s, n):\n if len(s) > n:\n  {branch}\n")
-    assert (found[2] == "`>` made `>=`") == is_swapped
-
-
-def test_an_edit_that_is_made_in_many_places_is_put_back_in_the_first_three():
-    old = "".join(f"{name} = g({name}).strip()\n" for name in "abcde")
-    found = witnesses("a.py", old.replace("(e).strip()", "(e)").replace(".strip()", ".strip().lower()"), old)
-    assert [witness.startswith("put back") for witness in found.values()] == [True, True, True, False, True]
+    code = Instrumented(*changed({}, {"a.py": f"def f(s, n):\n if len(s) > n:\n  {branch}\n"}))
+    assert (code.marked[0].alteration.witness == "`>` made `>=`") == is_swapped
 
 
 def test_an_edit_and_a_move_out_of_a_loop_are_changes():

@@ -61,7 +61,6 @@ def check(
             from .pull_request import judge_pull_request
 
             return replace(judge_pull_request(project, host, rev), run=None)
-        project.harness.start_setups(project.policy.suites)
         if not fresh:
             project.harness.allow_shortcuts()
 

@@ -1,8 +1,7 @@
 """For work that is already there: the plan that its diff implies, and whether its own tests prove it."""
 
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
 
 from telos.controller.before import confirmed
@@ -52,23 +51,14 @@ def _try_work(change: Change, earlier: list[Run], goal: str, work: Sequence[Arti
     jobs = [Job(suites[index], tuple(own), seconds=limits.PATIENCE_SECONDS) for index, own in routed.items()]
     # The files' names nearly always tell the code from the tests, so the run need not wait to learn which is which.
     guessed = [path for path in authored if not is_test_side(path)]
-    has_a_core = threading.Event()
+    on_old_code = cache(lambda: Background(partial(_on_old_code, change, jobs, guessed)))
     if project.harness.executor.slots(change.judged) > _LONG_RUNS:
-        has_a_core.set()
-    early = Background(partial(_once_set, has_a_core, partial(_on_old_code, change, jobs, guessed)))
+        on_old_code()
     runs = [*earlier, Run(History(), derived_plan(goal, work, ()), {}, work)]
-    try:
-        results = tested(project, change.judged, runs, is_shown=True, suites_ended=has_a_core.set)
-    finally:
-        has_a_core.set()
-        early.wait()
+    results = tested(project, change.judged, runs, is_shown=True, suites_ended=on_old_code)
+    on_old_code().wait()
     code = [path for path in authored if _is_code(path, results.sides)]
     return results, list(islice(_proofs(change, jobs, code, results), _NAMED))
-
-
-def _once_set(event: threading.Event, work: Callable[[], object]) -> None:
-    event.wait()
-    work()
 
 
 def _is_code(path: str, sides: Mapping[str, Side]) -> bool:

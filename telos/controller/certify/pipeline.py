@@ -55,6 +55,7 @@ def judge_work(
 ) -> tuple[Verdict, OpenRun | None]:
     """The verdict, and the new run if one was needed. Unless `reviewed`, no model is called."""
     change = Change.of(project, head)
+    project.harness.start_setups(project.policy.suites)
     answers = runs.clone_answers(project)
     facts = change.facts(change.evidence, answers)
     earlier = in_order(change.evidence)

@@ -55,6 +55,8 @@ def command_for(job: Job, packages: Sequence[Package] | None, options: list[str]
 
 def _without_debugging_data(job: Job) -> list[str]:
     """It takes a fifth of the compiler's time. Other packages keep theirs, so that they are found in the cache."""
+    if "-gcflags" in job.suite.env.get("GOFLAGS", ""):
+        return []
     folders = {os.path.dirname(path) for path in job.marked}
     return [f"-gcflags={_pattern(job, folder)}=-dwarf=false" for folder in sorted(folders)]
 

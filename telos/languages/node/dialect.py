@@ -218,7 +218,8 @@ DIALECT = Dialect(
         "===": "!==", "!==": "===", "==": "!=", "!=": "==", "+": "-", "-": "+", "*": "/", "/": "*",
     },
     arid_call=_ARID_CALL,
-    logging_call=_LOGGING.pattern,
+    # What goes to `console.log` may well be a program's whole output.
+    logging_call=r"(?i)(^|[._#])(console|log|logger)\??\.(debug|info|warn|error|trace)$",
     local_binding="variable_declarator",
     runner_sign=(
         r"""JEST_WORKER_ID|\bVITEST\w*|__vitest|NODE_TEST_(CONTEXT|WORKER_ID)|TELOS_(CANARY|REPORT|TRACED)\b|__telos"""

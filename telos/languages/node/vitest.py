@@ -32,10 +32,7 @@ def run(job: Job, sandbox: Sandbox) -> Report:
             words = without(words, ("--typecheck", "--coverage"))
         if job.listing:
             words = without(words, ("--coverage", "--coverage.enabled"))
-        options = []
-        if not is_whole(job):
-            options = [f"./{path}" for path in prepared.wanted]
-        options += ["--run", "--bail=0", "--no-cache", f"--reporter={sandbox.probe('node')}/vitest-reporter.mjs"]
+        options = ["--run", "--bail=0", "--no-cache"]
         if job.listing:
             options.append("--coverage.enabled=false")
         if job.trials:
@@ -43,7 +40,12 @@ def run(job: Job, sandbox: Sandbox) -> Report:
             options.append("--no-file-parallelism")
         if job.shares_process:
             options.append("--no-isolate")
-        return javascript.with_options(words, options)
+        reporter = f"--reporter={sandbox.probe('node')}/vitest-reporter.mjs"
+        files = []
+        if not is_whole(job):
+            files = [f"./{path}" for path in prepared.wanted]
+        # Straight after a switch such as `--typecheck`, a file would be taken for its value.
+        return javascript.with_options(words, [*options, reporter, *files])
 
     preload = f'{job.suite.env.get("NODE_OPTIONS", "")} --require="{sandbox.probe("node")}/vitest-preload.cjs"'
     trailer = _TRAILER + _HOOKED * javascript.needs_hooks(job) + _FORGETTING * job.shares_process

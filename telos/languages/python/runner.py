@@ -163,7 +163,7 @@ def _trials(job: Job, events: list[_ProbeEvent]) -> tuple[Tried, ...]:
 
 def _trial(job: Job, trial: Trial, events: list[_ProbeEvent]) -> Tried:
     kinds = {event.event for event in events}
-    if "tried" not in kinds:
+    if "tried" not in kinds or "put off" in kinds:
         return Tried(was_put_off="put off" in kinds)
     result = tried(job, _cases([event for event in events if event.event in ("case", "again")]))
     if result.failed or "finished" in kinds:

@@ -10,6 +10,7 @@ from telos.languages.instrumenting import Instrumented, Marked
 from telos.languages.marks import UNSEEN
 from telos.languages.protocol import Switch
 from telos.languages.sources import Sources
+from telos.languages.wording import only_words
 from telos.merkle_dag import limits
 from telos.merkle_dag.paths import matcher
 from telos.merkle_dag.plan import file_of
@@ -29,17 +30,22 @@ class ReadingList:
         self._project, self._sources, self._code, self._reaches = project, sources, code, reaches
         self._fates: dict[int, set[Fate]] = {each.mark: set() for each in statements}
         self._nearby: dict[tuple[int, str], set[str]] = {}
-        self.counted = [each for each in statements if not (self.is_run(each) and each.statement.is_arid)]
+        self._needs_proof = matcher(project.policy.paths.require_proof)
+        self.counted = [each for each in statements if not (self.is_run(each) and self._is_arid(each))]
         self._try_all()
 
     def is_run(self, marked: Marked) -> bool:
         return any(marked.mark in reach.by_mark for reach in self._reaches)
 
+    def _is_arid(self, marked: Marked) -> bool:
+        """Where proof is required, a message is held to it too."""
+        is_spared = not self._needs_proof(marked.path) and only_words(marked.dialect, marked.statement)
+        return marked.statement.is_arid or is_spared
+
     def _try_all(self) -> None:
-        needs_proof = matcher(self._project.policy.paths.require_proof)
         alterable = [each for each in self.counted if each.alteration]
-        self._try([each for each in alterable if needs_proof(each.path)], math.inf)
-        self._try([each for each in alterable if not needs_proof(each.path)], time.monotonic() + self._seconds())
+        self._try([each for each in alterable if self._needs_proof(each.path)], math.inf)
+        self._try([each for each in alterable if not self._needs_proof(each.path)], time.monotonic() + self._seconds())
 
     def _seconds(self) -> float:
         allowed = self._project.policy.proof.seconds

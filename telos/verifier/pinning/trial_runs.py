@@ -45,28 +45,23 @@ class TrialRuns:
     def run_groups(self, groups: list[list[Trial]]) -> list[list[Tried]]:
         """A group is one trial that searches for a catch, or the repeats of one that confirms it."""
         trials = [trial for group in groups for trial in group]
-        are_repeats = [len(group) > 1 for group in groups for _ in group]
         named = {index: trial for index, trial in enumerate(trials) if trial.tests}
-        results = self._run_in_one_process(named, are_repeats)
+        results = self._quick_catches(named, groups)
         results |= self._run_spread({index: trial for index, trial in named.items() if index not in results})
         results |= self._run_apart({index: trial for index, trial in enumerate(trials) if not trial.tests})
         in_order = iter(results[index] for index in range(len(trials)))
         return [[next(in_order) for _ in group] for group in groups]
 
-    def _run_in_one_process(self, trials: Mapping[int, Trial], are_repeats: Sequence[bool]) -> dict[int, Tried]:
-        """The results of those trials that need not be run again, each in a process of its own."""
+    def _quick_catches(self, named: Mapping[int, Trial], groups: list[list[Trial]]) -> dict[int, Tried]:
+        """In one process an earlier trial may leave anything behind, so only a catch that is confirmed there counts."""
+        searching = {group[0] for group in groups if len(group) == 1}
+        trials = {index: trial for index, trial in named.items() if trial in searching}
         if not traits_of(self.reach.suite).shares_processes or len(trials) < _SHARE:
             return {}
         results = self._run_spread(trials, shares_process=True)
-        sure = (index for index in trials if self._is_sure(trials[index], results[index], is_repeat=are_repeats[index]))
-        return {index: results[index] for index in sure}
+        return {index: result for index, result in results.items() if self._is_confirmed(trials[index], result)}
 
-    def _is_sure(self, trial: Trial, result: Tried, *, is_repeat: bool) -> bool:
-        """In a shared process an earlier trial may have left anything behind, so few results can be trusted."""
-        if not trial.switch.mark:
-            return result.has_passed and not result.failed
-        if is_repeat:
-            return bool(result.failed)
+    def _is_confirmed(self, trial: Trial, result: Tried) -> bool:
         return bool(result.failed) and all((trial.switch, test) in self.confirmed for test in result.failed)
 
     def _run_spread(self, trials: Mapping[int, Trial], *, shares_process: bool = False) -> dict[int, Tried]:

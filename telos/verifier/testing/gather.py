@@ -43,7 +43,7 @@ def tested(
     base: str | None = None,
     *,
     is_shown: bool = False,
-    suites_ended: Callable[[], None] = lambda: None,
+    suites_ended: Callable[[], object] = lambda: None,
 ) -> Tested:
     """`base` is the tree to compare with: the base's tip unless given. Only against that is anything pinned.
 
@@ -63,8 +63,8 @@ def tested(
     try:
         with reported(project, concerned * is_shown, uses, may_scout=may_scout):
             results = together(SuiteJobs(project.harness, suite, uses, frozenset(inherited)).run for suite in concerned)
-    finally:
         suites_ended()
+    finally:
         checks.wait()
         pinner.wait()
     uncollected = _uncollected(project, tree, suites, routed, _on_change(results))

@@ -119,7 +119,7 @@ class SuiteJobs:
             return Report({self.suite.label: Case("listed")})
         job = Job(self.suite, self.scope, listing=True)
         listing = self._run(job, self._base)
-        has_failed = listing.fault or any(case.outcome in BAD for case in listing.cases.values())
+        has_failed = not listing.cases or any(case.outcome in BAD for case in listing.cases.values())
         if has_failed and not listing.timed_out and traits_of(self.suite).lists_by_skipping:
             return self._run(Job(self.suite, self.scope), self._base)
         if listing.fault and not listing.timed_out:

@@ -54,7 +54,6 @@ class Sandboxes:
         self._idle = threading.Condition()
         self._sandboxes: set[Path] = set()
         self._proven = False
-        self._early_setups: list[Background[None]] = []
         self.installing = Installing(objects, mounts, trusted, self._bare)
 
     def folder(self) -> Path:
@@ -65,8 +64,6 @@ class Sandboxes:
     def stop(self) -> None:
         """Ends whatever is still running, as after Ctrl-C, and waits for its sandbox to be cleared."""
         self.cancelled.set()
-        for setup in self._early_setups:
-            setup.wait()
         with self._idle:
             self._idle.wait_for(lambda: not self._sandboxes, timeout=5)
         trim()
@@ -74,7 +71,7 @@ class Sandboxes:
     def start_setup(self, suite: Suite) -> None:
         """Runs the base's `setup` ahead of the jobs that will wait for it. It is they that report its failure."""
         if suite.setup and backend.RELOCATES:
-            self._early_setups.append(Background(partial(self.installing.install_base, suite)))
+            Background(partial(self.installing.install_base, suite))
 
     def forget_failed_setups(self) -> None:
         self.installing.failed.clear()
@@ -112,6 +109,8 @@ class Sandboxes:
         self._sandboxes.add(folder)
         stack = ExitStack()
         try:
+            if self.cancelled.is_set():
+                raise KeyboardInterrupt
             slot = None
             if may_reuse and backend.RELOCATES and is_large(self.objects, tree):
                 kept = cache_folder() / "checkouts" / short(digest("cache", str(self.mounts.git_dir)))

@@ -102,6 +102,12 @@ def test_a_command_of_the_projects_own_is_traced_and_altered(tmp_path):
     assert (result["lines"]["changed"], states(result)) == (3, {3: "not_run"})
 
 
+def test_what_one_trial_leaves_on_the_disk_pins_nothing_for_the_next(tmp_path):
+    code = "import os\n\n\ndef fee():\n    open('lock', 'x').write('')\n    os.remove('lock')\n    unused = 100\n"
+    result = checked(tmp_path, {"fee.py": code, "tests/test_fee.py": pytest_file("assert fee() is None")})
+    assert states(result.ready()) == {6: "survives", 7: "survives"}
+
+
 def test_a_flaky_test_pins_nothing(tmp_path):
     # It fails on each run but the first in its copy of the tree, so it passes whenever the verdict runs it.
     flaky = pytest_file(

@@ -15,6 +15,8 @@
   function names(test) {
     if (test.parent) return [...names(test.parent), test.name];
     if (!test.file || test.file === test) return [];
+    // Vitest 1 puts a group with no name around all of a file's tests.
+    if (!test.suite && !test.name) return [];
     return [...names(test.suite ?? test.file), test.name];
   }
 
@@ -35,9 +37,9 @@
       const test = realm.__vitest_worker__?.current ?? circus()?.currentlyRunningTest;
       return test?.type === "test" && !test.concurrent ? test : undefined;
     },
-    // The file's tests, in order. Ask before the first of them starts.
-    tests() {
-      const top = realm.__vitest_worker__?.current ?? circus()?.rootDescribeBlock ?? {};
+    // The file's tests, in order. Ask in `beforeAll`, with what that is given: Vitest 1 has the file nowhere else.
+    tests(given) {
+      const top = given?.tasks ? given : (realm.__vitest_worker__?.current ?? circus()?.rootDescribeBlock ?? {});
       return within(top).filter((child) => child.type === "test");
     },
     id: (path, test) => [path, ...names(test)].join("::").replaceAll(`${root}/`, ""),

@@ -13,8 +13,9 @@
     for (const test of some) test.mode = "skip";
   }
 
-  beforeAll(() => {
-    const all = runner.tests().filter((test) => test.name !== canary);
+  // A hook that names a parameter is taken to want a callback or a fixture.
+  beforeAll(function () {
+    const all = runner.tests(arguments[0]).filter((test) => test.name !== canary);
     if (all.some((test) => test.concurrent)) return;
     skip(all.filter((test) => ignored.includes(id(test))));
     tests = all;

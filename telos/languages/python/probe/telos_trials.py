@@ -143,6 +143,8 @@ def try_each(tests: list[Any], id_of: Callable[[Any], str], run_until_failure: C
         own = {id(test): test for selector in trial["tests"] for test in by_selector.get(selector, ())}
         if trial.get("is_cold"):
             forks.run_and_exit(list(own.values()))
+        elif forks.is_spoilt:
+            emit("put off", trial=index)
         elif _is_in_time([index]):
             forks.search(index, list(own.values()))
     os._exit(0)
@@ -155,6 +157,9 @@ class _Forks:
         self._run_until_failure, self._by_id = run_until_failure, by_id
         # Whether each test that was asked about passes every time with no alteration.
         self._is_steady: dict[str, bool] = {}
+        self._have_passed: set[str] = set()
+        # A trial has left something on the disk that fails a test with no alteration.
+        self.is_spoilt = False
 
     def run_and_exit(self, tests: list[Any]) -> None:
         try:
@@ -168,15 +173,24 @@ class _Forks:
         assert MARKS
         trial = _TRIALS[index]
         failed = [test for test, outcome in self._outcomes(index, trial, tests).items() if outcome == "failed"]
-        is_to_confirm = JOB["repeats"] and trial["switch"].get("mark") and len(failed) == 1
-        if is_to_confirm and failed[0] in self._by_id and self._confirms(trial, failed[0]):
+        if len(failed) != 1 or failed[0] not in self._by_id or not trial["switch"].get("mark"):
+            return
+        if not self._always_ends_as("passed", {**trial, "switch": {}}, failed[0], 1):
+            self._note_if_spoilt(index, failed[0])
+        elif JOB["repeats"] and self._confirms(trial, failed[0]):
             MARKS.begin(f"{index} {failed[0]}")
             MARKS.hit(_CONFIRMED)
+
+    def _note_if_spoilt(self, index: int, test: str) -> None:
+        """The test fails with no alteration. If it passed here before, this trial and the rest need a new copy."""
+        if test in self._have_passed and index != _Collection.own[0]:
+            self.is_spoilt = True
+            emit("put off", trial=index)
 
     def _confirms(self, trial: dict[str, Any], test: str) -> bool:
         altered, unaltered = JOB["repeats"]
         if test not in self._is_steady:
-            self._is_steady[test] = self._always_ends_as("passed", {**trial, "switch": {}}, test, unaltered)
+            self._is_steady[test] = self._always_ends_as("passed", {**trial, "switch": {}}, test, unaltered - 1)
         return self._is_steady[test] and self._always_ends_as("failed", trial, test, altered)
 
     def _always_ends_as(self, outcome: str, trial: dict[str, Any], test: str, times: int) -> bool:
@@ -188,6 +202,9 @@ class _Forks:
             log.seek(0, os.SEEK_END)
             if _is_child_trying(index, trial):
                 self.run_and_exit(tests)
+            outcomes = {}
             with suppress(ValueError):
-                return {event["id"]: event["outcome"] for event in map(json.loads, log) if event["event"] == "case"}
-        return {}
+                events = map(json.loads, log)
+                outcomes = {event["id"]: event["outcome"] for event in events if event["event"] == "case"}
+        self._have_passed.update(test for test, outcome in outcomes.items() if outcome == "passed")
+        return outcomes
