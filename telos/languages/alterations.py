@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 
 from tree_sitter import Node
 
+from .boundaries import is_clamp, is_dull
 from .dialect import Dialect, Role, Statement, Switches, Wrap
 from .putting_back import can_put_back
 from .statements import own_nodes
@@ -14,7 +15,6 @@ from .syntax import ancestors, field_text, text_of
 
 _BOUNDARIES = ("<", "<=", ">", ">=")
 _LOGICAL = ("and", "or", "&&", "||")
-_CUT = re.compile(r"(?:return|[\w.]+ =) ([\w.]+?)(?:\[:|\.slice\(0, )([\w.]+)[\])]")
 _LONG_EXPRESSION = 500
 _SHOWN_CHARS = 80
 _WORDS_OF_CONTEXT = 2
@@ -30,20 +30,25 @@ class Alteration:
     is_omission: bool = False
 
 
-def alteration_of(dialect: Dialect, statement: Statement, old: Statement | None, mark: int) -> Alteration | None:
+def alteration_of(
+    dialect: Dialect, statement: Statement, old: Statement | None, mark: int, *, is_for_reading: bool
+) -> Alteration | None:
+    """One that `is_for_reading` passes over what is unlikely to show a gap."""
     switches = dialect.switches
     if switches is None or statement.is_arid:
         return None
     if not switches.puts_back:
         old = None
-    for other, witness in _replacements(dialect, statement, old):
+    for other, witness in _replacements(dialect, statement, old, is_for_reading=is_for_reading):
         assert statement.value
         if wrap := switches.choice(statement.value, mark, other):
             return Alteration(wrap, witness)
     return _by_role(switches, statement, mark)
 
 
-def _replacements(dialect: Dialect, statement: Statement, old: Statement | None) -> Iterator[tuple[str, str]]:
+def _replacements(
+    dialect: Dialect, statement: Statement, old: Statement | None, *, is_for_reading: bool
+) -> Iterator[tuple[str, str]]:
     """Other texts for the statement's expression, the best first, each with its witness."""
     value = statement.value
     if value is None:
@@ -56,6 +61,8 @@ def _replacements(dialect: Dialect, statement: Statement, old: Statement | None)
     operators = [node for node in nodes if _can_swap(dialect, statement, node)]
     order = list(dialect.swaps)
     for operator in sorted(operators, key=lambda node: order.index(node.type)):
+        if is_for_reading and operator.type in _BOUNDARIES and is_dull(statement, operator.parent or operator):
+            continue
         other = dialect.swaps[operator.type]
         data = value.text or b""
         start, end = operator.start_byte - value.start_byte, operator.end_byte - value.start_byte
@@ -106,7 +113,7 @@ def _can_swap(dialect: Dialect, statement: Statement, operator: Node) -> bool:
         return False
     operands = expression.named_children
     if operator.type in _BOUNDARIES:
-        return not _is_clamp(statement, expression)
+        return not is_clamp(statement, expression)
     if operator.type in _LOGICAL:
         return statement.role is Role.CONDITION and not _mixes_with_nullish(expression)
     if operator.type in ("+", "-", "*"):
@@ -128,27 +135,3 @@ def _is_apart(dialect: Dialect, statement: Statement, expression: Node) -> bool:
         if above.type in dialect.scopes or re.search(dialect.arid_call, field_text(above, "function")):
             return True
     return False
-
-
-def _is_clamp(statement: Statement, comparison: Node) -> bool:
-    """In `if a < b: a = b` both sides of the boundary do the same, so no test could tell them apart."""
-    operands = [re.escape(text_of(operand)) for operand in comparison.named_children]
-    consequence = statement.node.child_by_field_name("consequence")
-    if statement.role is Role.CONDITION and consequence is not None:
-        takes_an_operand = rf"(=|return)\s*-?({'|'.join(operands)})[\s;}}]*$"
-        is_taken = re.search(takes_an_operand, text_of(consequence), re.MULTILINE) is not None
-        return is_taken or _only_cuts(consequence, comparison)
-    choice = comparison.parent
-    if choice is None or not re.search("conditional|ternary", choice.type):
-        return False
-    return any(re.fullmatch("|".join(operands), text_of(branch)) for branch in choice.named_children)
-
-
-def _only_cuts(consequence: Node, comparison: Node) -> bool:
-    """In `if len(s) > n: s = s[:n]` a cut at the boundary takes nothing away."""
-    cut = _CUT.fullmatch(text_of(consequence).strip("{}; \t\r\n"))
-    if cut is None:
-        return False
-    whole, end = cut.groups()
-    operands = set(map(text_of, comparison.named_children))
-    return operands in ({f"len({whole})", end}, {f"{whole}.length", end})

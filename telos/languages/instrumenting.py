@@ -30,7 +30,10 @@ class Marked:
 
 
 class Instrumented:
-    """Some statements of a tree. `with_results` has them also report what they return or pass on."""
+    """Some statements of a tree. `with_results` is for the search for weakened tests.
+
+    The statements then also report what they return or pass on, and no boundary is too dull to alter.
+    """
 
     def __init__(self, sources: Sources, statements: Sequence[Changed], *, with_results: bool = False) -> None:
         self._sources = sources
@@ -38,7 +41,8 @@ class Instrumented:
         self.marked: list[Marked] = []
         self.by_path: dict[str, list[Marked]] = {}
         for mark, changed in enumerate(statements, 1):
-            alteration = alteration_of(known_dialect(changed.path), changed.statement, changed.old, mark)
+            dialect = known_dialect(changed.path)
+            alteration = alteration_of(dialect, changed.statement, changed.old, mark, is_for_reading=not with_results)
             self.marked.append(Marked(mark, changed.path, changed.statement, alteration))
             self.by_path.setdefault(changed.path, []).append(self.marked[-1])
 

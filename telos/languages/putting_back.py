@@ -37,11 +37,19 @@ class _Edit(NamedTuple):
 def can_put_back(dialect: Dialect, old: Node, new: Node) -> bool:
     if _has_body(dialect, old) or _has_body(dialect, new) or _WARNING.search(field_text(new, "function")):
         return False
+    if _in_plain_spelling(old) == _in_plain_spelling(new):
+        return False
     edit = _edit(tokens(dialect, old), tokens(dialect, new))
     if edit is None or not _is_small(edit, new) or _is_rewording(edit) or _is_restructuring(edit, new):
         return False
     # A name that is gone would fail every test, and that would show nothing.
     return not any(_is_gone(dialect, name, new) for name in walk(old) if text_of(name) in edit.lost)
+
+
+def _in_plain_spelling(expression: Node) -> str:
+    """Python has two ways each to say `super()` and to give `join` its items, and tools swap one for the other."""
+    text = re.sub(r"\bsuper\(\w+, (self|cls)\)", "super()", text_of(expression))
+    return re.sub(r"\.join\(\[(.* for .*)\]\)", r".join(\1)", text)
 
 
 def _has_body(dialect: Dialect, node: Node) -> bool:

@@ -38,6 +38,7 @@ F = "def f(a):\n    for x in a:\n        use('x', x)\n    return a\n"
         {"a.py": F.replace("use('x', x)", 'use(\n            "x",\n            x,  # Why.\n        )')},
         {"a.py": F.replace("f(a):", 'f(a: list[int]) -> list:\n    """Docs."""\n    log.debug(a)')},
         {"a.py": "import os\nfrom typing import TYPE_CHECKING\n__all__ = ['f']\nif TYPE_CHECKING:\n    x = 1\n" + F},
+        {"a.py": "TYPE_CHECKING = False\n" + F},
         {"b.py": F},
         {"a.py": F.replace("def f", "def g").replace("\n", "\r\n")},
     ],
@@ -92,12 +93,21 @@ def test_what_only_words_a_message_is_told_from_the_rest(path, text, is_counted)
 
 
 @pytest.mark.parametrize(
-    ("branch", "is_swapped"),
-    [("s = s[:n]", False), ("return s[n:]", True), ("return s[:n] + '.'", True), ("s = s[:9]", True)],
+    ("path", "text", "is_swapped"),
+    [
+        ("a.py", "if len(s) > n:\n s = s[:n]", False),
+        ("a.py", "if len(s) > n:\n s = s[n]", True),
+        ("a.py", "if age > 18:\n s = s[:n]", True),
+        ("a.py", "if len(s) > 0:\n f()", False),
+        ("a.py", "if len(s) > 8:\n f()", True),
+        ("a.py", "if error > 1e-9:\n f()", False),
+        ("a.js", "if (end > s.length) throw e;\nf(s.slice(0, end));", False),
+        ("a.go", GO_FUNCTION.format("if a > math.MaxInt32 { f() }"), False),
+    ],
 )
-def test_the_boundary_of_a_cut_is_not_swapped(branch, is_swapped):
-    code = Instrumented(*changed({}, {"a.py": f"def f(s, n):\n if len(s) > n:\n  {branch}\n"}))
-    assert (code.marked[0].alteration.witness == "`>` made `>=`") == is_swapped
+def test_a_boundary_is_swapped_only_where_its_sides_are_likely_to_differ(path, text, is_swapped):
+    first = Instrumented(*changed({}, {path: text})).marked[0]
+    assert (first.alteration.witness == "`>` made `>=`") == is_swapped
 
 
 def test_an_edit_and_a_move_out_of_a_loop_are_changes():
@@ -187,6 +197,8 @@ def test_instrumented_python_does_what_it_did_and_every_alteration_runs(body):
         ("return a // 2", "return a / 2", True),
         ("return '%s.' % a", "return f'{a}.'", False),
         ("return type(a) is dict", "return isinstance(a, dict)", False),
+        ("return super(A, self).g(a)", "return super().g(a)", False),
+        ("return ''.join(b for b in a)", "return ''.join([b for b in a])", False),
         ("return cast(int, a)", "return a", False),
         ("b = 1\n    return g(a, b)", "return g(a)", False),
     ],

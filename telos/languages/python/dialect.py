@@ -146,7 +146,8 @@ def _assignment(node: Node, assignment: Node) -> Statement | None:
     target, value = field_text(assignment, "left"), assignment.child_by_field_name("right")
     while value is not None and value.type == "assignment":
         value = value.child_by_field_name("right")
-    if value is None or _METADATA.fullmatch(target) or _DECLARING.search(field_text(value, "function")):
+    is_metadata = _METADATA.fullmatch(target) or (target, text_of(value)) == ("TYPE_CHECKING", "False")
+    if value is None or is_metadata or _DECLARING.search(field_text(value, "function")):
         return None
     is_named_like_a_type = re.fullmatch(r"_?[A-Z]+[a-z]\w*", target) is not None
     is_alias = is_named_like_a_type and (value.type == "subscript" or field_text(value, "operator") == "|")
