@@ -108,6 +108,12 @@ def test_what_one_trial_leaves_on_the_disk_pins_nothing_for_the_next(tmp_path):
     assert states(result.ready()) == {6: "survives", 7: "survives"}
 
 
+def test_trials_end_although_a_test_fails_from_its_third_run_in_a_copy(tmp_path):
+    count = "open('runs', 'a').write('.')", "assert double(2) == 4 and len(open('runs').read()) < 3"
+    change = {"fee.py": "def double(n):\n    return n + n\n", "tests/test_fee.py": pytest_file(*count)}
+    assert states(checked(tmp_path, change, proof={"seconds": 20}).ready()) == {2: "survives"}
+
+
 def test_a_flaky_test_pins_nothing(tmp_path):
     # It fails on each run but the first in its copy of the tree, so it passes whenever the verdict runs it.
     flaky = pytest_file(

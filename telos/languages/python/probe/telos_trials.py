@@ -183,7 +183,9 @@ class _Forks:
 
     def _note_if_spoilt(self, index: int, test: str) -> None:
         """The test fails with no alteration. If it passed here before, this trial and the rest need a new copy."""
-        if test in self._have_passed and index != _Collection.own[0]:
+        # The first alteration had a new copy. If it too were put off, the rounds might never end.
+        is_first = _TRIALS[index]["switch"] == _TRIALS[_Collection.own[0]]["switch"]
+        if test in self._have_passed and not is_first:
             self.is_spoilt = True
             emit("put off", trial=index)
 
